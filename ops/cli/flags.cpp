@@ -79,10 +79,9 @@ void add_worker_flags(CLI::App& command, ServiceOptions& options) {
   command.add_option("--precision", engine.precision, "float32, bf16 or fp8; auto is bf16 on a GPU")
       ->capture_default_str()
       ->check(CLI::IsMember({"auto", "float32", "bf16", "fp8"}));
-  command
-      .add_option("--sparse-kernel", engine.sparse_kernel, "portable, or for an H100 or H200 the experimental hopper")
+  command.add_option("--sparse-kernel", engine.sparse_kernel, "portable or hopper; auto is hopper on an H100 or H200")
       ->capture_default_str()
-      ->check(CLI::IsMember({"portable", "hopper"}));
+      ->check(CLI::IsMember({"auto", "portable", "hopper"}));
   command.add_flag("--synthetic-weights", engine.synthetic_weights,
                    "The full-size model with random weights, for timing");
   command.add_option("--groups", options.groups, "How many groups (as many as the GPUs allow)")

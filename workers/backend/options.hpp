@@ -19,7 +19,7 @@ struct EngineOptions {
   bool share_gpu = false;          ///< Put every rank on the first GPU, to test NCCL without several.
   int cpu_threads = 0;             ///< For each rank. 0: every core.
   Recipe recipe;
-  std::string sparse_kernel = "portable";  ///< Or hopper.
+  std::string sparse_kernel = "auto";  ///< Or portable, or hopper.
 };
 
 /// Where one rank stands in its group.

@@ -83,7 +83,7 @@ void run(const EngineOptions& options, const Choices& choices) {
                     {"synthetic", plan.synthetic},
                     {"device", device},
                     {"precision", precision},
-                    {"sparse_kernel", options.sparse_kernel},
+                    {"sparse_kernel", plan.config.dit.hopper_kernel ? "hopper" : "portable"},
                     {"share_of", choices.share_of},
                     {"stages", stages},
                     {"fp8_errors", errors}};
@@ -123,7 +123,7 @@ int bench_main(int argc, char** argv) {
   app.add_flag("--fast", options.recipe.fast, "FastH3, whose forward is timed with dense and with sparse attention");
   app.add_option("--adapter", options.recipe.adapter, "An adapter to merge, as for serve")->envname("BACKLOT_ADAPTER");
   app.add_option("--sparsity", options.recipe.sparsity, "Of sparse attention (default: the checkpoint's, or 0.9)");
-  app.add_option("--sparse-kernel", options.sparse_kernel, "portable (the default) or hopper")
+  app.add_option("--sparse-kernel", options.sparse_kernel, "auto, portable or hopper")
       ->envname("BACKLOT_SPARSE_KERNEL");
   app.add_option("--device", options.device, "auto, cpu or cuda")->envname("BACKLOT_DEVICE");
   app.add_option("--precision", options.precision, "auto, float32, bf16, or fp8, which is also compared with bf16")

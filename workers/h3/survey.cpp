@@ -25,7 +25,7 @@ std::vector<Gpu> gpus_for(const std::string& device) {
   }
   std::vector<Gpu> gpus;
   gpus.reserve(visible.gpus.size());
-  for (const auto& [name, memory_bytes] : visible.gpus) gpus.push_back({name, memory_bytes});
+  for (const tensor::GpuInfo& gpu : visible.gpus) gpus.push_back({gpu.name, gpu.memory_bytes});
   return gpus;
 }
 
@@ -39,15 +39,17 @@ Precision precision_for(const std::string& precision, bool on_gpu) {
 }
 
 bool wants_hopper(const std::string& kernel, bool on_gpu) {
-  if (kernel != "portable" && kernel != "hopper") {
+  if (kernel != "auto" && kernel != "portable" && kernel != "hopper") {
     throw Failure{Blame::group, "bad_option",
-                  fmt::format("the sparse kernel must be portable or hopper, not '{}'", kernel)};
+                  fmt::format("the sparse kernel must be auto, portable or hopper, not '{}'", kernel)};
   }
-  if (kernel == "hopper" && !(on_gpu && tensor::built_with_cuda())) {
+  const auto is_hopper = [](const tensor::GpuInfo& gpu) { return gpu.generation == tensor::GpuInfo::hopper; };
+  const bool can = on_gpu && tensor::built_with_cuda() && std::ranges::any_of(tensor::visible_gpus().gpus, is_hopper);
+  if (kernel == "hopper" && !can) {
     throw Failure{Blame::group, "no_gpu",
-                  "--sparse-kernel hopper needs an H100 or H200, and a build with nvcc; use --sparse-kernel portable"};
+                  "--sparse-kernel hopper needs an H100 or H200, and a build with nvcc; use --sparse-kernel auto"};
   }
-  return kernel == "hopper";
+  return can && kernel != "portable";
 }
 
 }  // namespace

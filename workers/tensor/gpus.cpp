@@ -37,6 +37,7 @@ int version_from(const char* function) {
 }  // namespace
 
 GpuList visible_gpus() {
+  constexpr int capability_major = 75;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
   void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
   if (!driver) return {.why_none = "no NVIDIA driver is installed"};
 
@@ -58,29 +59,27 @@ GpuList visible_gpus() {
     int device = 0;
     std::array<char, 256> name{};
     std::size_t bytes = 0;
+    int major = 0;
     call(driver, "cuDeviceGet", &device, index);
     call(driver, "cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), device);
     call(driver, "cuDeviceTotalMem_v2", &bytes, device);
-    list.gpus.push_back({name.data(), static_cast<std::int64_t>(bytes)});
+    call(driver, "cuDeviceGetAttribute", &major, capability_major, device);
+    list.gpus.push_back({name.data(), static_cast<std::int64_t>(bytes), major});
   }
   return list;
 }
 
 GpuAbilities gpu_abilities() {
-  constexpr int capability_major = 75;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
-  constexpr int ampere = 8;
   GpuAbilities abilities{.runtime_cuda = version_from("cudaRuntimeGetVersion"), .own_kernels = built_with_cuda()};
   void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
   if (!driver) return abilities;
   call(driver, "cuDriverGetVersion", &abilities.driver_cuda);
 
-  std::vector<int> devices(visible_gpus().gpus.size());
+  const std::vector<GpuInfo> gpus = visible_gpus().gpus;
+  for (const GpuInfo& gpu : gpus) abilities.own_kernels &= gpu.generation >= GpuInfo::ampere;
+  std::vector<int> devices(gpus.size());
   for (int index = 0; index < std::ssize(devices); ++index) call(driver, "cuDeviceGet", &devices[index], index);
   for (const int device : devices) {
-    int major = 0;
-    call(driver, "cuDeviceGetAttribute", &major, capability_major, device);
-    abilities.own_kernels &= major >= ampere;
-
     std::vector<int>& peers = abilities.peers.emplace_back();
     for (int peer = 0; peer < std::ssize(devices); ++peer) {
       int reachable = 0;

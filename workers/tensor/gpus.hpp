@@ -10,6 +10,10 @@ namespace backlot::tensor {
 struct GpuInfo {
   std::string name;
   std::int64_t memory_bytes = 0;
+  int generation = 0;  ///< The major of its compute capability.
+
+  static constexpr int ampere = 8;
+  static constexpr int hopper = 9;
 };
 
 struct GpuList {

@@ -6,8 +6,7 @@
 #include <fmt/core.h>
 
 #include "scheduler/error.hpp"
-#include "workers/tensor/float8.hpp"
-#include "workers/tensor/ops.hpp"
+#include "workers/tensor/layers.hpp"
 
 namespace backlot::tensor {
 namespace {
@@ -56,6 +55,20 @@ void check_rows(at::Device device, at::ScalarType stream, at::ScalarType type) {
   });
 }
 
+/// Long enough for Hopper's kernels. Other GPUs run the libraries here.
+void check_layers(at::Device device, at::ScalarType type, std::int64_t head_size) {
+  constexpr std::int64_t rows = 1100;
+  const auto attend = [](const Tensor& qkv) { return attention(qkv, 1, Mask::none); };
+  check("attention", device, attend, attend, [&](auto& form, const Draw& draw) {
+    return Results{form(draw({2, rows, 3, head_size}, type))};
+  });
+  const auto feed = [](const FeedForward& layer, const Tensor& x) { return layer({x}); };
+  check("feed-forward", device, feed, feed, [&](auto& form, const Draw& draw) {
+    const FeedForward layer{{draw({2 * 256, 320}, type) / 16, draw({2 * 256}, type)}, {draw({64, 256}, type) / 16}};
+    return Results{form(layer, draw({rows, 320}, type))};
+  });
+}
+
 void check_decoders(at::Device device, at::ScalarType type) {
   check("snake", device, snake, plain::snake, [](auto& form, const Draw& draw) {
     const Snake with{draw({3}), draw({3}), draw({12}) / 4, draw({12}) / 4};
@@ -87,6 +100,8 @@ void check_dense_kernels(at::Device device, at::ScalarType type) {
   const at::ScalarType decoder = type == at::kFloat ? type : at::kHalf;
   check_rows(device, type, type);
   if (decoder != type) check_rows(device, at::kFloat, decoder);
+  check_layers(device, type, 128);
+  check_layers(device, decoder, 64);
   check_decoders(device, decoder);
 }
 

@@ -12,8 +12,9 @@
 namespace backlot::tensor {
 namespace {
 
-/// cuDNN is the faster, but prepares itself anew for each length. For a prompt that would cost more than it saves.
-constexpr std::int64_t min_cudnn_rows = 1024;
+/// Fewer, as in a prompt, are too few to fill a GPU with our kernels' tiles, or to repay cuDNN's preparing for a
+/// length.
+constexpr std::int64_t many_rows = 1024;
 
 /// Most CPUs have no 16-bit products, and ATen's stand-in is many times slower than widening. A GPU's products also
 /// accumulate in float32 and round once.
@@ -26,7 +27,7 @@ Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, bool causal) {
   const std::int64_t head_size = q.size(3);
   const bool tensor_cores = q.is_cuda() && q.element_size() == 2 && head_size % 8 == 0 && head_size <= 128;
   if (!tensor_cores) return at::scaled_dot_product_attention(q, k, v, {}, 0, causal, {}, q.size(1) != k.size(1));
-  if (causal || q.size(2) < min_cudnn_rows) {
+  if (causal || q.size(2) < many_rows) {
     return std::get<0>(at::_scaled_dot_product_flash_attention(q, k, v, 0.0, causal));
   }
   return std::get<0>(at::_scaled_dot_product_cudnn_attention(q, k, v, {}, /*compute_log_sumexp=*/false));
@@ -64,8 +65,17 @@ void Linear::add_to(const Tensor& sum, const Tensor& x) const {
   }
 }
 
+Tensor FeedForward::operator()(const Operand& x) const {
+  if (down.scales.defined()) return down.of(swiglu_to_float8(up.of(x)));
+  const Tensor fused = x.values.size(0) >= many_rows ? fused_swiglu_product(x.values, up.weight, up.bias) : Tensor{};
+  return down(fused.defined() ? fused : swiglu(up.of(x)));
+}
+
 Tensor attention(const Tensor& qkv, std::int64_t query_heads, Mask mask) {
   const std::int64_t key_heads = (qkv.size(2) - query_heads) / 2;
+  if (mask == Mask::none && key_heads == query_heads && qkv.size(1) >= many_rows) {
+    if (Tensor fused = fused_attention(qkv); fused.defined()) return fused;
+  }
   const auto parts = qkv.transpose(1, 2).split_with_sizes({query_heads, key_heads, key_heads}, 1);
   const Tensor result = attend(parts[0], parts[1], parts[2], mask == Mask::causal);
   return result.transpose(1, 2).contiguous().view({qkv.size(0) * qkv.size(1), -1});

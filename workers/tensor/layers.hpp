@@ -27,15 +27,13 @@ struct FeedForward {
   Linear up;
   Linear down;
 
-  Tensor operator()(const Operand& x) const {
-    return down.scales.defined() ? down.of(swiglu_to_float8(up.of(x))) : down(swiglu(up.of(x)));
-  }
+  Tensor operator()(const Operand& x) const;
 };
 
 enum class Mask { none, causal };
 
 /// Attention within each sequence of [batch, rows, query | key | value heads, head size], as [batch · rows, channels].
-/// Long sequences of 16-bit values on a GPU go to cuDNN.
+/// Long sequences of 16-bit values on a GPU go to our kernel on Hopper, and otherwise to cuDNN.
 Tensor attention(const Tensor& qkv, std::int64_t query_heads, Mask mask);
 
 /// position ⊗ ω for each axis of `positions` [rows, axes], side by side, where ωj = theta^(−j/count). In float32.

@@ -130,6 +130,35 @@ Tensor swiglu(const Tensor& x) {
   return plain::swiglu(x);
 }
 
+Tensor fused_swiglu_product(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  if (!x.is_cuda()) return {};
+  const at::ScalarType type = x.scalar_type();
+  const Tensor out = x.new_empty({x.size(0), weight.size(0) / 2});
+  const cuda::SwiGluProduct job{.type = type_of(type),
+                                .rows = size(x, 0),
+                                .depth = size(x, 1),
+                                .width = size(out, 1),
+                                .x = data(x, type),
+                                .weight = data(weight, type),
+                                .bias = data(bias, type),
+                                .out = data(out, type)};
+  return launched(job, x) ? out : Tensor{};
+}
+
+Tensor fused_attention(const Tensor& qkv) {
+  if (!qkv.is_cuda() || !qkv.is_contiguous()) return {};
+  const at::ScalarType type = qkv.scalar_type();
+  const Tensor out = qkv.new_empty({qkv.size(0) * qkv.size(1), qkv.size(2) / 3 * qkv.size(3)});
+  const cuda::AttendRows job{.type = type_of(type),
+                             .sequences = size(qkv, 0),
+                             .length = size(qkv, 1),
+                             .heads = size(qkv, 2) / 3,
+                             .head_size = size(qkv, 3),
+                             .qkv = data(qkv, type),
+                             .out = data(out, type)};
+  return launched(job, qkv) ? out : Tensor{};
+}
+
 Operand to_float8(const Tensor& x) {
   if (auto rounded = float8_by_kernel(x, /*swiglu=*/false)) return std::move(*rounded);
   return plain::to_float8(x);
@@ -272,8 +301,8 @@ Tensor attend_tiles(const Tensor& qkv, const Tiles& tiles, const Tensor& chosen)
                                 .qkv = data(qkv, type),
                                 .chosen = data<std::int32_t>(chosen, at::kInt),
                                 .out = data(out, type)};
-    const bool hopper = tiles.kernel == SparseKernel::hopper;
-    if (hopper ? launched(cuda::AttendTilesOnHopper{job}, qkv) : launched(job, qkv)) return out;
+    if (tiles.kernel == SparseKernel::hopper && launched(cuda::AttendTilesOnHopper{job}, qkv)) return out;
+    if (launched(job, qkv)) return out;
   }
   return plain::attend_tiles(qkv, tiles, chosen);
 }

@@ -36,6 +36,13 @@ Tensor norm_modulate(const Tensor& x, const Update& update, const RmsNorm& norm,
 /// [rows, value | gate] -> value ⊙ silu(gate)
 Tensor swiglu(const Tensor& x);
 
+/// swiglu(x · weightᵀ + bias) in one kernel, which only Hopper has. Undefined where that does not fit.
+Tensor fused_swiglu_product(const Tensor& x, const Tensor& weight, const Tensor& bias);
+
+/// Attention within each sequence of [batch, rows, query | key | value heads, head size], with as many heads of each
+/// kind, as [batch · rows, channels]. Like the last, it is undefined unless Hopper's kernel fits.
+Tensor fused_attention(const Tensor& qkv);
+
 /// Turns channel j with channel j + m of a head, for j < m. Undefined tensors: no rotation.
 struct Rotation {
   Tensor cos;  ///< [period, m], float32. Row r uses entry r mod period.

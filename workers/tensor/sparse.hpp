@@ -9,7 +9,7 @@
 /// [rows, query | key | value heads, head size] with as many heads of each kind, and nothing waits for a GPU.
 namespace backlot::tensor {
 
-/// Which kernel attends on a GPU. Hopper's throws on any other.
+/// Which kernel attends on a GPU. Where Hopper's does not fit, the portable one does.
 enum class SparseKernel { portable, hopper };
 
 /// A sequence cut into tiles of 1 to 64 consecutive rows. The first few are its prefix, and the rest its video.

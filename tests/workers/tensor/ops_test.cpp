@@ -71,10 +71,9 @@ Blend one_patch(const Tensor& rgb) {
 }
 
 bool have_hopper() {
-  const std::string name = visible_gpus().gpus.front().name;
-  const bool hopper = name.find("H100") != std::string::npos || name.find("H200") != std::string::npos;
-  if (!hopper) WARN("skipped: the Hopper kernel cannot run on " << name);
-  return hopper;
+  const GpuInfo gpu = visible_gpus().gpus.front();
+  if (gpu.generation != GpuInfo::hopper) WARN("skipped: Hopper's kernels cannot run on " << gpu.name);
+  return gpu.generation == GpuInfo::hopper;
 }
 
 /// `count` tiles, of which every third is full and the others have all kinds of sizes.
@@ -323,6 +322,44 @@ TEST_CASE("the blending kernel equals its plain form", "[gpu]") {
   CHECK_FALSE(got.non_finite);
   blend.source.tiles[5][2][1][1][2].fill_(GENERATE(NAN, INFINITY));
   CHECK(convert(blend_to_yuv, blend, crop).non_finite);
+}
+
+TEST_CASE("Hopper's product with SwiGLU equals the two apart", "[gpu]") {
+  if (!have_kernels() || !have_hopper()) return;
+  struct Shape {
+    std::int64_t rows, depth, width;
+  };
+  // One that leaves a block of its cluster no rows, one with a ragged depth, and one with many tiles for each cluster.
+  const Shape shape = GENERATE(Shape{100, 1024, 128}, Shape{1025, 200, 384}, Shape{4500, 576, 2048});
+  const at::ScalarType type = GENERATE(at::kBFloat16, at::kHalf);
+  CAPTURE(shape.rows, type);
+  const Random random{0};
+  const Tensor x = random({shape.rows, shape.depth}, type);
+  const Linear up{random({2 * shape.width, shape.depth}, type) / 8,
+                  GENERATE(true, false) ? random({2 * shape.width}, type) : Tensor{}};
+  const Linear wide{up.weight.to(at::kFloat), up.bias.defined() ? up.bias.to(at::kFloat) : Tensor{}};
+
+  const Tensor got = by_kernel([&] { return fused_swiglu_product(x, up.weight, up.bias); });
+
+  CHECK(distance(got, plain::swiglu(wide(x.to(at::kFloat))).to(type)) < limit(type));
+}
+
+TEST_CASE("Hopper's attention equals the CPU's, however far later scores outgrow the first", "[gpu]") {
+  if (!have_kernels() || !have_hopper()) return;
+  const at::ScalarType type = GENERATE(at::kBFloat16, at::kHalf);
+  const std::int64_t length = GENERATE(61, 128, 385, 1797);
+  const double growth = GENERATE(0, 4, 60);
+  CAPTURE(type, length, growth);
+  const Random random{0};
+  const Tensor qkv = random({3, length, 3 * 2, type == at::kHalf ? 64 : 128}, type);
+  qkv.narrow(2, 2, 2).mul_(1 + growth / length * qkv.new_ones({length, 1, 1}, at::kFloat).cumsum(0));
+
+  const Tensor got = by_kernel([&] { return fused_attention(qkv); });
+
+  CHECK(distance(got, attention(qkv.cpu().to(at::kFloat), 2, Mask::none)) < (type == at::kHalf ? 5e-4 : 4e-3));
+  CHECK(fused_attention(qkv.narrow(0, 1, 1).repeat({3, 1, 1, 1}))
+            .narrow(0, 0, length)
+            .equal(got.narrow(0, length, length)));
 }
 
 TEST_CASE("attention on tensor cores equals the CPU's", "[gpu]") {

@@ -13,11 +13,25 @@ using namespace attention;
 
 constexpr int block = 2 * warp_size;
 constexpr int bands = 2;  ///< Of 16 queries, for each warp.
+constexpr int head_size = sparse_head_size;
 
-/// Slots beyond the tile's rows become zeros.
+using Buffer = ptx::Buffer<slots, head_size>;
+using Band = attention::Band<__nv_bfloat16, head_size>;
+
+/// One head of a tile. Eight neighbouring threads take one line. Slots beyond the tile's rows become zeros.
 __device__ void start_loading(Buffer& buffer, const AttendTiles& job, int head, Rows rows) {
-  for_own_packs<block>(buffer, static_cast<const uint4*>(job.qkv), 3 * job.heads, head, rows,
-                       [](char* to, const uint4* from, bool live) { ptx::start_copy(to, from, live); });
+  const int row = threadIdx.x / 8;
+  const int pack = threadIdx.x % 8;
+  const int offset = Buffer::offset(row, pack);
+#pragma unroll
+  for (int down = 0; down < slots; down += block / 8) {
+    // An int would spill.
+    const unsigned index = ((rows.first() + row + down) * 3 * job.heads + head) * (head_size / pack_size) + pack;
+    const uint4* const from = static_cast<const uint4*>(job.qkv) + index;
+    const bool live = down < rows.count() - row;
+    ptx::start_copy(buffer.at(offset, down, 0), from, live);
+    ptx::start_copy(buffer.at(offset, down, 8), from + 8, live);
+  }
 }
 
 /// Once this returns, the buffer that was filling may be read, and the one that was being read may be filled.
@@ -29,7 +43,7 @@ __device__ void change_turns() {
 __device__ int first_query() { return threadIdx.x / warp_size * bands * 16; }
 
 /// scores += queries · keysᵀ
-__device__ void add_scores(Sums<slots> (&scores)[bands], Buffer& queries, Buffer& keys) {
+__device__ void add_scores(Band::Scores (&scores)[bands], Buffer& queries, Buffer& keys) {
   const int query_offset = Buffer::offset(first_query() + lane() % 16, lane() / 16);
   const int key_offset = Buffer::offset(lane() / 16 * 8 + lane() % 8, lane() / 8 % 2);
 #pragma unroll
@@ -51,21 +65,18 @@ __device__ void add_scores(Sums<slots> (&scores)[bands], Buffer& queries, Buffer
 }
 
 /// out += weights · values
-__device__ void add_values(Sums<head_size> (&out)[bands], const Sums<slots> (&weights)[bands], Buffer& values) {
+__device__ void add_values(Band (&mine)[bands], const Band::Weights (&weights)[bands], Buffer& values) {
   const int offset = Buffer::offset(lane() % 16, lane() / 16);
 #pragma unroll
   for (int eight = 0; eight < slots / 8; eight += 2) {
-    std::uint32_t p[bands][4];
-#pragma unroll
-    for (int band = 0; band < bands; ++band) to_operand(p[band], weights[band], eight);
 #pragma unroll
     for (int pack = 0; pack < head_size / 8; pack += 2) {
       std::uint32_t v[4];
       ptx::load_transposed(v, values.at(offset, 8 * eight, pack));
 #pragma unroll
       for (int band = 0; band < bands; ++band) {
-        ptx::multiply_add(out[band][pack], p[band], v[0], v[1]);
-        ptx::multiply_add(out[band][pack + 1], p[band], v[2], v[3]);
+        ptx::multiply_add(mine[band].out[pack], weights[band][eight / 2], v[0], v[1]);
+        ptx::multiply_add(mine[band].out[pack + 1], weights[band][eight / 2], v[2], v[3]);
       }
     }
   }
@@ -73,40 +84,36 @@ __device__ void add_values(Sums<head_size> (&out)[bands], const Sums<slots> (&we
 
 __global__ void __launch_bounds__(block, 4) attend_tiles(const __grid_constant__ AttendTiles job) {
   __shared__ Buffer queries, keys, values;
-  Task task{job};
+  SparseTask task{job};
   const int head = task.head();
   Rows seen = task.seen_rows(0);
   start_loading(queries, job, head, task.own_rows());
   start_loading(keys, job, job.heads + head, seen);
 
-  Sums<head_size> out[bands]{};
-  Softmax softmax[bands][2];
+  Band mine[bands];
   int step = 0;
   do {
     change_turns();
     start_loading(values, job, 2 * job.heads + head, seen);
-    Sums<slots> scores[bands]{};
+    Band::Scores scores[bands]{};
     add_scores(scores, queries, keys);
-    if (seen.count() < slots) {
-#pragma unroll
-      for (auto& band : scores) mask_padding(band, seen.count());
-    }
+    const int live_keys = seen.count();
 
     change_turns();
     if (++step < task.steps()) {
       seen = task.seen_rows(step);
       start_loading(keys, job, job.heads + head, seen);
     }
+    Band::Weights weights[bands];
 #pragma unroll
-    for (int i = 0; i < 2 * bands; ++i) softmax[i / 2][i % 2].update(scores[i / 2], out[i / 2], i % 2 * 2);
-    add_values(out, scores, values);
+    for (int band = 0; band < bands; ++band) mine[band].weigh(weights[band], scores[band], live_keys);
+    add_values(mine, weights, values);
   } while (step < task.steps());
 
 #pragma unroll
-  for (int i = 0; i < 2 * bands; ++i) {
-    softmax[i / 2][i % 2].finish(out[i / 2], i % 2 * 2, queries, first_query() + 8 * i + lane() / 4);
+  for (int band = 0; band < bands; ++band) {
+    mine[band].store(job.out, job.heads, head, task.own_rows(), first_query() + 16 * band);
   }
-  store_results<block>(queries, job, head, task.own_rows());
 }
 
 }  // namespace

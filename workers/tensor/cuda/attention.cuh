@@ -2,161 +2,138 @@
 
 #include <climits>
 
-#include "workers/tensor/cuda/common.cuh"
 #include "workers/tensor/cuda/ptx.cuh"
 
-/// What the two kernels of block-sparse attention share. In both, a block takes one query tile of one head through the
-/// tiles that it sees, with an online softmax.
+/// What the kernels of attention share. In all of them, a block takes some queries of one head through the tiles of
+/// keys that they see, with an online softmax.
 namespace backlot::tensor::cuda::attention {
 
 constexpr int slots = TileTable::slots;
-constexpr int head_size = 128;
+constexpr int sparse_head_size = 128;
 
-/// Scores are scaled by 1/√(head size), and by log₂ e so that the softmax takes powers of two.
-constexpr float score_scale = 1.44269504F / 11.3137085F;
-
-constexpr int pack_bytes = 16;
-constexpr int row_packs = head_size / pack_size;
-constexpr int line_bytes = 128;  ///< One word from each bank of shared memory.
-
-inline bool fits(const AttendTiles& job) {
-  const std::int64_t rows = std::int64_t{job.tiles.count} * slots;
-  const bool ints_suffice = rows < 1 << 24 && rows * 3 * job.heads * row_packs <= INT_MAX;
-  return job.type == Type::bfloat16 && job.head_size == head_size && ints_suffice;
+inline bool ints_suffice(std::int64_t rows, int heads, int head_size) {
+  return rows < 1 << 24 && rows * 3 * heads * (head_size / pack_size) <= INT_MAX;
 }
 
-/// A tile in shared memory: the first half of every row, a line each, and then the second. Row r has pack p in place
-/// p ^ (r % 8) of its line, so that neither a row nor the same pack of eight rows uses a bank twice. That is also
-/// Hopper's "128-byte swizzle".
-struct alignas(line_bytes) Buffer {
-  static constexpr int half_bytes = slots * line_bytes;
-
-  char bytes[2 * half_bytes];
-
-  /// For a pack of the first half.
-  __device__ static int offset(int row, int pack) { return row * line_bytes + (pack ^ row % 8) * pack_bytes; }
-
-  /// `rows` (a multiple of 8) and `packs` (no bits in common with the pack's number) on from an offset. With constants
-  /// for both, this is mostly an instruction's immediate.
-  __device__ char* at(int from, int rows, int packs) {
-    return bytes + (from ^ packs % 8 * pack_bytes) + packs / 8 * half_bytes + rows * line_bytes;
-  }
-};
+inline bool fits(const AttendTiles& job) {
+  return job.type == Type::bfloat16 && job.head_size == sparse_head_size &&
+         ints_suffice(std::int64_t{job.tiles.count} * slots, job.heads, job.head_size);
+}
 
 /// A tile's rows in one register, since the kernels have none to spare.
 struct Rows {
   int packed;
 
+  __device__ static Rows from(int first, int count) { return {first << 7 | count}; }
   __device__ int first() const { return packed >> 7; }
   __device__ int count() const { return packed & 127; }
 };
 
 __device__ inline Rows rows_of(const TileTable& tiles, int tile) {
   const int first = tiles.starts[tile];
-  return {first << 7 | (tiles.starts[tile + 1] - first)};
+  return Rows::from(first, tiles.starts[tile + 1] - first);
 }
 
-/// Calls move(in the buffer, in the array, whether the row is live) for this thread's packs of one head of a tile, in
-/// an array [rows, heads, head size]. Eight neighbouring threads take one line.
-template <int block, class Array, class Move>
-__device__ void for_own_packs(Buffer& buffer, Array* array, int heads, int head, Rows rows, Move move) {
-  const int row = threadIdx.x / 8;
-  const int pack = threadIdx.x % 8;
-  const int offset = Buffer::offset(row, pack);
-#pragma unroll
-  for (int down = 0; down < slots; down += block / 8) {
-    const unsigned index = ((rows.first() + row + down) * heads + head) * row_packs + pack;  // An int would spill.
-    Array* const in_array = array + index;
-    const bool live = down < rows.count() - row;
-    move(buffer.at(offset, down, 0), in_array, live);
-    move(buffer.at(offset, down, 8), in_array + 8, live);
+/// A warp's band of 16 queries on its way through tiles of keys. A thread has two of the queries, an upper one
+/// and a lower one 8 rows on, which it shares with three neighbours.
+///
+/// Weights are taken against a score that was once the query's highest. Any such score gives the same result, so it is
+/// only raised when a weight grows too large: most tiles need no search for the highest, and no rescaling of `out`.
+template <class T, int head_size>
+class Band {
+public:
+  using Scores = ptx::Sums<slots>;
+  using Weights = ptx::Operands<slots>;
+
+  /// The layout of a product's result is that of its left operand, so the weights stay in registers.
+  __device__ void weigh(Weights& weights, Scores& scores, int live_keys) {
+    if (live_keys < slots) mask_padding(scores, live_keys);
+    float sums[2];
+    exponentiate(weights, sums, scores);
+    if (__any_sync(whole_warp, !(sums[0] + sums[1] <= most_weight))) {
+      raise_reference(scores);
+      exponentiate(weights, sums, scores);
+    }
+    totals_[0] += sums[0];
+    totals_[1] += sums[1];
   }
-}
 
-/// Results leave through a buffer, to be stored in whole lines.
-template <int block>
-__device__ void store_results(Buffer& buffer, const AttendTiles& job, int head, Rows rows) {
-  __syncthreads();
-  for_own_packs<block>(buffer, static_cast<uint4*>(job.out), job.heads, head, rows,
-                       [](const char* from, uint4* to, bool live) {
-                         if (live) *to = *reinterpret_cast<const uint4*>(from);
-                       });
-}
-
-__device__ inline int lane() { return threadIdx.x % warp_size; }
-
-/// A warp's band of 16 queries by some columns: [8 columns, upper row's two values | lower row's two].
-template <int columns>
-using Sums = float[columns / 8][4];
-
-__device__ inline void mask_padding(Sums<slots>& scores, int keys) {
-  const int beyond = keys - lane() % 4 * 2;
+  /// To an array [rows, heads, head size]. The band starts at slot `first` of the tile that has these rows.
+  __device__ void store(void* array, int heads, int head, Rows rows, int first) const {
 #pragma unroll
-  for (int column = 0; column < slots / 4; ++column) {
-    if (column / 2 * 8 + column % 2 < beyond) continue;
-    scores[column / 2][column % 2] = scores[column / 2][column % 2 + 2] = -INFINITY;
-  }
-}
-
-/// The weights of 16 keys, from key 8 · `eight` on. The layout of a product's result is that of its left operand, so
-/// they stay in registers.
-__device__ inline void to_operand(std::uint32_t (&to)[4], const Sums<slots>& weights, int eight) {
+    for (int lower = 0; lower < 2; ++lower) {
+      const int slot = first + 8 * lower + lane() / 4;
+      uint4* const row = static_cast<uint4*>(array) + ((rows.first() + slot) * heads + head) * (head_size / pack_size);
+      const float inverse = __fdividef(1, lane_sum(totals_[lower], 4));
+      const auto pair = [&](int eight) {
+        return ptx::pair_of<T>(out[eight][2 * lower] * inverse, out[eight][2 * lower + 1] * inverse);
+      };
 #pragma unroll
-  for (int piece = 0; piece < 4; ++piece) {
-    const float(&four)[4] = weights[eight + piece / 2];
-    to[piece] = ptx::bf16_pair(four[piece % 2 * 2], four[piece % 2 * 2 + 1]);
-  }
-}
-
-/// The softmax so far of one of a thread's queries. Four neighbouring lanes share each.
-struct Softmax {
-  float highest = -INFINITY;
-  float total = 0;  ///< Of this lane's columns.
-
-  /// Turns the query's new scores into weights, and brings its earlier output to their scale. `first` is 0 for the
-  /// band's upper row and 2 for the lower. A tile has at least one key, so `highest` is finite from the first tile on.
-  __device__ void update(Sums<slots>& scores, Sums<head_size>& out, int first) {
-    const float before = highest;
-#pragma unroll
-    for (const auto& four : scores) highest = fmaxf(highest, fmaxf(four[first], four[first + 1]));
-    highest = fmaxf(highest, __shfl_xor_sync(whole_warp, highest, 1));
-    highest = fmaxf(highest, __shfl_xor_sync(whole_warp, highest, 2));
-
-    const float shrink = ptx::power_of_two((before - highest) * score_scale);
-    const float shift = -highest * score_scale;
-    total *= shrink;
-#pragma unroll
-    for (int i = first; i < first + 2; ++i) {
-#pragma unroll
-      for (auto& four : scores) total += four[i] = ptx::power_of_two(fmaf(four[i], score_scale, shift));
-#pragma unroll
-      for (auto& four : out) four[i] *= shrink;
+      for (int eight = 0; eight < head_size / 8; eight += 2) {
+        ptx::store_two_pieces(row + eight, pair(eight), pair(eight + 1), slot < rows.count());
+      }
     }
   }
 
-  /// Writes the query's result to its row of a buffer.
-  __device__ void finish(const Sums<head_size>& out, int first, Buffer& buffer, int row) {
-    total += __shfl_xor_sync(whole_warp, total, 1);
-    total += __shfl_xor_sync(whole_warp, total, 2);
-    const float inverse = __fdividef(1, total);
-    const int offset = Buffer::offset(row, 0) + lane() % 4 * 4;
+  ptx::Sums<head_size> out{};  ///< Of weights · values.
+
+private:
+  static_assert(head_size == 64 || head_size == 128);
+  /// 1/√(head size), and log₂ e so that the softmax takes powers of two.
+  static constexpr float score_scale = 1.44269504F / (head_size == 64 ? 8 : 11.3137085F);
+  static constexpr float most_weight = 1 << 14;  ///< Within float16.
+
+  __device__ static void mask_padding(Scores& scores, int live_keys) {
+    const int beyond = live_keys - lane() % 4 * 2;
 #pragma unroll
-    for (int pack = 0; pack < head_size / 8; ++pack) {
-      *reinterpret_cast<std::uint32_t*>(buffer.at(offset, 0, pack)) =
-          ptx::bf16_pair(out[pack][first] * inverse, out[pack][first + 1] * inverse);
+    for (int column = 0; column < slots / 4; ++column) {
+      if (column / 2 * 8 + column % 2 < beyond) continue;
+      scores[column / 2][column % 2] = scores[column / 2][column % 2 + 2] = -INFINITY;
     }
   }
+
+  __device__ void exponentiate(Weights& weights, float (&sums)[2], const Scores& scores) const {
+#pragma unroll
+    for (int piece = 0; piece < slots / 4; ++piece) {
+      const int lower = piece % 2;
+      const float left = ptx::power_of_two(fmaf(scores[piece / 2][2 * lower], score_scale, shifts_[lower]));
+      const float right = ptx::power_of_two(fmaf(scores[piece / 2][2 * lower + 1], score_scale, shifts_[lower]));
+      sums[lower] = piece < 2 ? left + right : sums[lower] + (left + right);
+      weights[piece / 4][piece % 4] = ptx::pair_of<T>(left, right);
+    }
+  }
+
+  /// A tile has at least one key, so a shift is finite from the first tile on.
+  __device__ void raise_reference(const Scores& scores) {
+#pragma unroll
+    for (int lower = 0; lower < 2; ++lower) {
+      float highest = -INFINITY;
+#pragma unroll
+      for (int i = 0; i < slots / 4; ++i) highest = fmaxf(highest, scores[i / 2][2 * lower + i % 2]);
+      const float shift = fminf(shifts_[lower], -lane_max(highest, 4) * score_scale);
+      const float shrink = ptx::power_of_two(shift - shifts_[lower]);
+      shifts_[lower] = shift;
+      totals_[lower] *= shrink;
+#pragma unroll
+      for (int i = 0; i < head_size / 4; ++i) out[i / 2][2 * lower + i % 2] *= shrink;
+    }
+  }
+
+  float shifts_[2]{INFINITY, INFINITY};  ///< Added to scaled scores. The first tile overflows, and so sets them.
+  float totals_[2]{};                    ///< Of this lane's weights.
 };
 
 /// A block's query tile, and the tiles that it sees.
-class Task {
+class SparseTask {
 public:
   /// Prefix tiles see every tile and take the longest, so all heads' go first. The rest go head by head, so that the
   /// blocks which run together find their keys and values in the L2 cache.
-  __device__ explicit Task(const AttendTiles& job)
-      : job_{job}, list_{static_cast<int>(blockIdx.x) - job.heads * job.tiles.prefix} {}
+  __device__ explicit SparseTask(const AttendTiles& job)
+      : job_{job},
+        list_{static_cast<int>(blockIdx.x) - job.heads * job.tiles.prefix},
+        head_{in_prefix() ? static_cast<int>(blockIdx.x) / job.tiles.prefix : list_ / video_tiles()} {}
 
-  __device__ int head() const { return in_prefix() ? blockIdx.x / job_.tiles.prefix : list_ / video_tiles(); }
+  __device__ int head() const { return head_; }
   __device__ Rows own_rows() const {
     return rows_of(job_.tiles,
                    in_prefix() ? blockIdx.x % job_.tiles.prefix : job_.tiles.prefix + list_ % video_tiles());
@@ -180,6 +157,7 @@ private:
 
   const AttendTiles& job_;
   int list_;  ///< Among the lists of chosen tiles.
+  int head_;
   Rows ahead_{};
 };
 

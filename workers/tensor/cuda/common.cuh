@@ -13,6 +13,8 @@ namespace backlot::tensor::cuda {
 constexpr int warp_size = 32;
 constexpr unsigned whole_warp = 0xffffffff;
 
+__device__ inline int lane() { return threadIdx.x % warp_size; }
+
 /// What one thread moves at a time: 16 bytes of a 16-bit type.
 constexpr int pack_size = 8;
 
@@ -47,7 +49,18 @@ __device__ inline float lane_sum(float value, int lanes) {
   return value;
 }
 
-constexpr int blocks_for(int threads, int per_block) { return (threads + per_block - 1) / per_block; }
+__device__ inline float lane_max(float value, int lanes) {
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    value = fmaxf(value, __shfl_xor_sync(whole_warp, value, distance));
+  }
+  return value;
+}
+
+__device__ inline float silu(float x) { return __fdividef(x, 1 + __expf(-x)); }
+
+__host__ __device__ constexpr int blocks_for(int threads, int per_block) {
+  return (threads + per_block - 1) / per_block;
+}
 
 inline void check(cudaError_t error, const char* doing) {
   if (error != cudaSuccess) throw std::runtime_error{std::string{doing} + ": " + cudaGetErrorString(error)};

@@ -6,13 +6,6 @@
 
 namespace backlot::tensor::cuda {
 
-__device__ inline float warp_max(float value) {
-  for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-    value = fmaxf(value, __shfl_xor_sync(whole_warp, value, distance));
-  }
-  return value;
-}
-
 /// Rounds the row that a block holds to 8 bits, and stores it with its scale. Pack k of a thread is number
 /// threadIdx.x + k·blockDim.x of the row's `packs`, and zeros if that is beyond them. Every thread must call this.
 template <int count>
@@ -24,11 +17,10 @@ __device__ void store_float8_row(const Pack<float> (&mine)[count], int packs, vo
     for (const float value : pack.at) top = fmaxf(top, fabsf(value));
   }
   __shared__ float of_warp[warp_size];
-  const int lane = threadIdx.x % warp_size;
-  top = warp_max(top);
-  if (lane == 0) of_warp[threadIdx.x / warp_size] = top;
+  top = lane_max(top, warp_size);
+  if (lane() == 0) of_warp[threadIdx.x / warp_size] = top;
   __syncthreads();
-  top = warp_max(lane < blockDim.x / warp_size ? of_warp[lane] : 0);
+  top = lane_max(lane() < blockDim.x / warp_size ? of_warp[lane()] : 0, warp_size);
   if (threadIdx.x == 0) scales[blockIdx.x] = top / float8_max;
 
   struct alignas(pack_size) Bytes {

@@ -47,6 +47,28 @@ struct SwiGlu {
   void* out;
 };
 
+/// This one and AttendRows fit only Hopper.
+struct SwiGluProduct {
+  Type type;
+  int rows;
+  int depth;  ///< The width of x.
+  int width;  ///< Of out.
+  const void* x;
+  const void* weight;
+  const void* bias;
+  void* out;
+};
+
+struct AttendRows {
+  Type type;
+  int sequences;
+  int length;
+  int heads;  ///< Of queries, and as many of keys and of values.
+  int head_size;
+  const void* qkv;
+  void* out;
+};
+
 struct QkNormRotate {
   Type type;
   int rows;
@@ -141,7 +163,6 @@ struct AttendTiles {
   void* out;
 };
 
-/// Its launch throws on any other GPU.
 struct AttendTilesOnHopper : AttendTiles {};
 
 struct AddCoarse {
@@ -158,6 +179,8 @@ struct AddCoarse {
 
 bool launch(const ResidualNorm& job, void* stream);
 bool launch(const SwiGlu& job, void* stream);
+bool launch(const SwiGluProduct& job, void* stream);
+bool launch(const AttendRows& job, void* stream);
 bool launch(const ToFloat8& job, void* stream);
 bool launch(const QkNormRotate& job, void* stream);
 bool launch(const SnakeLines& job, void* stream);

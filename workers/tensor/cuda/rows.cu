@@ -17,11 +17,10 @@ __device__ float sum_of_squares(const Pack<float>& values) {
 
 __device__ float block_sum(float value) {
   __shared__ float of_warp[warp_size];
-  const int lane = threadIdx.x % warp_size;
   value = lane_sum(value, warp_size);
-  if (lane == 0) of_warp[threadIdx.x / warp_size] = value;
+  if (lane() == 0) of_warp[threadIdx.x / warp_size] = value;
   __syncthreads();
-  return lane_sum(lane < blockDim.x / warp_size ? of_warp[lane] : 0, warp_size);
+  return lane_sum(lane() < blockDim.x / warp_size ? of_warp[lane()] : 0, warp_size);
 }
 
 /// A block for each row, and a thread for each pack of it.
@@ -76,7 +75,7 @@ __device__ Pack<float> load_swiglu(const void* x, std::int64_t row, int packs, i
   Pack<float> value = load<T>(x, 2 * row * packs + column);
   const Pack<float> gate = load<T>(x, (2 * row + 1) * packs + column);
 #pragma unroll
-  for (int i = 0; i < pack_size; ++i) value.at[i] *= __fdividef(gate.at[i], 1 + __expf(-gate.at[i]));
+  for (int i = 0; i < pack_size; ++i) value.at[i] *= silu(gate.at[i]);
   return value;
 }
 

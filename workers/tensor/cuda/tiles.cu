@@ -82,9 +82,7 @@ __device__ void list_highest(const float* scores, const TileTable& tiles, std::i
 __device__ void softmax(float* scores, int size) {
   float highest = -INFINITY;
   for (int i = threadIdx.x; i < size; i += warp_size) highest = fmaxf(highest, scores[i]);
-  for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-    highest = fmaxf(highest, __shfl_xor_sync(whole_warp, highest, distance));
-  }
+  highest = lane_max(highest, warp_size);
   float total = 0;
   for (int i = threadIdx.x; i < size; i += warp_size) total += expf(scores[i] - highest);
   const float inverse = 1 / lane_sum(total, warp_size);
