@@ -79,8 +79,9 @@ public:
     const ClipSpec spec = with_shifts(request);
     const Presentation presentation = admit(spec, keyframes);
     const Schedule schedule = schedule_of(spec);
-    auto [latents, step] = resume.empty() ? std::pair{model_->noise(spec), 0} : restore(spec, resume);
     try {
+      if (resume.empty()) return Render{*model_, spec, listener}.run(presentation, keyframes, schedule);
+      auto [latents, step] = restore(spec, resume);
       return Render{*model_, spec, std::move(latents), step, listener}.run(presentation, keyframes, schedule);
     } catch (const c10::Error& error) {
       throw failure_from(error);

@@ -34,6 +34,15 @@ std::vector<Tensor> keyframe_noise(const ClipSpec& spec, std::int64_t channels, 
   return draws;
 }
 
+/// The video's grid and the sound's rows. The shapes and the order of the draws decide the numbers.
+std::pair<Tensor, Tensor> draw_noise(const ClipSpec& spec, const DitConfig& config) {
+  const at::Generator generator = at::detail::createCPUGenerator(spec.seed);
+  const LatentShape shape = spec.latents();
+  keyframe_noise(spec, config.video_channels, generator);
+  const Tensor grid = at::randn({config.video_channels, shape.frames, shape.height, shape.width}, generator);
+  return {grid, at::randn({shape.audio_rows(), config.audio_channels}, generator)};
+}
+
 /// Empty for the plain model, so that resume points from before there were recipes stay valid.
 std::string sampling_of(const ModelConfig& config, const Sources& sources) {
   const std::string sparsity = sources.dit->has(gate_name(0)) ? fmt::format(" sparsity {}", config.dit.sparsity) : "";
@@ -71,7 +80,9 @@ Model::Model(const ModelConfig& sizes, const Sources& sources, tensor::Group ran
       text{{*sources.text, group.device(), type}, config.text, group, spare_bytes(working_memory(), group)},
       fingerprint{tensor::digest(to_text(config) + sampling_of(config, sources) + sources.fingerprint() +
                                  (precision == Precision::fp8 ? "fp8" : c10::toString(type)))
-                      .substr(0, 32)} {}
+                      .substr(0, 32)} {
+  if (group.device().is_cuda()) vision.settle_if_it_fits(spare_bytes(working_memory(), group));
+}
 
 std::unique_ptr<Model> Model::load(const Plan& plan, const EngineOptions& options, const Placement& placement) {
   const at::Device device = tensor::open_device(plan.gpu_for(placement, options.share_gpu), options.cpu_threads);
@@ -96,15 +107,14 @@ WorkingMemory Model::working_memory() const {
   return WorkingMemory::of(config.dit, dit.is_sparse(), static_cast<std::int64_t>(at::elementSize(type)));
 }
 
-// The shapes and the order of the draws decide the numbers.
-Latents Model::noise(const ClipSpec& spec) const {
-  const at::Generator generator = at::detail::createCPUGenerator(spec.seed);
-  const LatentShape shape = spec.latents();
-  const std::int64_t channels = config.dit.video_channels;
-  keyframe_noise(spec, channels, generator);
-  const Tensor grid = at::randn({channels, shape.frames, shape.height, shape.width}, generator);
-  const Tensor sound = at::randn({shape.audio_rows(), config.dit.audio_channels}, generator);
-  return {rows_of(grid.to(group.device())), sound.to(group.device())};
+std::future<Latents> Model::start_noise(const ClipSpec& spec) const {
+  const at::Device device = group.device();
+  auto drawing =
+      std::async(device.is_cuda() ? std::launch::async : std::launch::deferred, draw_noise, spec, config.dit);
+  return std::async(std::launch::deferred, [device, drawing = std::move(drawing)]() mutable {
+    const auto [grid, sound] = drawing.get();
+    return Latents{rows_of(grid.to(device)), sound.to(device)};
+  });
 }
 
 Tensor Model::noisy_rows(const Tensor& keyframe_latents, const ClipSpec& spec) const {

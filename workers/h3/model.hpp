@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+
 #include "workers/backend/keyframes.hpp"
 #include "workers/h3/audio_decoder.hpp"
 #include "workers/h3/dit.hpp"
@@ -31,7 +33,9 @@ struct Model {
   WorkingMemory working_memory() const;
 
   /// The start of a render. It is drawn on the CPU, so a seed means the same noise here as in the reference.
-  Latents noise(const ClipSpec& spec) const;
+  Latents noise(const ClipSpec& spec) const { return start_noise(spec).get(); }
+  /// The same on a thread of its own, so that a GPU can encode the prompt meanwhile.
+  std::future<Latents> start_noise(const ClipSpec& spec) const;
 
   /// Keyframes' latents [image, channel, y, x] as the DiT's rows, with their trace of noise.
   Tensor noisy_rows(const Tensor& keyframe_latents, const ClipSpec& spec) const;

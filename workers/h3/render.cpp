@@ -1,5 +1,7 @@
 #include "workers/h3/render.hpp"
 
+#include <utility>
+
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
@@ -48,6 +50,10 @@ Render::Render(Model& model, const ClipSpec& spec, Latents latents, int step, Re
       step_{step},
       checkpointed_step_{step} {}
 
+Render::Render(Model& model, const ClipSpec& spec, RenderListener& listener) : Render{model, spec, {}, 0, listener} {
+  noise_ = model.start_noise(spec);
+}
+
 RenderOutcome Render::run(const Presentation& presentation, KeyframePixels keyframes, const Schedule& schedule) {
   const RenderOutcome outcome = denoise(presentation, keyframes, schedule);
   begin_checkpoint();
@@ -61,6 +67,7 @@ RenderOutcome Render::denoise(const Presentation& presentation, KeyframePixels k
   while (step_ < schedule.steps()) {
     if (on_any_rank(listener_->should_stop())) return RenderOutcome::stopped;
     if (!conditioning) conditioning = model_->condition(spec_, presentation, keyframes, schedule);
+    if (noise_.valid()) latents_ = noise_.get();
 
     latents_ = advance(latents_, model_->dit.velocity(latents_, *conditioning, step_), schedule, step_);
     const Download non_finite = any_non_finite(flat(latents_));
@@ -94,22 +101,22 @@ RenderOutcome Render::decode(Sound sound) {
   }
   const std::optional<Media> samples = sound == Sound::decoded ? queue_audio() : std::nullopt;
   ClipDecoder clip{model_->video, model_->group, video_of(latents_, spec_.latents())};
-  std::optional<Media> next = queue_frames(clip);
+  std::vector<std::optional<Media>> next = queue_round(clip);
 
   deliver_checkpoint();
   require_finite(!samples || !is_set(samples->non_finite), "the decoded sound");
   if (samples) listener_->audio(arrived<float>(samples->values));
 
-  for (int chunk = 0; chunk < clip.chunks(); ++chunk) {
-    const std::optional<Media> frames = std::move(next);
-    next = chunk + 1 < clip.chunks() ? queue_frames(clip) : std::nullopt;
-    require_finite(!frames || !is_set(frames->non_finite), "the decoded pictures");
-    if (on_any_rank(listener_->should_stop())) {
-      tensor::Marker{model_->group.device()}.wait();  // A stopped render leaves the GPU idle.
-      return RenderOutcome::stopped;
+  while (!next.empty()) {
+    for (const std::optional<Media>& frames : std::exchange(next, queue_round(clip))) {
+      require_finite(!frames || !is_set(frames->non_finite), "the decoded pictures");
+      if (on_any_rank(listener_->should_stop())) {
+        tensor::Marker{model_->group.device()}.wait();  // A stopped render leaves the GPU idle.
+        return RenderOutcome::stopped;
+      }
+      if (frames && frames->last_frame) listener_->last_frame(arrived<std::uint8_t>(*frames->last_frame));
+      if (frames) listener_->frames(arrived<std::uint8_t>(frames->values));
     }
-    if (frames && frames->last_frame) listener_->last_frame(arrived<std::uint8_t>(*frames->last_frame));
-    if (frames) listener_->frames(arrived<std::uint8_t>(frames->values));
   }
   return RenderOutcome::finished;
 }
@@ -135,6 +142,13 @@ std::optional<Render::Media> Render::queue_frames(ClipDecoder& clip) const {
   Media media{Download{at::cat(pieces)}, Download{non_finite}};
   if (clip.finished() && listener_->wants_last_frame()) media.last_frame.emplace(last_rgb(blends.back()));
   return media;
+}
+
+// The next chunk, and those that its tiles' round also completes: alone, they would not keep a GPU busy.
+std::vector<std::optional<Render::Media>> Render::queue_round(ClipDecoder& clip) const {
+  std::vector<std::optional<Media>> chunks;
+  while (!clip.finished() && (chunks.empty() || clip.has_next_tiles())) chunks.push_back(queue_frames(clip));
+  return chunks;
 }
 
 bool Render::on_any_rank(bool mine) const { return std::ranges::max(model_->group.mesh().poll(mine)) != 0; }

@@ -9,12 +9,14 @@ namespace backlot::h3 {
 
 /// One clip on one rank, in the order and with the promises of GenerationBackend::render.
 ///
-/// On a GPU the host stays a stage behind: it hands over a checkpoint while the next step runs, and the sound or a
-/// chunk of frames while the next chunk decodes.
+/// On a GPU the host stays a stage behind: it hands over a checkpoint while the next step runs, and the sound or
+/// frames while the next tiles decode.
 class Render {
 public:
   /// Goes on from `latents`, after `step` finished steps.
   Render(Model& model, const ClipSpec& spec, Latents latents, int step, RenderListener& listener);
+  /// Begins with the request's noise.
+  Render(Model& model, const ClipSpec& spec, RenderListener& listener);
 
   RenderOutcome run(const Presentation& presentation, KeyframePixels keyframes, const Schedule& schedule);
 
@@ -36,6 +38,7 @@ private:
 
   std::optional<Media> queue_audio() const;
   std::optional<Media> queue_frames(ClipDecoder& clip) const;
+  std::vector<std::optional<Media>> queue_round(ClipDecoder& clip) const;
 
   bool on_any_rank(bool mine) const;
   void require_finite(bool finite, std::string_view what) const;
@@ -43,6 +46,7 @@ private:
   Model* model_;
   ClipSpec spec_;
   RenderListener* listener_;
+  std::future<Latents> noise_;  ///< Until the first step needs it.
   Latents latents_;
   int step_;
   int checkpointed_step_;

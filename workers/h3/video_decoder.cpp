@@ -143,8 +143,8 @@ void ClipDecoder::decode_round() {
 }
 
 std::vector<tensor::Blend> ClipDecoder::next() {
+  while (!has_next_tiles()) decode_round();
   ++next_chunk_;
-  while (tiles_dealt_ < next_chunk_ * tiles_per_chunk()) decode_round();
   if (group_->rank() != 0) return {};
 
   const auto end = collected_.begin() + tiles_per_chunk();

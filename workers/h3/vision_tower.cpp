@@ -67,7 +67,22 @@ VisionTower::VisionTower(const tensor::Weights& weights, const VisionConfig& con
   }
 }
 
-Tensor VisionTower::fetch(const Tensor& weight) const { return tensor::upload(weight, device_, type_); }
+void VisionTower::settle_if_it_fits(std::int64_t room) {
+  std::vector matrices{&patch_in_.weight, &position_table_, &merger_.up.weight, &merger_.down.weight};
+  for (Layer& layer : layers_) {
+    matrices.insert(matrices.end(),
+                    {&layer.qkv.weight, &layer.out.weight, &layer.mlp.up.weight, &layer.mlp.down.weight});
+  }
+  for (Mlp& merger : deepstack_mergers_) matrices.insert(matrices.end(), {&merger.up.weight, &merger.down.weight});
+
+  for (const Tensor* matrix : matrices) room -= matrix->numel() * static_cast<std::int64_t>(at::elementSize(type_));
+  if (room < 0) return;
+  for (Tensor* matrix : matrices) *matrix = fetch(*matrix);
+}
+
+Tensor VisionTower::fetch(const Tensor& weight) const {
+  return weight.is_cuda() ? weight : tensor::upload(weight, device_, type_);
+}
 
 Tensor VisionTower::linear(const Parameters& layer, const Tensor& x) const {
   return tensor::Linear{fetch(layer.weight).flatten(1), layer.bias}(x);

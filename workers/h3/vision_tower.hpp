@@ -11,11 +11,14 @@ struct ImageFeatures {
   std::vector<Tensor> deepstack;  ///< To add after each of its first layers.
 };
 
-/// Qwen3-VL's vision tower. A render runs it once at most, so its matrices (1.1 GiB in the release) stay on the host
-/// and pass through the device as they are used. Every rank runs all of it.
+/// Qwen3-VL's vision tower. A render runs it once at most, so its matrices (1.1 GiB in the release) start on the host,
+/// from where they pass through the device as they are used. Every rank runs all of it.
 class VisionTower {
 public:
   VisionTower(const tensor::Weights& weights, const VisionConfig& config, std::int64_t text_width);
+
+  /// Keeps the matrices on the device from now on, if they take no more than `room` bytes there.
+  void settle_if_it_fits(std::int64_t room);
 
   /// Bytes [image, RGB, y, x] on the CPU, at their vision_size(), as [image, patch, values] in float32 on the device.
   /// The four patches of a token are consecutive.
@@ -24,7 +27,7 @@ public:
   ImageFeatures operator()(const Tensor& images) const;
 
 private:
-  /// A linear layer's or a norm's. Only a linear layer's weight is on the host.
+  /// A linear layer's or a norm's. Only a linear layer's weight can be on the host.
   struct Parameters {
     Tensor weight;
     Tensor bias;

@@ -1,4 +1,5 @@
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/DeviceAccelerator.h>
 #include <ATen/ops/randint.h>
 
 #include "tests/workers/tensor/distance.hpp"
@@ -34,6 +35,23 @@ TEST_CASE("on a GPU a vision tower of the release's widths agrees in bf16 with f
 
   CHECK(distance(got.embeddings, want.embeddings) < 0.025);
   CHECK(distance(got.deepstack.at(0), want.deepstack.at(0)) < 0.025);
+}
+
+TEST_CASE("a vision tower moves to a GPU only if there is room, and sees the same from there", "[gpu]") {
+  if (!have_gpu()) return;
+  const at::Device gpu = tensor::open_device(0, 1);
+  const h3::Sources sources = h3::Sources::random(gpu);
+  h3::VisionTower tower{{*sources.text, gpu, at::kBFloat16}, {.layers = 2, .deepstack_layers = {0}}, 64};
+  const Tensor images = random_images(1, {256, 256});
+  const Tensor from_host = tower(images).embeddings;
+  const auto allocated = [&] { return at::accelerator::getDeviceStats(0).allocated_bytes[0].current; };
+  const std::int64_t before = allocated();
+
+  tower.settle_if_it_fits(100 << 20);
+  CHECK(allocated() == before);
+  tower.settle_if_it_fits(200 << 20);
+  CHECK(allocated() > before + (100 << 20));
+  CHECK(tower(images).embeddings.equal(from_host));
 }
 
 TEST_CASE("on a GPU the full-size keyframe encoder agrees with the CPU", "[gpu]") {
