@@ -6,14 +6,18 @@ It needs a build, redis-server, httpx, redis and websockets; and for the peer wh
 from __future__ import annotations
 
 import argparse
+import contextlib
 import itertools
 import json
+import re
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +26,7 @@ from websockets.sync.client import connect
 
 WORKLOADS = {"Q": "448x256x243", "F": "1344x768x124"}
 LONGEST = "1344x768x362"
-PARTS = ["engine", "service", "hopper", "share", "loading", "encoder", "peer"]
+PARTS = ["engine", "service", "portable", "share", "loading", "encoder", "peer"]
 PATIENCE_SECONDS = 900
 
 
@@ -51,19 +55,40 @@ def time_request(api: Api, workload: str) -> Json:
     return {"post_to_completed": seconds, "last_frame_to_completed": job["stage_seconds"]["finalize"]}
 
 
+@contextlib.contextmanager
+def gpu_use() -> Iterator[list[tuple[float, float]]]:
+    """Afterwards, moments and the share of the time just before each in which a kernel ran. None without a GPU."""
+    samples: list[tuple[float, float]] = []
+    if not shutil.which("nvidia-smi"):
+        yield samples
+        return
+    query = ["--id=0", "--query-gpu=timestamp,utilization.gpu", "--format=csv,noheader,nounits", "--loop-ms=20"]
+    with tempfile.TemporaryFile("w+") as log:
+        with subprocess.Popen(["nvidia-smi", *query], stdout=log) as watcher:
+            try:
+                yield samples
+            finally:
+                watcher.terminate()
+        log.seek(0)
+        for moment, percent in re.findall(r"(.+), (\d+)\n", log.read()):
+            samples.append((datetime.strptime(moment, "%Y/%m/%d %H:%M:%S.%f").timestamp(), int(percent) / 100))
+
+
 def time_handovers(api: Api, workload: str, count: int) -> Iterator[Json]:
     """Of jobs that are queued together, by Redis's clock."""
     requests = [fields_of(workload) | {"prompt": new_prompt()} for _ in range(1 + count)]
-    jobs = [api.http.post("/v1/videos", json=request).raise_for_status().json()["id"] for request in requests]
-    for job in jobs:
-        if error := api.await_end(job, PATIENCE_SECONDS)["error"]:
-            raise RuntimeError(f"a request failed: {error}")
+    with gpu_use() as use:
+        jobs = [api.http.post("/v1/videos", json=request).raise_for_status().json()["id"] for request in requests]
+        for job in jobs:
+            if error := api.await_end(job, PATIENCE_SECONDS)["error"]:
+                raise RuntimeError(f"a request failed: {error}")
     times = [{event["type"]: event["at"] / 1000 for event in api.history(job)} for job in jobs]
     for earlier, later in itertools.pairwise(times):
-        yield {
-            "grant_to_next_grant": later["granted"] - earlier["granted"],
-            "release_to_next_grant": later["granted"] - earlier["left_gpu"],
-        }
+        period = later["granted"] - earlier["granted"]
+        handover = {"grant_to_next_grant": period, "release_to_next_grant": later["granted"] - earlier["left_gpu"]}
+        # From the middle of one job to the middle of the next, so every gap counts once, inside a job too.
+        busy = [share for moment, share in use if abs(moment - later["granted"]) < period / 2]
+        yield handover | ({"gpu_idle": period * (1 - statistics.mean(busy))} if busy else {})
 
 
 def time_segments(api: Api, workload: str, count: int) -> Iterator[Json]:
@@ -90,9 +115,12 @@ def time_segments(api: Api, workload: str, count: int) -> Iterator[Json]:
 
 
 def medians(samples: list[Json]) -> Json:
+    return {name: statistics.median(sample[name] for sample in samples) for name in samples[0]}
+
+
+def warm_medians(samples: list[Json]) -> Json:
     """The first sample also prepares for its size, and is given apart."""
-    first, *warm = samples
-    return {name: statistics.median(sample[name] for sample in warm) for name in first} | {"first": first}
+    return medians(samples[1:]) | {"first": samples[0]}
 
 
 def time_service(flags: list[str], workloads: list[str], repeats: int) -> Json:
@@ -106,9 +134,9 @@ def time_service(flags: list[str], workloads: list[str], repeats: int) -> Json:
             wait_for(lambda: api.groups("ready"), "the model to load", PATIENCE_SECONDS)
             report: Json = {"start_to_ready": time.perf_counter() - began}
             for workload in workloads:
-                report[workload] = medians([time_request(api, workload) for _ in range(1 + repeats)])
-            report["queued"] = medians(list(time_handovers(api, workloads[0], 1 + repeats)))
-            return report | {"live": medians(list(time_segments(api, workloads[-1], 1 + repeats)))}
+                alone = warm_medians([time_request(api, workload) for _ in range(1 + repeats)])
+                report[workload] = alone | {"queued": medians(list(time_handovers(api, workload, repeats)))}
+            return report | {"live": warm_medians(list(time_segments(api, workloads[-1], 1 + repeats)))}
         finally:
             for node in cluster.nodes:
                 node.terminate()  # Which waits for the GPU's memory to be free.
@@ -137,7 +165,7 @@ def measurements(options: argparse.Namespace) -> Iterator[tuple[str, str, Callab
     if not options.no_peer:
         peer = [sys.executable, str(Path(__file__).with_name("diffusers_dit.py")), "--compile", *repeats]
         yield "peer", "diffusers", partial(output_of, *peer, "--workloads", *options.workloads)
-    yield "hopper", "engine_hopper", partial(engine, "--sparse-kernel", "hopper", *stages)
+    yield "portable", "engine_portable", partial(engine, "--sparse-kernel", "portable", *stages)
 
 
 def main() -> None:
@@ -147,9 +175,9 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--precisions", nargs="+", default=["bf16", "fp8"])
     parser.add_argument(
-        "--workloads", nargs="+", default=list(WORKLOADS), help="the first is also queued, the last live"
+        "--workloads", nargs="+", default=list(WORKLOADS), help="the last is also live"
     )
-    parser.add_argument("--sparse-kernel", default="portable", help="for every part but hopper (default: portable)")
+    parser.add_argument("--sparse-kernel", default="auto", help="for every part but portable (default: auto)")
     parser.add_argument("--load-gib", type=float, default=20, help="the size of the loaded checkpoint (default: 20)")
     parser.add_argument("--clip", type=Path, help="real pictures for the encoder, which is left out without them")
     parser.add_argument("--repeats", type=int, default=3)

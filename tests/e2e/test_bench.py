@@ -62,14 +62,28 @@ def test_the_gpu_table_runs_on_a_cpu_with_the_small_checkpoint(tmp_path):
     )
     report = json.loads((tmp_path / "table.json").read_text())
 
-    assert result.returncode == 1
-    assert "not measured: engine_hopper;" in result.stderr
+    assert result.returncode == 0, result.stderr
+    assert report["engine_portable"]["sparse_kernel"] == "portable"
     assert report["share_of_four"]["share_of"] == 4
     assert report["loading"]["stages"][0]["gb_per_second"] > 0
     assert report["encoder"]["frames"] == 48
-    queued = report["service_fp8"]["queued"]
+    queued = report["service_fp8"]["32x32x107"]["queued"]
     assert 0 <= queued["release_to_next_grant"] < queued["grant_to_next_grant"]
     assert "sparse_forward" in [stage["stage"] for stage in report["engine_fp8"]["stages"]]
     request, live = report["service_fp8"]["32x32x107"], report["service_fp8"]["live"]
     assert 0 < request["last_frame_to_completed"] < request["post_to_completed"]
     assert 0 < live["prompt_to_first_fragment"] < live["prompt_to_last_fragment"]
+
+
+@pytest.mark.engine
+def test_the_gpu_table_goes_on_after_a_part_that_fails(tmp_path):
+    flags = ["--model", TINY, "--parts", "share", "loading", "--load-gib", 0.005, "--sparse-kernel", "hopper"]
+    result = run(
+        sys.executable, ROOT / "ops/bench/gpu_table.py", tmp_path / "table.json", *flags, CUDA_VISIBLE_DEVICES=""
+    )
+    report = json.loads((tmp_path / "table.json").read_text())
+
+    assert result.returncode == 1
+    assert "not measured: share_of_four;" in result.stderr
+    assert "error" in report["share_of_four"]
+    assert report["loading"]["stages"][0]["gb_per_second"] > 0
