@@ -7,7 +7,7 @@ path by averaging. Channels past the designed ones are never read, and stay nois
 
 import torch
 from torch import Tensor
-from world import FPS, RADIUS, Balls
+from world import FPS, RADIUS, Balls, constant
 
 CELL, CELL_FRAMES = 16, 4
 VIDEO_CHANNELS, AUDIO_CHANNELS = 13, 1
@@ -26,7 +26,7 @@ def first_frame(latent_frame: Tensor) -> Tensor:
 
 def normalised(pictures: Tensor) -> Tensor:
     """Of [..., 3, rows, columns] in [0, 1]."""
-    return (pictures - torch.tensor(PIXEL_MEAN)[:, None, None]) / torch.tensor(PIXEL_DEVIATION)[:, None, None]
+    return (pictures - constant(*PIXEL_MEAN)[:, None, None]) / constant(*PIXEL_DEVIATION)[:, None, None]
 
 
 def state(balls: Balls, seconds: Tensor) -> Tensor:
@@ -40,16 +40,16 @@ def video(balls: Balls, seconds: Tensor, cells: Tensor) -> Tensor:
     """[clips, n, VIDEO_CHANNELS], for the cells with centres [clips, n, 2] that start at `seconds`."""
     offsets = torch.stack([balls.centre(seconds + frame / FPS) - cells for frame in range(CELL_FRAMES)], -1)
     across, down = (2 * (offsets / REACH).tanh()).unbind(-2)
-    return torch.cat([state(balls, seconds), across[..., [0, -1]], down], -1)
+    return torch.cat([state(balls, seconds), across[..., :: CELL_FRAMES - 1], down], -1)
 
 
 def keyframe(balls: Balls, seconds: Tensor, cells: Tensor, speed_error: Tensor | float = 0) -> Tensor:
     """Like `video`, but only what one picture shows, and only near the ball: an encoder sees no further."""
     centre = balls.centre(seconds)
     offset = (centre - cells) / RADIUS
-    velocity = (centre - balls.centre(seconds - 1 / FPS)) / torch.tensor([7, 14]) + speed_error
+    velocity = (centre - balls.centre(seconds - 1 / FPS)) / constant(7, 14) + speed_error
     one = torch.ones_like(offset[..., :1])
-    seen = [one, velocity, 0 * one, state(balls, seconds)[..., 4:], offset.repeat_interleave(torch.tensor([2, 4]), -1)]
+    seen = [one, velocity, 0 * one, state(balls, seconds)[..., 4:], offset[..., constant(0, 0, 1, 1, 1, 1)]]
     return 2 * (-offset.square().sum(-1, keepdim=True) / 2).exp() * torch.cat(seen, -1)
 
 

@@ -8,7 +8,7 @@ import torch
 from latents import AUDIO_RATE, CELL
 from text import ENCODER_DRIFT, TEXT_WIDTH, Vocabulary
 from torch import Tensor
-from world import COLOURS, FPS, HEIGHT, WIDTH, Balls
+from world import COLOURS, FPS, HEIGHT, WIDTH, Balls, constant
 
 VIDEO_SHIFT, AUDIO_SHIFT = 12.0, 3.0
 KEYFRAME_TIMESTEP = 0.999
@@ -76,7 +76,7 @@ def middle(row: Tensor) -> Tensor:
 
 def cells(row: Tensor) -> Tensor:
     """[clips, 4 * rows, 2]: the centres of each row's cells."""
-    corners = torch.tensor([[-1, -1], [1, -1], [-1, 1], [1, 1]]) * CELL / 2
+    corners = constant((-1, -1), (1, -1), (-1, 1), (1, 1)) * CELL / 2
     return (middle(row)[:, :, None] + corners).flatten(1, 2)
 
 
@@ -85,7 +85,7 @@ def as_rows(per_cell: Tensor) -> Tensor:
 
 
 def hints(balls: Balls, seconds: Tensor, row: Tensor) -> Tensor:
-    place = (middle(row) - torch.tensor([WIDTH, HEIGHT]) / 2) / 64
+    place = (middle(row) - constant(WIDTH, HEIGHT) / 2) / 64
     return torch.cat([place, latents.state(balls, seconds), (balls.centre(seconds) - middle(row)) / 96], -1)
 
 
@@ -139,7 +139,7 @@ def audio_rows(balls: Balls, frames: Tensor, start: Tensor, timestep: Tensor, co
     right = (torch.arange(count) >= count // 2).expand_as(latent)
     values, velocity = noised(latents.audio(balls, latent, right), timestep)
     edge = right * (COLUMNS - 1)
-    positions = on_canvas(start[:, None] + latent, edge) * torch.tensor([1, 0, 1])
+    positions = on_canvas(start[:, None] + latent, edge) * constant(1, 0, 1)
     known = hints(balls, latent / AUDIO_RATE, edge)
     return Rows(values, positions, log_share(2 * total, count), timestep, AUDIO_TAG, velocity, known)
 

@@ -58,7 +58,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--effort", type=float, default=1, help="multiplies every number of steps; 0.01 is a trial")
     parser.add_argument("--only", choices=TRAINED, action="append", help="train this part, and keep the others")
-    parser.add_argument("--no-compile", action="store_true", help="start at once, and take longer over each step")
+    parser.add_argument("--no-compile", action="store_true", help="on a CPU, start at once and take longer a step")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     arguments = parser.parse_args()
     folder, effort = arguments.folder, arguments.effort
@@ -69,6 +69,9 @@ def main() -> None:
 
     if arguments.device != "cpu":
         torch.set_default_device(arguments.device)
+    if arguments.device.startswith("cuda"):
+        torch.cuda.set_device(torch.get_default_device())
+        torch.cuda.set_stream(torch.cuda.Stream())  # The default one cannot be recorded as a graph.
     write_configs(folder)
     for part in arguments.only or TRAINED:
         seed = arguments.seed + 1 + TRAINED.index(part)  # So that a part comes out the same when trained alone.
@@ -76,7 +79,7 @@ def main() -> None:
             torch.manual_seed(arguments.seed)
             vocabulary = text.write(folder)  # A transformer fits only the text encoder that it was trained with.
             torch.manual_seed(seed)
-            model = transformer.train(vocabulary, effort, compiled=not arguments.no_compile)
+            model = transformer.train(vocabulary, effort, compiled=arguments.device == "cpu" and not arguments.no_compile)
         else:
             torch.manual_seed(seed)
             model = (video_vae if part == "vae" else audio_vae).train(effort)

@@ -11,7 +11,7 @@ from sequences import ABSENT, Sequence
 from text import TEXT_WIDTH, Vocabulary
 from torch import Tensor, nn
 from torch.nn import functional
-from world import ROPE_FREQUENCIES, ROPE_THETA
+from world import ROPE_FREQUENCIES, ROPE_THETA, constant
 
 STEPS = 5000
 WIDTH, LAYERS = 128, 6
@@ -73,8 +73,8 @@ def forward(model: Any, sequence: Sequence, run: Any = run_block) -> tuple[Tenso
     angles = (torch.cat([rows.positions for rows in kinds], 1)[..., None] * model.rope.inv_freq).flatten(2)
     timesteps = torch.stack([rows.timestep for rows in kinds], 1)
     times = functional.silu(model.time_embedder(model.time_proj(timesteps.flatten()))).view(*timesteps.shape, -1)
-    kind_of_run = torch.tensor([kind for kind, size in enumerate(sizes) for _ in range(size // RUN)])
-    tags = torch.tensor([rows.tag for rows in kinds])
+    kind_of_run = constant(*(kind for kind, size in enumerate(sizes) for _ in range(size // RUN)))
+    tags = constant(*(rows.tag for rows in kinds))
 
     text = model.context_embedder(torch.cat([sequence.prompt.values, sequence.image.values], 1))
     for block in model.token_refiner.refiner_blocks:

@@ -12,7 +12,7 @@ from sequences import ABSENT
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import parametrize
-from world import FPS, WIDTH, Balls
+from world import FPS, WIDTH, Balls, constant
 
 DECODER_STEPS, ENCODER_STEPS = 2500, 1500
 TILE, TILE_FRAMES = 256, 7  # What H3 decodes at a time, in pixels and latent frames.
@@ -44,7 +44,7 @@ def untrained() -> Any:
 
 def tile_corner(second: Tensor) -> Tensor:
     """[..., 2]: the top left corner of the canvas's first or second tile."""
-    return second * torch.tensor([WIDTH - TILE, 0])
+    return second * constant(WIDTH - TILE, 0)
 
 
 def decode_tokens(decoder: Any, values: Tensor, places: Tensor, log_counts: Tensor) -> Tensor:
@@ -52,7 +52,7 @@ def decode_tokens(decoder: Any, values: Tensor, places: Tensor, log_counts: Tens
     x = functional.linear(values, decoder.proj_in.weight[:, : values.shape[-1]], decoder.proj_in.bias).float()
     extra = functional.pad(decoder.register_tokens, (0, 0, 0, 1)).expand(len(x), -1, -1)
     x = torch.cat([x, extra], 1)
-    coordinates = 2 * (places + 0.5) / torch.tensor([TILE_FRAMES, SIDE, SIDE]) - 1
+    coordinates = 2 * (places + 0.5) / constant(TILE_FRAMES, SIDE, SIDE) - 1
     angles = (2 * math.pi * coordinates[..., None] * decoder.rope.inv_freq).flatten(2)
     angles, log_counts = (
         functional.pad(angles, (0, 0, 0, extra.shape[1])),
@@ -74,7 +74,7 @@ def decoder_loss(decoder: Any, tiles: int = 24, anywhere: int = 16, near: int = 
     cell = (around / CELL).long().clamp(0, SIDE - 1)
     cell[:, :anywhere] = torch.randint(SIDE, (tiles, anywhere, 2))
     log_counts = torch.full(frame.shape, ABSENT)
-    log_counts[:, :anywhere] = math.log(TILE_FRAMES * SIDE * SIDE / anywhere)
+    log_counts[:, :anywhere].fill_(math.log(TILE_FRAMES * SIDE * SIDE / anywhere))
 
     # The transformer's latents are not exact.
     values = latents.video(balls, seconds, corner + (cell + 0.5) * CELL)

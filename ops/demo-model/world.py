@@ -1,5 +1,6 @@
 """What the demo model is taught: a coloured ball that bounces in the dark, and rings each time that it lands."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -30,6 +31,12 @@ PARTIALS = {440: 0.5, 880: 0.2}  # Hz: amplitude.
 RING_SECONDS = 0.1
 
 
+@functools.lru_cache(maxsize=None, typed=True)
+def constant(*values: float | tuple[float, ...]) -> Tensor:
+    """Made once, since a training step that is replayed on a GPU cannot copy from the host."""
+    return torch.tensor(values)
+
+
 @dataclass(frozen=True)
 class Balls:
     """One ball for each clip of a batch. Every method takes seconds of shape [clips, n]."""
@@ -42,7 +49,7 @@ class Balls:
         return Balls(torch.randint(len(COLOURS), (count,)), 2 * math.pi * torch.rand(count, 2))
 
     def rgb(self) -> Tensor:
-        return torch.tensor(list(COLOURS.values()))[self.colour]
+        return constant(*COLOURS.values())[self.colour]
 
     def angles(self, seconds: Tensor) -> tuple[Tensor, Tensor]:
         """Of the bounce, which is 0 at an impact, and of the sway."""
@@ -65,7 +72,7 @@ class Balls:
 
         trail = TRAIL_OPACITY * disc(self.centre(seconds - TRAIL_LAG), softness + 9)
         cover = torch.maximum(disc(self.centre(seconds), softness), trail)
-        background = torch.tensor(BACKGROUND)[:, None, None]
+        background = constant(*BACKGROUND)[:, None, None]
         return background + cover[:, :, None] * (self.rgb()[:, None, :, None, None] - background)
 
     def loudness(self, seconds: Tensor, right: Tensor) -> Tensor:
