@@ -152,6 +152,7 @@ Tensor fused_attention(const Tensor& qkv) {
   const cuda::AttendRows job{.type = type_of(type),
                              .sequences = size(qkv, 0),
                              .length = size(qkv, 1),
+                             .queries = size(qkv, 1),
                              .heads = size(qkv, 2) / 3,
                              .head_size = size(qkv, 3),
                              .qkv = data(qkv, type),
@@ -301,7 +302,8 @@ Tensor attend_tiles(const Tensor& qkv, const Tiles& tiles, const Tensor& chosen)
                                 .qkv = data(qkv, type),
                                 .chosen = data<std::int32_t>(chosen, at::kInt),
                                 .out = data(out, type)};
-    if (tiles.kernel == SparseKernel::hopper && launched(cuda::AttendTilesOnHopper{job}, qkv)) return out;
+    const cuda::AttendTilesOnHopper on_hopper{job, static_cast<int>(tiles.rows[tiles.prefix].first)};
+    if (tiles.kernel == SparseKernel::hopper && launched(on_hopper, qkv)) return out;
     if (launched(job, qkv)) return out;
   }
   return plain::attend_tiles(qkv, tiles, chosen);

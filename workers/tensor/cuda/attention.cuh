@@ -130,7 +130,7 @@ public:
   /// blocks which run together find their keys and values in the L2 cache.
   __device__ explicit SparseTask(const AttendTiles& job)
       : job_{job},
-        list_{static_cast<int>(blockIdx.x) - job.heads * job.tiles.prefix},
+        list_{static_cast<int>(blockIdx.x) - (job.skips_prefix ? 0 : job.heads * job.tiles.prefix)},
         head_{in_prefix() ? static_cast<int>(blockIdx.x) / job.tiles.prefix : list_ / video_tiles()} {}
 
   __device__ int head() const { return head_; }

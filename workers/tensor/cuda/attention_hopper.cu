@@ -23,18 +23,21 @@ static_assert(ptx::group_rows == slots);
 template <int groups>
 class DenseTask {
 public:
-  __device__ explicit DenseTask(const AttendRows& job) : length_{job.length} {}
+  __device__ explicit DenseTask(const AttendRows& job) : length_{job.length}, queries_{job.queries} {}
 
   __device__ int head() const { return blockIdx.y; }
-  __device__ Rows own_rows() const { return seen_rows(blockIdx.x * groups + threadIdx.x / group_threads); }
+  __device__ Rows own_rows() const { return tile(blockIdx.x * groups + threadIdx.x / group_threads, queries_); }
   __device__ int steps() const { return blocks_for(length_, slots); }
-  __device__ Rows seen_rows(int step) const {
-    const int first = min(step * slots, length_);
-    return Rows::from(blockIdx.z * length_ + first, min(slots, length_ - first));
-  }
+  __device__ Rows seen_rows(int step) const { return tile(step, length_); }
 
 private:
+  __device__ Rows tile(int index, int end) const {
+    const int first = min(index * slots, end);
+    return Rows::from(blockIdx.z * length_ + first, min(slots, end - first));
+  }
+
   int length_;
+  int queries_;
 };
 
 template <class T, int size>
@@ -237,7 +240,7 @@ bool start_attending(const typename Shape::Job& job, std::int64_t rows, dim3 gri
 bool launch(const AttendRows& job, void* stream) {
   const std::int64_t rows = std::int64_t{job.sequences} * job.length;
   const auto start_as = [&](auto shape) {
-    const dim3 grid(blocks_for(job.length, shape.groups * slots), job.heads, job.sequences);
+    const dim3 grid(blocks_for(job.queries, shape.groups * slots), job.heads, job.sequences);
     return job.head_size == shape.head_size && start_attending<decltype(shape)>(job, rows, grid, stream);
   };
   if (!on_hopper() || !ints_suffice(rows, job.heads, job.head_size)) return false;
@@ -246,7 +249,15 @@ bool launch(const AttendRows& job, void* stream) {
 }
 
 bool launch(const AttendTilesOnHopper& job, void* stream) {
-  return on_hopper() && fits(job) && start_attending<Sparse>(job, job.rows, job.heads * job.tiles.count, stream);
+  if (!on_hopper() || !fits(job)) return false;
+  // The prefix sees every row. With a keyframe it is long enough to fill the GPU with the dense kernel's blocks.
+  constexpr int long_prefix = 1024;
+  AttendTiles rest = job;
+  rest.skips_prefix =
+      job.prefix_rows >= long_prefix &&
+      launch(AttendRows{job.type, 1, job.rows, job.prefix_rows, job.heads, job.head_size, job.qkv, job.out}, stream);
+  const int tiles = job.tiles.count - (rest.skips_prefix ? job.tiles.prefix : 0);
+  return start_attending<Sparse>(rest, job.rows, job.heads * tiles, stream);
 }
 
 }  // namespace backlot::tensor::cuda

@@ -63,7 +63,8 @@ struct AttendRows {
   Type type;
   int sequences;
   int length;
-  int heads;  ///< Of queries, and as many of keys and of values.
+  int queries;  ///< The first so many of a sequence attend.
+  int heads;    ///< Of queries, and as many of keys and of values.
   int head_size;
   const void* qkv;
   void* out;
@@ -161,9 +162,12 @@ struct AttendTiles {
   const void* qkv;
   const std::int32_t* chosen;
   void* out;
+  bool skips_prefix;  ///< As queries.
 };
 
-struct AttendTilesOnHopper : AttendTiles {};
+struct AttendTilesOnHopper : AttendTiles {
+  int prefix_rows;
+};
 
 struct AddCoarse {
   Type type;
