@@ -174,9 +174,7 @@ def main() -> None:
     parser.add_argument("--model", help="a checkpoint (default: the full-size model, with random weights)")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--precisions", nargs="+", default=["bf16", "fp8"])
-    parser.add_argument(
-        "--workloads", nargs="+", default=list(WORKLOADS), help="the last is also live"
-    )
+    parser.add_argument("--workloads", nargs="+", default=list(WORKLOADS), help="the last is also live")
     parser.add_argument("--sparse-kernel", default="auto", help="for every part but portable (default: auto)")
     parser.add_argument("--load-gib", type=float, default=20, help="the size of the loaded checkpoint (default: 20)")
     parser.add_argument("--clip", type=Path, help="real pictures for the encoder, which is left out without them")

@@ -71,7 +71,8 @@ def main() -> None:
         torch.set_default_device(arguments.device)
     if arguments.device.startswith("cuda"):
         torch.cuda.set_device(torch.get_default_device())
-        torch.cuda.set_stream(torch.cuda.Stream())  # The default one cannot be recorded as a graph.
+        # The default stream cannot be recorded as a graph.
+        torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
     write_configs(folder)
     for part in arguments.only or TRAINED:
         seed = arguments.seed + 1 + TRAINED.index(part)  # So that a part comes out the same when trained alone.
@@ -79,7 +80,8 @@ def main() -> None:
             torch.manual_seed(arguments.seed)
             vocabulary = text.write(folder)  # A transformer fits only the text encoder that it was trained with.
             torch.manual_seed(seed)
-            model = transformer.train(vocabulary, effort, compiled=arguments.device == "cpu" and not arguments.no_compile)
+            compiled = arguments.device == "cpu" and not arguments.no_compile
+            model = transformer.train(vocabulary, effort, compiled)
         else:
             torch.manual_seed(seed)
             model = (video_vae if part == "vae" else audio_vae).train(effort)
