@@ -131,7 +131,7 @@ Tensor swiglu(const Tensor& x) {
 }
 
 Tensor fused_swiglu_product(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  if (!x.is_cuda()) return {};
+  if (!x.is_cuda() || !x.is_contiguous() || !weight.is_contiguous()) return {};
   const at::ScalarType type = x.scalar_type();
   const Tensor out = x.new_empty({x.size(0), weight.size(0) / 2});
   const cuda::SwiGluProduct job{.type = type_of(type),

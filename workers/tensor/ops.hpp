@@ -40,7 +40,7 @@ Tensor swiglu(const Tensor& x);
 Tensor fused_swiglu_product(const Tensor& x, const Tensor& weight, const Tensor& bias);
 
 /// Attention within each sequence of [batch, rows, query | key | value heads, head size], with as many heads of each
-/// kind, as [batch · rows, channels]. Like the last, it is undefined unless Hopper's kernel fits.
+/// kind, as [batch · rows, channels]. Undefined unless Hopper's kernel fits.
 Tensor fused_attention(const Tensor& qkv);
 
 /// Turns channel j with channel j + m of a head, for j < m. Undefined tensors: no rotation.

@@ -215,7 +215,7 @@ TEST_CASE("each sparse attention kernel equals the plain form", "[gpu]") {
   };
   // The last three have scores that would overflow a plain softmax, lists of more than 32 tiles, and a long prefix.
   const Shape shape = GENERATE(Shape{1, 0, 1, 0.9, 1}, Shape{9, 0, 2, 0.5, 1}, Shape{12, 3, 7, 0.9, 1},
-                               Shape{12, 3, 2, 0, 8}, Shape{38, 2, 1, 0.1, 1}, Shape{40, 30, 3, 0.5, 1});
+                               Shape{12, 3, 2, 0, 8}, Shape{38, 2, 1, 0.1, 1}, Shape{52, 48, 56, 0.5, 1});
   CAPTURE(shape.tiles, shape.prefix, shape.heads);
   const Random random{0};
   Tiles tiles = mixed_tiles(shape.tiles, shape.prefix, shape.sparsity, random.device());

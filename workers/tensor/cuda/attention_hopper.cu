@@ -227,10 +227,11 @@ __global__ void __launch_bounds__((Shape::groups + 1) * group_threads, Shape::bl
 template <class Shape>
 bool start_attending(const typename Shape::Job& job, std::int64_t rows, dim3 grid, void* stream) {
   const Matrix qkv{job.qkv, rows, 3 * job.heads * job.head_size};
-  if (!qkv.can_be_mapped()) return false;
   Mapped<Shape> mapped{{}, job};
   unsigned box_rows = 0;
-  for (CUtensorMap& box : mapped.boxes) box = qkv.map(box_rows += Shape::box_step);
+  for (CUtensorMap& box : mapped.boxes) {
+    if (!qkv.map(box, box_rows += Shape::box_step)) return false;
+  }
   return start_with<Ring<Shape>>(attend<Shape>, grid, (Shape::groups + 1) * group_threads, mapped, stream);
 }
 
@@ -250,11 +251,11 @@ bool launch(const AttendRows& job, void* stream) {
 
 bool launch(const AttendTilesOnHopper& job, void* stream) {
   if (!on_hopper() || !fits(job)) return false;
-  // The prefix sees every row. With a keyframe it is long enough to fill the GPU with the dense kernel's blocks.
-  constexpr int long_prefix = 1024;
+  // The prefix sees every row. The dense kernel does that faster, once its large blocks fill the GPU several times.
+  const int dense_blocks = job.heads * blocks_for(job.prefix_rows, Dense<__nv_bfloat16, 128>::groups * slots);
   AttendTiles rest = job;
   rest.skips_prefix =
-      job.prefix_rows >= long_prefix &&
+      dense_blocks >= 4 * multiprocessors() &&
       launch(AttendRows{job.type, 1, job.rows, job.prefix_rows, job.heads, job.head_size, job.qkv, job.out}, stream);
   const int tiles = job.tiles.count - (rest.skips_prefix ? job.tiles.prefix : 0);
   return start_attending<Sparse>(rest, job.rows, job.heads * tiles, stream);

@@ -16,6 +16,7 @@ inline int gpu_attribute(cudaDeviceAttr attribute) {
 }
 
 inline bool on_hopper() { return gpu_attribute(cudaDevAttrComputeCapabilityMajor) == 9; }
+inline int multiprocessors() { return gpu_attribute(cudaDevAttrMultiProcessorCount); }
 
 /// A contiguous array of 16-bit values, as the copy engine sees it.
 struct Matrix {
@@ -23,11 +24,10 @@ struct Matrix {
   std::int64_t rows;
   std::int64_t columns;
 
-  /// Drivers up to CUDA 13.1 give a smaller array a tensor map that needs patching.
-  bool can_be_mapped() const { return columns % pack_size == 0 && 2 * rows * columns >= 128 << 10; }
-
-  /// With boxes that are a line wide.
-  CUtensorMap map(unsigned box_rows) const {
+  /// With boxes that are a line wide. False if the driver cannot, and then a kernel that needs no map takes over.
+  bool map(CUtensorMap& to, unsigned box_rows) const {
+    // Drivers up to CUDA 13.1 give a smaller array a map that needs patching.
+    if (columns % pack_size != 0 || 2 * rows * columns < 128 << 10) return false;
     // It is the driver's, which we do not link.
     static const auto encode = [] {
       void* function = nullptr;
@@ -39,13 +39,9 @@ struct Matrix {
     const cuuint64_t row_bytes = 2 * sizes[0];
     const cuuint32_t box[]{ptx::line_values, box_rows};
     const cuuint32_t steps[]{1, 1};
-    CUtensorMap map;
-    if (!encode || encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void*>(values), sizes, &row_bytes, box,
-                          steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                          CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) != CUDA_SUCCESS) {
-      throw std::runtime_error{"the driver refused a tensor map"};
-    }
-    return map;
+    return encode && encode(&to, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void*>(values), sizes, &row_bytes, box,
+                            steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                            CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
   }
 };
 

@@ -182,12 +182,11 @@ bool launch(const SwiGluProduct& job, void* stream) {
   const Matrix x{job.x, job.rows, job.depth};
   const Matrix weight{job.weight, 2 * job.width, job.depth};
   const bool narrow = job.type == Type::bfloat16 || job.type == Type::float16;
-  if (!on_hopper() || !narrow || job.width % tile_width != 0 || !x.can_be_mapped() || !weight.can_be_mapped()) {
-    return false;
-  }
-  const int blocks = gpu_attribute(cudaDevAttrMultiProcessorCount) / cluster_blocks * cluster_blocks;
-  return start_with<Ring>(job.type == Type::float16 ? swiglu_product<__half> : swiglu_product<__nv_bfloat16>, blocks,
-                          block, Mapped{x.map(tile_rows), weight.map(tile_width), job}, stream);
+  if (!on_hopper() || !narrow || job.width % tile_width != 0) return false;
+  Mapped mapped{{}, {}, job};
+  if (!x.map(mapped.x, tile_rows) || !weight.map(mapped.weight, tile_width)) return false;
+  const auto kernel = job.type == Type::float16 ? swiglu_product<__half> : swiglu_product<__nv_bfloat16>;
+  return start_with<Ring>(kernel, multiprocessors() / cluster_blocks * cluster_blocks, block, mapped, stream);
 }
 
 }  // namespace backlot::tensor::cuda
