@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import itertools
 import json
+import os
 import re
 import shutil
 import statistics
@@ -57,12 +58,13 @@ def time_request(api: Api, workload: str) -> Json:
 
 @contextlib.contextmanager
 def gpu_use() -> Iterator[list[tuple[float, float]]]:
-    """Afterwards, moments and the share of the time just before each in which a kernel ran. None without a GPU."""
+    """Afterwards, moments and the share of the time just before each in which a kernel ran. Empty without a GPU."""
     samples: list[tuple[float, float]] = []
-    if not shutil.which("nvidia-smi"):
+    gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
+    if not gpu or not shutil.which("nvidia-smi"):
         yield samples
         return
-    query = ["--id=0", "--query-gpu=timestamp,utilization.gpu", "--format=csv,noheader,nounits", "--loop-ms=20"]
+    query = [f"--id={gpu}", "--query-gpu=timestamp,utilization.gpu", "--format=csv,noheader,nounits", "--loop-ms=20"]
     with tempfile.TemporaryFile("w+") as log:
         with subprocess.Popen(["nvidia-smi", *query], stdout=log) as watcher:
             try:
@@ -115,7 +117,7 @@ def time_segments(api: Api, workload: str, count: int) -> Iterator[Json]:
 
 
 def medians(samples: list[Json]) -> Json:
-    return {name: statistics.median(sample[name] for sample in samples) for name in samples[0]}
+    return {name: statistics.median(sample[name] for sample in samples if name in sample) for name in samples[0]}
 
 
 def warm_medians(samples: list[Json]) -> Json:

@@ -141,7 +141,7 @@ private:
   }
 
   /// The last step of a small clip with the usual schedule, and its decoding; then that step from a first frame. That
-  /// proves the weights and the group, and loads the libraries; on a GPU the clip is just long enough to reach cuDNN.
+  /// proves the weights and the group, and loads the libraries; on a GPU the clip is just long enough for fast kernels.
   void warm_up(int steps) {
     const at::Device device = model_->group.device();
     const Size size = device.is_cuda() ? Size{256, 256} : Size{32, 32};

@@ -34,7 +34,7 @@ struct Model {
 
   /// The start of a render. It is drawn on the CPU, so a seed means the same noise here as in the reference.
   Latents noise(const ClipSpec& spec) const { return start_noise(spec).get(); }
-  /// The same on a thread of its own, so that a GPU can encode the prompt meanwhile.
+  /// The same. For a GPU, a thread draws it while the prompt is encoded, and get() uploads it.
   std::future<Latents> start_noise(const ClipSpec& spec) const;
 
   /// Keyframes' latents [image, channel, y, x] as the DiT's rows, with their trace of noise.
@@ -57,7 +57,7 @@ struct Model {
   Dit dit;
   VideoDecoder video;
   AudioDecoder audio;
-  TextEncoder text;  ///< Last, since it gets the memory that is left.
+  TextEncoder text;  ///< Last, since it gets what memory the others leave. The vision tower gets the rest.
   std::string fingerprint;
   Recent<std::string, Tensor> prompts{prompt_cache_bytes};
 };

@@ -44,7 +44,7 @@ bool wants_hopper(const std::string& kernel, bool on_gpu) {
                   fmt::format("the sparse kernel must be auto, portable or hopper, not '{}'", kernel)};
   }
   const auto is_hopper = [](const tensor::GpuInfo& gpu) { return gpu.generation == tensor::GpuInfo::hopper; };
-  const bool can = on_gpu && tensor::built_with_cuda() && std::ranges::any_of(tensor::visible_gpus().gpus, is_hopper);
+  const bool can = on_gpu && tensor::built_with_cuda() && std::ranges::all_of(tensor::visible_gpus().gpus, is_hopper);
   if (kernel == "hopper" && !can) {
     throw Failure{Blame::group, "no_gpu",
                   "--sparse-kernel hopper needs an H100 or H200, and a build with nvcc; use --sparse-kernel auto"};

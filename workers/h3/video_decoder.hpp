@@ -50,6 +50,7 @@ public:
 
   int chunks() const { return chunks_; }
   bool finished() const { return next_chunk_ == chunks_; }
+  /// Whether next() needs no new round.
   bool has_next_tiles() const { return tiles_dealt_ >= (next_chunk_ + 1) * tiles_per_chunk(); }
 
   /// On rank 0, the next chunk's frames in order; on the others, nothing. On a GPU it only queues work.

@@ -55,17 +55,21 @@ void check_rows(at::Device device, at::ScalarType stream, at::ScalarType type) {
   });
 }
 
-/// Long enough for Hopper's kernels. Other GPUs run the libraries here.
-void check_layers(at::Device device, at::ScalarType type, std::int64_t head_size) {
-  constexpr std::int64_t rows = 1100;
+/// Enough for Hopper's kernels, or where they do not fit, for cuDNN.
+constexpr std::int64_t many_rows = 1100;
+
+void check_attention(at::Device device, at::ScalarType type, std::int64_t head_size) {
   const auto attend = [](const Tensor& qkv) { return attention(qkv, 1, Mask::none); };
   check("attention", device, attend, attend, [&](auto& form, const Draw& draw) {
-    return Results{form(draw({2, rows, 3, head_size}, type))};
+    return Results{form(draw({2, many_rows, 3, head_size}, type))};
   });
+}
+
+void check_feed_forward(at::Device device, at::ScalarType type) {
   const auto feed = [](const FeedForward& layer, const Tensor& x) { return layer({x}); };
   check("feed-forward", device, feed, feed, [&](auto& form, const Draw& draw) {
     const FeedForward layer{{draw({2 * 256, 320}, type) / 16, draw({2 * 256}, type)}, {draw({64, 256}, type) / 16}};
-    return Results{form(layer, draw({rows, 320}, type))};
+    return Results{form(layer, draw({many_rows, 320}, type))};
   });
 }
 
@@ -100,8 +104,10 @@ void check_dense_kernels(at::Device device, at::ScalarType type) {
   const at::ScalarType decoder = type == at::kFloat ? type : at::kHalf;
   check_rows(device, type, type);
   if (decoder != type) check_rows(device, at::kFloat, decoder);
-  check_layers(device, type, 128);
-  check_layers(device, decoder, 64);
+  check_attention(device, type, 128);
+  check_attention(device, type, 72);  // The vision tower's.
+  check_attention(device, decoder, 64);
+  for (const at::ScalarType each : {type, decoder}) check_feed_forward(device, each);
   check_decoders(device, decoder);
 }
 

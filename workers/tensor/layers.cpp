@@ -12,8 +12,7 @@
 namespace backlot::tensor {
 namespace {
 
-/// Fewer, as in a prompt, are too few to fill a GPU with our kernels' tiles, or to repay cuDNN's preparing for a
-/// length.
+/// Our kernels need this many to fill a GPU, and cuDNN to repay preparing itself for each new length.
 constexpr std::int64_t many_rows = 1024;
 
 /// Most CPUs have no 16-bit products, and ATen's stand-in is many times slower than widening. A GPU's products also
