@@ -9,16 +9,12 @@ import argparse
 import contextlib
 import itertools
 import json
-import os
-import re
-import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -27,8 +23,10 @@ from websockets.sync.client import connect
 
 WORKLOADS = {"Q": "448x256x243", "F": "1344x768x124"}
 LONGEST = "1344x768x362"
-PARTS = ["engine", "service", "portable", "share", "loading", "encoder", "peer"]
+PARTS = ["engine", "service", "queued", "portable", "share", "loading", "encoder", "peer"]
 PATIENCE_SECONDS = 900
+TRACER = BIN.parent / "lib/libkernel_trace.so"
+IDLE_REACH = 0.15  # Seconds. That takes in a job's last frames, and the next one's prompt and first kernels.
 
 
 def output_of(*command: str | Path) -> Json:
@@ -56,41 +54,32 @@ def time_request(api: Api, workload: str) -> Json:
     return {"post_to_completed": seconds, "last_frame_to_completed": job["stage_seconds"]["finalize"]}
 
 
-@contextlib.contextmanager
-def gpu_use() -> Iterator[list[tuple[float, float]]]:
-    """Afterwards, moments and the share of the time just before each in which a kernel ran. Empty without a GPU."""
-    samples: list[tuple[float, float]] = []
-    gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
-    if not gpu or not shutil.which("nvidia-smi"):
-        yield samples
-        return
-    query = [f"--id={gpu}", "--query-gpu=timestamp,utilization.gpu", "--format=csv,noheader,nounits", "--loop-ms=20"]
-    with tempfile.TemporaryFile("w+") as log:
-        with subprocess.Popen(["nvidia-smi", *query], stdout=log) as watcher:
-            try:
-                yield samples
-            finally:
-                watcher.terminate()
-        log.seek(0)
-        for moment, percent in re.findall(r"(.+), (\d+)\n", log.read()):
-            samples.append((datetime.strptime(moment, "%Y/%m/%d %H:%M:%S.%f").timestamp(), int(percent) / 100))
-
-
-def time_handovers(api: Api, workload: str, count: int) -> Iterator[Json]:
-    """Of jobs that are queued together, by Redis's clock."""
+def time_handovers(api: Api, workload: str, count: int) -> Iterator[tuple[float, Json]]:
+    """Of jobs that are queued together: the moment of each later one's grant, and its times, by Redis's clock."""
     requests = [fields_of(workload) | {"prompt": new_prompt()} for _ in range(1 + count)]
-    with gpu_use() as use:
-        jobs = [api.http.post("/v1/videos", json=request).raise_for_status().json()["id"] for request in requests]
-        for job in jobs:
-            if error := api.await_end(job, PATIENCE_SECONDS)["error"]:
-                raise RuntimeError(f"a request failed: {error}")
+    jobs = [api.http.post("/v1/videos", json=request).raise_for_status().json()["id"] for request in requests]
+    for job in jobs:
+        if error := api.await_end(job, PATIENCE_SECONDS)["error"]:
+            raise RuntimeError(f"a request failed: {error}")
     times = [{event["type"]: event["at"] / 1000 for event in api.history(job)} for job in jobs]
     for earlier, later in itertools.pairwise(times):
-        period = later["granted"] - earlier["granted"]
-        handover = {"grant_to_next_grant": period, "release_to_next_grant": later["granted"] - earlier["left_gpu"]}
-        # From the middle of one job to the middle of the next, so every gap counts once, inside a job too.
-        busy = [share for moment, share in use if abs(moment - later["granted"]) < period / 2]
-        yield handover | ({"gpu_idle": period * (1 - statistics.mean(busy))} if busy else {})
+        grant = later["granted"]
+        yield (
+            grant,
+            {"grant_to_next_grant": grant - earlier["granted"], "release_to_next_grant": grant - earlier["left_gpu"]},
+        )
+
+
+def idle_around(moment: float, trace: str) -> Json:
+    """The gaps between the trace's kernels that begin within IDLE_REACH of the moment."""
+    kernels = sorted([int(time) / 1e9 for time in line.split()[:2]] for line in trace.splitlines())
+    ends = itertools.accumulate((end for _, end in kernels), max)
+    gaps = [
+        max(0, start - end)
+        for end, (start, _) in zip(ends, kernels[1:], strict=False)
+        if abs(end - moment) < IDLE_REACH
+    ]
+    return {"gpu_idle": sum(gaps), "longest_gap": max(gaps)} if gaps else {}
 
 
 def time_segments(api: Api, workload: str, count: int) -> Iterator[Json]:
@@ -125,24 +114,42 @@ def warm_medians(samples: list[Json]) -> Json:
     return medians(samples[1:]) | {"first": samples[0]}
 
 
-def time_service(flags: list[str], workloads: list[str], repeats: int) -> Json:
+@contextlib.contextmanager
+def served(flags: list[str], **environment: str) -> Iterator[tuple[Api, float]]:
+    """FastH3 on one GPU, and the seconds that it took to be ready."""
     with tempfile.TemporaryDirectory(prefix="backlot-bench-") as folder:
         cluster = Cluster(
             Path(folder), [*flags, "--profile", "fast-h3", "--group-size", "1", "--groups", "1"], lease=10
         )
         try:
             began = time.perf_counter()
-            api = cluster.serve("--session-seconds", "86400")
+            api = cluster.serve("--session-seconds", "86400", **environment)
             wait_for(lambda: api.groups("ready"), "the model to load", PATIENCE_SECONDS)
-            report: Json = {"start_to_ready": time.perf_counter() - began}
-            for workload in workloads:
-                alone = warm_medians([time_request(api, workload) for _ in range(1 + repeats)])
-                report[workload] = alone | {"queued": medians(list(time_handovers(api, workload, repeats)))}
-            return report | {"live": warm_medians(list(time_segments(api, workloads[-1], 1 + repeats)))}
+            yield api, time.perf_counter() - began
         finally:
             for node in cluster.nodes:
                 node.terminate()  # Which waits for the GPU's memory to be free.
             cluster.close()
+
+
+def time_service(flags: list[str], workloads: list[str], repeats: int) -> Json:
+    with served(flags) as (api, start_to_ready):
+        report: Json = {"start_to_ready": start_to_ready}
+        for workload in workloads:
+            report[workload] = warm_medians([time_request(api, workload) for _ in range(1 + repeats)])
+        return report | {"live": warm_medians(list(time_segments(api, workloads[-1], 1 + repeats)))}
+
+
+def time_queued(flags: list[str], workloads: list[str], repeats: int) -> Json:
+    """With every kernel traced, which slows launches a little. A CPU has none, and gets no idle times."""
+    with tempfile.NamedTemporaryFile("r") as file:
+        with served(flags, CUDA_INJECTION64_PATH=str(TRACER), KERNEL_TRACE=file.name) as (api, _):
+            handovers = {workload: list(time_handovers(api, workload, repeats)) for workload in workloads}
+        trace = file.read().rpartition("\n")[0]  # The last line may be cut short.
+    return {
+        workload: medians([times | idle_around(grant, trace) for grant, times in samples])
+        for workload, samples in handovers.items()
+    }
 
 
 def measurements(options: argparse.Namespace) -> Iterator[tuple[str, str, Callable[[], Json]]]:
@@ -157,6 +164,8 @@ def measurements(options: argparse.Namespace) -> Iterator[tuple[str, str, Callab
         yield "engine", f"engine_{precision}", partial(engine, *flags, *stages)
         service = partial(time_service, [*model, *flags], options.workloads, options.repeats)
         yield "service", f"service_{precision}", service
+    queued = [*model, "--precision", options.precisions[-1], *kernel]
+    yield "queued", "queued", partial(time_queued, queued, options.workloads, options.repeats)
     longest = options.workloads[-1] if options.model else LONGEST
     share = ["--fast", *kernel, "--share-of", "4", "--workloads", longest, "--repeats", "1"]
     yield "share", "share_of_four", partial(engine, *share)
@@ -175,7 +184,7 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="the JSON file, which is written again after each part")
     parser.add_argument("--model", help="a checkpoint (default: the full-size model, with random weights)")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--precisions", nargs="+", default=["bf16", "fp8"])
+    parser.add_argument("--precisions", nargs="+", default=["bf16", "fp8"], help="the last is also queued")
     parser.add_argument("--workloads", nargs="+", default=list(WORKLOADS), help="the last is also live")
     parser.add_argument("--sparse-kernel", default="auto", help="for every part but portable (default: auto)")
     parser.add_argument("--load-gib", type=float, default=20, help="the size of the loaded checkpoint (default: 20)")

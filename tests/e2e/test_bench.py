@@ -7,6 +7,7 @@ import sys
 import pytest
 from cluster import BIN, ROOT, TINY
 from command import backlot, run, succeed
+from gpu_table import idle_around
 
 
 @pytest.mark.slow
@@ -67,7 +68,7 @@ def test_the_gpu_table_runs_on_a_cpu_with_the_small_checkpoint(tmp_path):
     assert report["share_of_four"]["share_of"] == 4
     assert report["loading"]["stages"][0]["gb_per_second"] > 0
     assert report["encoder"]["frames"] == 48
-    queued = report["service_fp8"]["32x32x107"]["queued"]
+    queued = report["queued"]["32x32x107"]
     assert 0 <= queued["release_to_next_grant"] < queued["grant_to_next_grant"]
     assert "sparse_forward" in [stage["stage"] for stage in report["engine_fp8"]["stages"]]
     request, live = report["service_fp8"]["32x32x107"], report["service_fp8"]["live"]
@@ -87,3 +88,11 @@ def test_the_gpu_table_goes_on_after_a_part_that_fails(tmp_path):
     assert "not measured: share_of_four;" in result.stderr
     assert "error" in report["share_of_four"]
     assert report["loading"]["stages"][0]["gb_per_second"] > 0
+
+
+def test_idle_time_is_what_no_kernel_covers_near_a_moment():
+    milliseconds = [(0, 500), (600, 990), (700, 800), (1010, 1100), (1105, 1400), (1500, 1600)]
+    trace = "\n".join(f"{start}000000 {end}000000 a kernel" for start, end in reversed(milliseconds))
+
+    assert idle_around(1.0, trace) == pytest.approx({"gpu_idle": 0.025, "longest_gap": 0.02})
+    assert idle_around(1.0, "") == {}

@@ -28,3 +28,13 @@ target_include_directories(backlot_cuda PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(backlot_cuda SYSTEM PRIVATE ${NCCL_INCLUDE_DIR} ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 target_link_libraries(backlot_cuda PRIVATE backlot_hopper ${NCCL_LIBRARY} ${CUDART_LIBRARY})
 set_target_properties(backlot_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# For benchmarks alone.
+find_library(CUPTI_LIBRARY NAMES libcupti.so.${cuda_major} HINTS ${wheels}/cu${cuda_major}/lib)
+find_path(CUPTI_INCLUDE_DIR cupti.h HINTS ${wheels}/cu${cuda_major}/include)
+if(CUPTI_LIBRARY AND CUPTI_INCLUDE_DIR)
+  add_library(kernel_trace MODULE ${PROJECT_SOURCE_DIR}/ops/bench/kernel_trace.cpp)
+  target_include_directories(kernel_trace SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} ${CUPTI_INCLUDE_DIR})
+  target_link_libraries(kernel_trace PRIVATE ${CUPTI_LIBRARY})
+  set_target_properties(kernel_trace PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endif()
