@@ -144,10 +144,10 @@ def time_queued(flags: list[str], workloads: list[str], repeats: int) -> Json:
     """With every kernel traced, which slows launches a little. A CPU has none, and gets no idle times."""
     with tempfile.NamedTemporaryFile("r") as file:
         with served(flags, CUDA_INJECTION64_PATH=str(TRACER), KERNEL_TRACE=file.name) as (api, _):
-            handovers = {workload: list(time_handovers(api, workload, repeats)) for workload in workloads}
+            handovers = {workload: list(time_handovers(api, workload, 1 + repeats)) for workload in workloads}
         trace = file.read().rpartition("\n")[0]  # The last line may be cut short.
     return {
-        workload: medians([times | idle_around(grant, trace) for grant, times in samples])
+        workload: warm_medians([times | idle_around(grant, trace) for grant, times in samples])
         for workload, samples in handovers.items()
     }
 
