@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
+#include <future>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -31,6 +33,16 @@ public:
 private:
   struct Memory;
   std::shared_ptr<const Memory> memory_;
+};
+
+/// Makes blobs of similar sizes in memory that another thread has already taken from the kernel. Fresh pages cost
+/// several times the copy, and a GPU waits while a clip's last frames are handed over.
+class BlobSeries {
+public:
+  Blob copy_of(std::span<const std::byte> bytes);
+
+private:
+  std::deque<std::future<Descriptor>> spares_;
 };
 
 }  // namespace backlot

@@ -113,7 +113,7 @@ private:
       if (stop_) return;
       ++chunks_in_flight_;
     }
-    channel_.send(rank::Frames{Blob::copy_of(std::as_bytes(pixels))});
+    channel_.send(rank::Frames{chunks_.copy_of(std::as_bytes(pixels))});
   }
 
   bool wants_last_frame() override { return last_frame_wanted_; }
@@ -124,6 +124,7 @@ private:
 
   const rank::Channel& channel_;
   MemoryGauge memory_;
+  BlobSeries chunks_;
   bool last_frame_wanted_ = false;
   std::chrono::duration<double> checkpoint_interval_{};
   Clock::time_point last_checkpoint_;
