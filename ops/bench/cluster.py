@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import itertools
 import os
 import re
 import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +21,8 @@ import redis
 ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / os.environ.get("BACKLOT_BUILD", "build") / "bin"
 TINY = ROOT / "ops/models/tiny"  # Unlike the demo model, it answers to every input at every size.
+# Below the ports that the kernel hands out, any of which an outgoing connection may take at any moment.
+PORT_BLOCKS = range(10_000, 16_000, 200)
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -34,9 +38,22 @@ def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 60) 
     return value
 
 
+@functools.cache
+def own_ports() -> Iterator[int]:
+    """A block that this process claims, until it exits, by listening on its first port."""
+    for first in PORT_BLOCKS:
+        with contextlib.suppress(OSError):
+            socket.create_server(("127.0.0.1", first)).detach()
+            return itertools.cycle(range(first + 1, first + PORT_BLOCKS.step))
+    raise RuntimeError("every block of ports is claimed; run fewer tests at once")
+
+
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """One that stays free while its server starts, or is down."""
+    for port in itertools.islice(own_ports(), PORT_BLOCKS.step):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise RuntimeError("all of this process's ports are in use; end the servers that earlier runs left")
 
 
 def is_running(pid: int) -> bool:
