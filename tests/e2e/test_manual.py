@@ -3,14 +3,14 @@
 import re
 import sys
 
-from cluster import ROOT
+from cluster import BIN, ROOT
 from command import backlot, succeed
 
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 
 
 def test_the_configuration_reference_matches_the_help():
-    succeed(sys.executable, ROOT / "ops/reference.py", "--check")
+    succeed(sys.executable, ROOT / "ops/reference.py", "--check", BACKLOT_BUILD=BIN.parent)
 
 
 def test_every_command_has_examples_with_flags_that_exist():
