@@ -10,6 +10,7 @@
 #include "workers/h3/names.hpp"
 #include "workers/tensor/kernel_check.hpp"
 #include "workers/tensor/merge.hpp"
+#include "workers/tensor/noise.hpp"
 
 namespace backlot::h3 {
 namespace {
@@ -39,7 +40,7 @@ std::pair<Tensor, Tensor> draw_noise(const ClipSpec& spec, const DitConfig& conf
   const at::Generator generator = at::detail::createCPUGenerator(spec.seed);
   const LatentShape shape = spec.latents();
   keyframe_noise(spec, config.video_channels, generator);
-  const Tensor grid = at::randn({config.video_channels, shape.frames, shape.height, shape.width}, generator);
+  const Tensor grid = tensor::draw_normal({config.video_channels, shape.frames, shape.height, shape.width}, generator);
   return {grid, at::randn({shape.audio_rows(), config.audio_channels}, generator)};
 }
 

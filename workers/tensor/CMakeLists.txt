@@ -2,7 +2,7 @@ include(libtorch.cmake)
 
 backlot_library(tensor
   SOURCES cpu_kernels.cpp device.cpp float8.cpp gpus.cpp group.cpp hub.cpp kernel_check.cpp layers.cpp merge.cpp mesh.cpp
-          ops.cpp plain.cpp safetensors.cpp sparse.cpp stitch.cpp weights.cpp
+          noise.cpp ops.cpp plain.cpp safetensors.cpp sparse.cpp stitch.cpp weights.cpp
   USES backlot::scheduler libtorch
   PRIVATE OpenSSL::Crypto ${CMAKE_DL_LIBS})
 set_source_files_properties(cpu_kernels.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-trapping-math")
