@@ -14,7 +14,14 @@ Sink::Sink(caf::actor_config& config, const Worker& worker, const Job& job, caf:
   may_block_for(upload_limit_);
 }
 
+/// The order to exit may be behind a whole clip of frames.
+bool Sink::intercept(caf::mailbox_element& message) {
+  if (message.content().match_elements<caf::exit_msg>()) dismissed_ = true;
+  return false;
+}
+
 void Sink::guarded(const std::function<void()>& action) {
+  if (dismissed_) return;
   try {
     action();
   } catch (...) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "actors/worker.hpp"
 
 namespace backlot {
@@ -13,7 +15,7 @@ protected:
   /// For the file's metadata.
   const char* comment() const { return synthetic_ ? "synthetic: made without trained weights" : ""; }
 
-  /// Whatever `action` throws is the end.
+  /// Whatever `action` throws is the end. It is skipped once the sink has been told to exit.
   void guarded(const std::function<void()>& action);
 
   /// It is the upload that is tried again, not the render.
@@ -22,12 +24,14 @@ protected:
   void on_exit() override { owner_ = nullptr; }
 
 private:
+  bool intercept(caf::mailbox_element& message) override;
   void try_upload(const std::function<SinkStored()>& put, Clock::time_point deadline, Clock::duration pause);
   void fail(Error error);
 
   caf::actor owner_;
   Clock::duration upload_limit_;
   bool synthetic_;
+  std::atomic<bool> dismissed_ = false;
 };
 
 }  // namespace backlot
