@@ -87,11 +87,16 @@ private:
             [this](const rank::LastFrame& last) { tell(sink_, last); },
             [this](const rank::Frames& frames) {
               tell(sink_, frames);
+              ++chunks_with_sink_;
               stopwatch_.frames_decoded(frames.pixels.bytes().size() / frame_bytes(job_.request.spec.size),
                                         Clock::now());
               progressed_ = true;
             },
-            [this](rank::ChunkEncoded encoded) { tell_ranks(encoded); },
+            [this](rank::ChunkEncoded encoded) {
+              --chunks_with_sink_;
+              tell_ranks(encoded);
+              refuse_short_clip();
+            },
             [this](const LeftGroup& left) { on_left_group(left); },
             [this](const SinkStored& stored) {
               stopwatch_.stored(Clock::now());
@@ -254,11 +259,16 @@ private:
 
   void on_left_group(const LeftGroup& left) {
     left_group_at_ = Clock::now();
-    if (!stopwatch_.has_all_frames()) {
-      fail(left.error.value_or(
-          stop_reason_.value_or(Error{Blame::group, "engine_failed", "the model made too few frames"})));
-    }
+    const std::optional<Error>& reason = left.error ? left.error : stop_reason_;
+    if (reason && !stopwatch_.has_all_frames()) fail(*reason);
+    refuse_short_clip();
     settle();
+  }
+
+  /// It waits for the sink, which may know better what is wrong with the frames.
+  void refuse_short_clip() {
+    if (!left_group_at_ || chunks_with_sink_ > 0 || stopwatch_.has_all_frames()) return;
+    fail({Blame::group, "engine_failed", "the model made too few frames"});
   }
 
   /// Records the end, and is repeated until Redis answers. It waits for the last checkpoint, which a retry needs.
@@ -296,6 +306,7 @@ private:
   const Clock::duration period_;
   caf::actor group_;
   caf::actor sink_;
+  int chunks_with_sink_ = 0;
   Stopwatch stopwatch_;
   Blob keyframes_;  ///< Until the ranks have them.
 

@@ -23,8 +23,9 @@ inline constexpr int protocol_version = 3;
 /// A rank finds its supervisor on this descriptor, and its peers on those after it.
 inline constexpr int supervisor_fd = 3;
 
-/// Chunks of frames that may be on their way to the encoder. At this many, rank 0 waits.
-inline constexpr int chunks_in_flight = 3;
+/// Rank 0 waits once frames of this size are on their way to the encoder. Five seconds at 1344x768 take less, so GPUs
+/// that decode faster than x264 encodes are free for their next job.
+inline constexpr std::size_t frame_bytes_in_flight = std::size_t{256} << 20;
 
 // To a rank.
 

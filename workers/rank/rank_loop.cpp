@@ -3,7 +3,9 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdlib>
+#include <deque>
 #include <mutex>
+#include <numeric>
 #include <thread>
 
 #include <fmt/core.h>
@@ -47,10 +49,12 @@ public:
       if (auto* render = std::get_if<rank::Render>(&*command)) {
         next_render_ = std::move(*render);
         stop_ = false;
-        chunks_in_flight_ = 0;
+        chunks_in_flight_.clear();
       }
       if (std::holds_alternative<rank::Stop>(*command)) stop_ = true;
-      if (std::holds_alternative<rank::ChunkEncoded>(*command)) --chunks_in_flight_;
+      if (std::holds_alternative<rank::ChunkEncoded>(*command) && !chunks_in_flight_.empty()) {
+        chunks_in_flight_.pop_front();
+      }
       changed_.notify_one();
     }
   }
@@ -106,12 +110,14 @@ private:
     channel_.send(rank::Audio{Blob::copy_of(std::as_bytes(samples))});
   }
 
+  std::size_t bytes_in_flight() const { return std::reduce(chunks_in_flight_.begin(), chunks_in_flight_.end()); }
+
   void frames(std::span<const std::uint8_t> pixels) override {
     {
       std::unique_lock lock{mutex_};
-      changed_.wait(lock, [&] { return stop_ || chunks_in_flight_ < rank::chunks_in_flight; });
+      changed_.wait(lock, [&] { return stop_ || bytes_in_flight() < rank::frame_bytes_in_flight; });
       if (stop_) return;
-      ++chunks_in_flight_;
+      chunks_in_flight_.push_back(pixels.size());
     }
     channel_.send(rank::Frames{chunks_.copy_of(std::as_bytes(pixels))});
   }
@@ -133,7 +139,7 @@ private:
   std::condition_variable changed_;
   std::optional<rank::Render> next_render_;
   bool stop_ = false;
-  int chunks_in_flight_ = 0;
+  std::deque<std::size_t> chunks_in_flight_;  ///< Their sizes, oldest first.
 };
 
 /// Destructors do not run: after a CUDA fault they can hang.

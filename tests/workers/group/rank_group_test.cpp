@@ -37,18 +37,30 @@ public:
     return std::nullopt;
   }
 
-  void render(const std::string& prompt, int steps) {
-    group.send(rank::Render{{prompt, {64, 64}, 124, steps}, {}, 1e6});
+  void render(const std::string& prompt, int steps, Size size = {64, 64}, int frames = 124) {
+    group.send(rank::Render{{prompt, size, frames, steps}, {}, 1e6});
   }
 
   RankGroup group;
 };
 
-TEST_CASE("rank 0 waits for the encoder, and a stop reaches it there") {
+TEST_CASE("a clip of the usual size leaves the ranks without waiting for the encoder") {
+  Ranks ranks;
+  REQUIRE(ranks.next<GroupLoaded>());
+  ranks.render("", 1, {1344, 768}, 124);
+  const auto ended = ranks.next<rank::RenderEnded>(20s);
+  REQUIRE(ended);
+  CHECK(!ended->stopped);
+  CHECK(!ended->error);
+}
+
+TEST_CASE("rank 0 waits for an encoder that is far behind, and a stop reaches it there") {
   Ranks ranks;
   REQUIRE(ranks.next<GroupLoaded>().value().ranks.size() == 4);
-  ranks.render(std::string(65536, '\1'), 1);
-  for (int chunk = 0; chunk < rank::chunks_in_flight; ++chunk) REQUIRE(ranks.next<rank::Frames>());
+  ranks.render(std::string(65536, '\1'), 1, {1344, 768}, 243);
+  for (std::size_t bytes = 0; bytes < rank::frame_bytes_in_flight;) {
+    bytes += ranks.next<rank::Frames>().value().pixels.bytes().size();
+  }
   CHECK(!ranks.next<rank::Frames>(300ms));
   ranks.group.send(rank::ChunkEncoded{});
   CHECK(ranks.next<rank::Frames>());
