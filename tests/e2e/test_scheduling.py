@@ -37,7 +37,8 @@ def test_positions_and_etas_come_from_finished_work(cluster, api):
 
 def test_the_group_moves_on_while_its_sink_is_still_uploading(cluster):
     api = cluster.serve("--no-workers")
-    jobs = [api.submit() for _ in range(5)]
+    # The obstacles fail checkpoints too. A group that hears so only after its render declines its next grant.
+    jobs = [api.submit("chunk_ms=100") for _ in range(5)]
     (cluster.objects / "jobs").mkdir(exist_ok=True)
     obstacles = [cluster.objects / "jobs" / job for job in jobs[:3]]
     for obstacle in obstacles:
