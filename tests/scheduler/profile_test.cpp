@@ -1,0 +1,19 @@
+#include "scheduler/profile.hpp"
+
+#include "tests/support/catch.hpp"
+
+namespace backlot::test {
+namespace {
+
+TEST_CASE("the general names of H3 go to the default profile, unless another has them") {
+  const auto profiles = choose_profiles({"fast-h3", "mine", "fast-h3"}, {{.name = "mine", .aliases = {"sora-2-pro"}}});
+  REQUIRE(profiles.size() == 2);
+  CHECK(profiles[0].answers_to("MiniMaxAI/MiniMax-H3"));
+  CHECK(!profiles[0].answers_to("sora-2-pro"));
+  CHECK(profiles[0].recipe.fast);
+  CHECK_THROWS_WITH(choose_profiles({"h3", "mine"}, {{.name = "mine", .aliases = {"h3"}}}),
+                    ContainsSubstring("both answer to 'h3'"));
+}
+
+}  // namespace
+}  // namespace backlot::test
