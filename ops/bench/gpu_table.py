@@ -1,6 +1,6 @@
 """Measures the engine, whole FastH3 requests, the encoder and the peer, one after the other, and writes one JSON file.
 
-It needs a build, redis-server, httpx, redis and websockets; and for the peer what diffusers_dit.py needs.
+It needs a build, redis-server, ffmpeg, httpx, redis and websockets; and for the peer what diffusers_dit.py needs.
 """
 
 from __future__ import annotations
@@ -26,6 +26,7 @@ LONGEST = "1344x768x362"
 PARTS = ["engine", "service", "queued", "portable", "share", "loading", "encoder", "peer"]
 PATIENCE_SECONDS = 900
 TRACER = BIN.parent / "lib/libkernel_trace.so"
+CHUNK_MS = 450  # An H200 takes a little longer over each of F's seven chunks.
 IDLE_REACH = 0.15  # Seconds. That takes in a job's last frames, and the next one's prompt and first kernels.
 
 
@@ -43,9 +44,9 @@ def new_prompt() -> str:
     return f"A blacksmith hammers a glowing horseshoe, take {time.time_ns()}."
 
 
-def time_request(api: Api, workload: str) -> Json:
+def time_request(api: Api, workload: str, directives: str = "") -> Json:
     began = time.perf_counter()
-    request = fields_of(workload) | {"prompt": new_prompt()}
+    request = fields_of(workload) | {"prompt": new_prompt() + directives}
     reply = api.http.post("/v1/videos", json=request, headers={"Prefer": "wait"}, timeout=PATIENCE_SECONDS)
     seconds = time.perf_counter() - began
     job = api.get(f"/admin/api/jobs/{reply.raise_for_status().json()['id']}")
@@ -152,6 +153,18 @@ def time_queued(flags: list[str], workloads: list[str], repeats: int) -> Json:
     }
 
 
+def time_real_pictures(clip: Path, workload: str, repeats: int) -> Json:
+    """The null backend plays the clip to the service, at the pace of the engine's decoder."""
+    fields = fields_of(workload)
+    with tempfile.NamedTemporaryFile(suffix=".yuv") as recording:
+        frames = ["-an", "-s", fields["size"], "-frames:v", str(fields["num_frames"]), "-pix_fmt", "yuv420p"]
+        decode = ["ffmpeg", "-v", "error", "-y", "-stream_loop", "-1", "-i", str(clip), *frames, recording.name]
+        subprocess.run(decode, check=True)
+        with served(["--backend", "null", "--model", recording.name]) as (api, _):
+            samples = [time_request(api, workload, f" chunk_ms={CHUNK_MS}") for _ in range(1 + repeats)]
+    return warm_medians([{"last_frame_to_completed": sample["last_frame_to_completed"]} for sample in samples])
+
+
 def measurements(options: argparse.Namespace) -> Iterator[tuple[str, str, Callable[[], Json]]]:
     """Each one's part, its name in the report, and what takes it."""
     model = ["--model", options.model] if options.model else ["--synthetic-weights"]
@@ -173,6 +186,8 @@ def measurements(options: argparse.Namespace) -> Iterator[tuple[str, str, Callab
     if options.clip:
         encoder = partial(output_of, BIN / "backlot", "bench", "encoder", options.clip, *repeats, "--json")
         yield "encoder", "encoder", encoder
+        real_pictures = partial(time_real_pictures, options.clip, options.workloads[-1], options.repeats)
+        yield "encoder", "real_pictures", real_pictures
     if not options.no_peer:
         peer = [sys.executable, str(Path(__file__).with_name("diffusers_dit.py")), "--compile", *repeats]
         yield "peer", "diffusers", partial(output_of, *peer, "--workloads", *options.workloads)

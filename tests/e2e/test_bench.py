@@ -45,6 +45,18 @@ def test_the_encoder_is_measured_on_a_clip_and_on_noise(tmp_path):
     assert report["clip"]["psnr"] == pytest.approx(float(re.search(r"average:(\S+)", compared)[1]), abs=0.3)
 
 
+def test_the_null_backend_plays_a_recording(cluster, tmp_path):
+    clip, recording, video = make_clip(tmp_path / "clip.mp4"), tmp_path / "clip.yuv", tmp_path / "video.mp4"
+    succeed("ffmpeg", "-stream_loop", -1, "-i", clip, "-frames:v", 124, recording)
+    api = cluster.serve("--model", recording)
+
+    video.write_bytes(api.video(api.submit(size="128x96", num_frames=124)))
+    raw = ["-s", "128x96", "-framerate", 24, "-i", recording]
+    compared = run("ffmpeg", "-i", video, *raw, "-lavfi", "psnr", "-f", "null", "-").stderr
+    assert float(re.search(r"min:(\S+)", compared)[1]) > 35
+    assert "recording is shorter" in api.await_end(api.submit(size="128x96", num_frames=141))["error"]["message"]
+
+
 def test_the_encoder_says_what_is_wrong_with_its_clip(tmp_path):
     (tmp_path / "notes.txt").write_text("no video")
     sound = make_clip(tmp_path / "sound.m4a", "sine")
@@ -68,6 +80,7 @@ def test_the_gpu_table_runs_on_a_cpu_with_the_small_checkpoint(tmp_path):
     assert report["share_of_four"]["share_of"] == 4
     assert report["loading"]["stages"][0]["gb_per_second"] > 0
     assert report["encoder"]["frames"] == 48
+    assert report["real_pictures"]["last_frame_to_completed"] > 0
     queued = report["queued"]["32x32x107"]
     assert 0 <= queued["release_to_next_grant"] < queued["grant_to_next_grant"]
     assert "sparse_forward" in [stage["stage"] for stage in report["engine_fp8"]["stages"]]

@@ -111,6 +111,13 @@ def test_a_failed_sink_does_not_cost_the_denoising(api):
     assert [event["attempt"] for event in api.history(job, "checkpointed") if event["step"] == 3] == [1]
 
 
+@pytest.mark.parametrize("place", [4, 11], ids=["the first chunk", "the last chunk"])
+def test_a_clip_with_frames_missing_is_not_published(api, place):
+    error = api.await_end(api.submit(f"lost={place}"))["error"]
+    assert error["code"] == "engine_failed"
+    assert "too few frames" in error["message"]
+
+
 def test_a_full_disk_fails_the_attempt_and_leaves_no_file(cluster, api):
     api.await_ready()
     resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE, (8000, resource.RLIM_INFINITY))

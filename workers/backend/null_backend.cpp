@@ -5,6 +5,8 @@
 #include <cmath>
 #include <csignal>
 #include <cstring>
+#include <fstream>
+#include <iterator>
 #include <thread>
 #include <utility>
 
@@ -33,9 +35,20 @@ struct State {
   void mix(std::uint64_t value) { mixed = (mixed ^ value) * 6364136223846793005U + 1442695040888963407U; }
 };
 
+/// Empty unless the model is a file of raw frames.
+std::vector<std::uint8_t> read_recording(const std::string& model) {
+  if (!model.ends_with(".yuv")) return {};
+  std::ifstream file{model, std::ios::binary};
+  if (!file) throw_errno(Blame::group, "bad_recording", "opening " + model);
+  std::vector<std::uint8_t> frames(std::istreambuf_iterator<char>{file}, {});
+  if (frames.empty()) throw Failure{Blame::group, "bad_recording", model + " is empty; give raw YUV 4:2:0 frames"};
+  return frames;
+}
+
 class NullBackend : public GenerationBackend {
 public:
-  NullBackend(Placement placement, Recipe recipe) : placement_{std::move(placement)}, recipe_{std::move(recipe)} {}
+  NullBackend(const EngineOptions& options, Placement placement)
+      : placement_{std::move(placement)}, recipe_{options.recipe}, recording_{read_recording(options.model)} {}
 
   Capabilities capabilities() const override {
     return {.fingerprint =
@@ -77,21 +90,27 @@ public:
     }
 
     if (leads()) listener.audio(tone(spec));
-    for (int first = 0; first < spec.frames; first += frames_per_chunk) {
+    for (int first = 0, count = 0; first < spec.frames; first += count) {
+      count = next_chunk(spec.frames - first);
       const int place = spec.steps + 1 + first / frames_per_chunk;
       if (!go_on(spec, place, "chunk_ms", listener)) return RenderOutcome::stopped;
       if (!leads()) continue;
-      std::vector<std::uint8_t> pixels = ramp(spec, state, first, std::min(frames_per_chunk, spec.frames - first));
+      auto pixels = recording_.empty() ? ramp(spec, state, first, count) : replay(spec, first, count);
       if (directive(spec, "torn") == place) pixels.pop_back();
-      if (first + frames_per_chunk >= spec.frames && listener.wants_last_frame())
-        listener.last_frame(last_rgb(spec, state));
-      listener.frames(pixels);
+      if (first + count == spec.frames && listener.wants_last_frame()) listener.last_frame(last_rgb(spec, state));
+      if (directive(spec, "lost") != place) listener.frames(pixels);
     }
     return RenderOutcome::finished;
   }
 
 private:
   bool leads() const { return placement_.rank == 0; }
+
+  /// A recording is there to be timed, so its last chunk takes the remainder, as the engine's does.
+  int next_chunk(int frames_left) const {
+    return !recording_.empty() && frames_left < 2 * frames_per_chunk ? frames_left
+                                                                     : std::min(frames_per_chunk, frames_left);
+  }
 
   bool go_on(const ClipSpec& spec, int place, const std::string& delay, RenderListener& listener) const {
     if (any_rank(listener.should_stop())) return false;
@@ -154,17 +173,28 @@ private:
     return pixels;
   }
 
+  std::vector<std::uint8_t> replay(const ClipSpec& spec, int first, int count) const {
+    const std::size_t bytes = frame_bytes(spec.size);
+    if (recording_.size() < spec.frames * bytes) {
+      throw Failure{Blame::request, "too_large", "the recording is shorter than this clip; ask for less", "size"};
+    }
+    const auto chunk = std::span{recording_}.subspan(first * bytes, count * bytes);
+    return {chunk.begin(), chunk.end()};
+  }
+
   Placement placement_;
   Recipe recipe_;
+  std::vector<std::uint8_t> recording_;
 };
 
 }  // namespace
 
-std::unique_ptr<GenerationBackend> make_null_backend(const Placement& placement, const Recipe& recipe) {
+std::unique_ptr<GenerationBackend> make_null_backend(const EngineOptions& options, const Placement& placement) {
+  const Recipe& recipe = options.recipe;
   if (!recipe.adapter.empty() && ::access(recipe.adapter.c_str(), R_OK) != 0) {
     throw_errno(Blame::group, "bad_adapter", "opening " + recipe.adapter);
   }
-  return std::make_unique<NullBackend>(placement, recipe);
+  return std::make_unique<NullBackend>(options, placement);
 }
 
 }  // namespace backlot

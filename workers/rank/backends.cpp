@@ -15,12 +15,7 @@ BackendKind backend_named(const std::string& name) {
   if (name == "h3") return {h3::survey, h3::load, h3::bench_main, h3::describe, h3::inspect};
 #endif
   if (name == "null") {
-    return {[](const EngineOptions&) {
-              return Survey{.group_sizes = {1, 2, 4, 8}};
-            },
-            [](const EngineOptions& options, const Placement& placement) {
-              return make_null_backend(placement, options.recipe);
-            }};
+    return {[](const EngineOptions&) { return Survey{.group_sizes = {1, 2, 4, 8}}; }, make_null_backend};
   }
   throw Failure{Blame::request, "invalid_option",
                 "this backlot-rank has no backend '" + name + "'; build it with -DBACKLOT_ENGINE=ON"};
