@@ -45,10 +45,11 @@ def test_the_encoder_is_measured_on_a_clip_and_on_noise(tmp_path):
     assert report["clip"]["psnr"] == pytest.approx(float(re.search(r"average:(\S+)", compared)[1]), abs=0.3)
 
 
-def test_the_null_backend_plays_a_recording(cluster, tmp_path):
+@pytest.mark.parametrize("ranks", ["1", "2"])
+def test_the_null_backend_plays_a_recording(cluster, tmp_path, ranks):
     clip, recording, video = make_clip(tmp_path / "clip.mp4"), tmp_path / "clip.yuv", tmp_path / "video.mp4"
     succeed("ffmpeg", "-stream_loop", -1, "-i", clip, "-frames:v", 124, recording)
-    api = cluster.serve("--model", recording)
+    api = cluster.serve("--model", recording, "--group-size", ranks)
 
     video.write_bytes(api.video(api.submit(size="128x96", num_frames=124)))
     raw = ["-s", "128x96", "-framerate", 24, "-i", recording]

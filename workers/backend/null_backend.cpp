@@ -67,6 +67,9 @@ public:
     if (spec.latents().media_rows() + keyframe_rows(spec) > max_rows) {
       throw Failure{Blame::request, "too_large", fmt::format("the clip needs more than {} rows", max_rows), "size"};
     }
+    if (!recording_.empty() && recording_.size() < spec.frames * frame_bytes(spec.size)) {
+      throw Failure{Blame::request, "too_large", "the recording is shorter than this clip; ask for less", "size"};
+    }
     check_keyframes(spec, keyframes);
     State state{.mixed = static_cast<std::uint64_t>(spec.seed)};
     for (const Keyframe& keyframe : spec.keyframes) state.mix(keyframe.frame_index);
@@ -175,9 +178,6 @@ private:
 
   std::vector<std::uint8_t> replay(const ClipSpec& spec, int first, int count) const {
     const std::size_t bytes = frame_bytes(spec.size);
-    if (recording_.size() < spec.frames * bytes) {
-      throw Failure{Blame::request, "too_large", "the recording is shorter than this clip; ask for less", "size"};
-    }
     const auto chunk = std::span{recording_}.subspan(first * bytes, count * bytes);
     return {chunk.begin(), chunk.end()};
   }
