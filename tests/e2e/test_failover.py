@@ -22,6 +22,14 @@ def under_way(api, job):
     return job
 
 
+def start_successor(cluster, api):
+    """With the queue paused: a silent group that was idle looks ready a little longer than its job's lease lasts."""
+    api.http.post("/admin/api/queue/pause").raise_for_status()
+    successor = cluster.worker().await_log(r"(\S+): ready, ")[1]
+    wait_for(lambda: successor in [group["id"] for group in api.groups("ready")], "the successor")
+    api.http.post("/admin/api/queue/resume").raise_for_status()
+
+
 def resumed_without_repeating(api, job):
     """No step that was checkpointed was computed again."""
     saved = api.history(job, "checkpointed")
@@ -119,7 +127,7 @@ def test_a_paused_worker_that_wakes_after_its_lease_cannot_publish(cluster, api,
     asleep = proxy.trap(script, delivered=False, action=sleeper.pause)
     job = api.submit("step_ms=150")
     assert asleep.wait(30)
-    cluster.worker()
+    start_successor(cluster, api)
     api.video(job)
     history = api.history(job)
 
@@ -138,7 +146,7 @@ def test_a_worker_that_dies_between_upload_and_commit_leaves_no_orphan(cluster, 
     job = api.submit()
     assert dead.wait(30)
     assert len(list(cluster.objects.rglob("*.mp4"))) == 1
-    cluster.worker()
+    start_successor(cluster, api)
     assert api.await_end(job)["attempts"] == 2
     cluster.await_rest()
 
