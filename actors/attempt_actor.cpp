@@ -4,6 +4,7 @@
 #include "actors/segment_sink.hpp"
 #include "actors/sink_actor.hpp"
 #include "actors/stopwatch.hpp"
+#include "actors/tidying.hpp"
 #include "storage/crypto.hpp"
 #include "workers/backend/backend.hpp"
 
@@ -68,7 +69,7 @@ private:
     monitor(sink_);
     set_down_handler([this](const caf::down_msg&) {
       sink_ = nullptr;
-      if (!video_) fail({Blame::group, "encoder_failed", "the sink actor ended unexpectedly"});
+      if (!stored_) fail({Blame::group, "encoder_failed", "the sink actor ended unexpectedly"});
       settle();
     });
     every(std::min<Clock::duration>(100ms, period_ / 10), [this] { tick(); });
@@ -100,8 +101,7 @@ private:
             [this](const LeftGroup& left) { on_left_group(left); },
             [this](const SinkStored& stored) {
               stopwatch_.stored(Clock::now());
-              video_ = stored.video;
-              last_frame_ = stored.last_frame;
+              stored_ = stored;
             },
             [this](const SinkFailed& failed) { fail(failed.error); },
             [this](RenewNow) { renew(); },
@@ -250,7 +250,7 @@ private:
   }
 
   void fail(const Error& error) {
-    if (failure_ || video_) return;
+    if (failure_ || stored_) return;
     failure_ = error;
     if (is_store_error(error)) tell(group_, StoreTrouble{});
     stop(error);
@@ -273,29 +273,45 @@ private:
 
   /// Records the end, and is repeated until Redis answers. It waits for the last checkpoint, which a retry needs.
   void settle() {
-    const bool writing = sink_ || (!video_ && (saving_ || unsaved_));
+    const bool writing = sink_ || (!stored_ && (saving_ || unsaved_));
     if (settling_ || !left_group_at_ || (writing && !given_up_on_writes_)) return;
     settling_ = true;
     unsaved_.reset();
     offload(
         worker_.store_pool,
-        [store = worker_.store, lease = lease_, video = video_, last_frame = last_frame_, failure = failure_,
+        [store = worker_.store, lease = lease_, stored = stored_, failure = failure_,
          progress = stopwatch_.progress()] {
-          if (video) return store->publish(lease, *video, progress, last_frame);
+          if (stored) return store->publish(lease, stored->video, progress, stored->last_frame, stored->warnings);
           return store->end_attempt(lease, *failure, is_store_error(*failure) ? rest_after_outage : 0s);
         },
         [this](const Outcome<Verdict>& settled) {
           settling_ = false;
           if (settled.error) return;
-          if (!video_) {
+          if (!stored_) {
             const auto level = failure_->blame == Blame::dependency ? logging::Level::info : logging::Level::warning;
             logging::write(
                 level, fmt::format("{}: attempt {} ended: {}", lease_.job, job_.status.attempts, failure_->message));
           } else if (settled.value == Verdict::done) {
-            logging::info("{}: completed, {} bytes", lease_.job, video_->bytes);
+            logging::info("{}: completed, {} bytes", lease_.job, stored_->video.bytes);
           } else {
             logging::warning("{}: its lease had ended, so its video was not published", lease_.job);
+            return withdraw_video();
           }
+          quit();
+        });
+  }
+
+  /// Only its writer can be sure that a whole video was never published, so the janitor leaves this to it.
+  void withdraw_video() {
+    settling_ = true;
+    offload(
+        worker_.object_pool,
+        [objects = worker_.objects, key = stored_->video.key] {
+          remove_objects(*objects, {key}, "it was never published");
+          return true;
+        },
+        [this](const Outcome<bool>& removed) {
+          if (removed.error) logging::warning("{}: {}", lease_.job, removed.error->message);
           quit();
         });
   }
@@ -325,8 +341,7 @@ private:
   bool given_up_on_writes_ = false;
   std::optional<Error> stop_reason_;
   std::optional<Error> failure_;
-  std::optional<StoredObject> video_;
-  std::optional<StoredObject> last_frame_;
+  std::optional<SinkStored> stored_;
   bool settling_ = false;
 };
 

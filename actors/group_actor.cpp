@@ -117,6 +117,7 @@ private:
     logging::info("{}: ready, {} rank(s) on {}, with {}", report_.id, loaded.ranks.size(), loaded.ranks.front().device,
                   repertoire_.current().profile);
     report_.model = loaded.capabilities;
+    report_.model->version = worker_setup_.at("version");
     report_.ranks = loaded.ranks;
     report_.load_ms = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - load_began_).count();
     report_.setup = loaded.setup;
@@ -232,12 +233,15 @@ private:
 
   // Reports
 
-  /// Renders that cannot be stored are wasted, so the group takes no job until the store takes an object again.
+  /// Renders that cannot be stored are wasted, so the group takes no job until the store takes and gives an object
+  /// again.
   void probe_store() {
     offload(
         worker_.object_pool,
         [objects = worker_.objects, key = "probe-" + report_.id] {
-          objects->remove(objects->put(key, std::string(probe_bytes, '\0')).key);
+          objects->put(key, std::string(probe_bytes, '\0'));
+          objects->get(key);
+          objects->remove(key);
           return true;
         },
         [this](const Outcome<bool>& probe) {
@@ -288,9 +292,15 @@ private:
           reporting_ = false;
           outage_.note(reply.error);
           if (reply.value.job) return take(*reply.value.job, sent);
+          if (!reply.error) note_weights(reply.value.expected_weights);
           reload(reply.value.profile);
           if (report_again_) report();
         });
+  }
+
+  void note_weights(const std::string& expected) {
+    if (!report_.model || std::exchange(expected_weights_, expected) == expected || expected.empty()) return;
+    logging::error("{}: {}", report_.id, Group{.report = report_, .expected_weights = expected}.trouble());
   }
 
   void leave() {
@@ -312,6 +322,7 @@ private:
   Clock::time_point load_began_;
   bool unloading_ = false;  ///< The ranks are being ended on purpose.
   std::string last_failure_;
+  std::string expected_weights_;  ///< As Redis last said, so that a mismatch is logged once.
 
   std::optional<Tenancy> tenancy_;
   std::string finished_;                        ///< The last fence that this group is done with.

@@ -4,19 +4,48 @@
 #include <map>
 
 #include "actors/log.hpp"
-#include "storage/crypto.hpp"
+#include "actors/tidying.hpp"
+#include "storage/object_names.hpp"
 
 namespace backlot {
 namespace {
 
-const std::string all_jobs = "jobs/";
-const std::string owner_key = "owner";
+using namespace std::chrono_literals;
+
 constexpr int leases_between_searches = 360;  // An hour, by default.
+
+/// Longer than a submit can be under way, or a live session can last.
+constexpr std::chrono::milliseconds orphan_age = std::chrono::days{7};
+
+/// What the store has of one job.
+struct Holding {
+  std::vector<std::string> temporaries;
+  std::vector<std::string> inputs;
+  bool has_video = false;
+  Instant modified = 0;
+};
+
+std::map<std::string, Holding> holdings(ObjectStore& objects) {
+  std::map<std::string, Holding> by_job;
+  for (ListedObject& object : objects.list("jobs/")) {
+    const std::optional<OwnObject> own = recognise(object.key);
+    if (!own) continue;
+    Holding& holding = by_job[own->job];
+    holding.modified = std::max(holding.modified, object.modified);
+    if (own->kind == ObjectKind::video) {
+      holding.has_video = true;
+    } else {
+      (own->kind == ObjectKind::input ? holding.inputs : holding.temporaries).push_back(std::move(object.key));
+    }
+  }
+  return by_job;
+}
 
 class JanitorActor : public Actor {
 public:
-  JanitorActor(caf::actor_config& config, JobStore* store, ObjectStore* objects, std::chrono::milliseconds retention)
-      : Actor{config, "janitor"}, store_{*store}, objects_{*objects}, retention_{retention} {}
+  JanitorActor(caf::actor_config& config, JobStore* store, ObjectStore* objects, Retention retention,
+               const std::atomic<Custody>* custody)
+      : Actor{config, "janitor"}, store_{*store}, objects_{*objects}, retention_{retention}, custody_{*custody} {}
 
 private:
   caf::message_handler start() override {
@@ -24,74 +53,71 @@ private:
     return {};
   }
 
+  bool may_remove() const { return custody_ == Custody::held; }
+
   void sweep() {
-    bool found_work = false;
+    if (!may_remove()) return after(200ms, [this] { sweep(); });
+    bool more = false;
     outage_.attempt([&] {
-      const std::vector<Litter> littered = store_.sweep();
-      for (const Litter& litter : littered) {
-        objects_.remove_under(job_prefix(litter.job), litter.keep);
-        store_.tidied(litter);
+      const Sweep found = store_.sweep(retention_);
+      const Clock::time_point deadline = Clock::now() + 1s;  // A store that hangs must not hold the actor for ever.
+      for (const Litter& litter : found.litter) {
+        if (may_remove() && Clock::now() < deadline) tidy(litter);
       }
-      found_work = !littered.empty();
+      more = found.more;
       if (Clock::now() >= next_search_) {
         next_search_ = Clock::now() + leases_between_searches * store_.lease();
         remove_orphans();
       }
     });
-    after(std::chrono::milliseconds{found_work ? 50 : 1000}, [this] { sweep(); });
+    after(more ? 50ms : 1000ms, [this] { sweep(); });
   }
 
-  /// Finds what nothing marked as litter: an upload whose writer died before it could be refused, or the keyframes of
-  /// a submit that was never committed.
-  void remove_orphans() {
-    const Instant cutoff =
-        store_.overview().now - std::max<std::chrono::milliseconds>(retention_, std::chrono::hours{1}).count();
-    const bool ours = owns_the_store();
-    std::map<std::string, std::vector<ListedObject>> by_job;
-    for (ListedObject& object : objects_.list(all_jobs)) {
-      const std::string_view rest = std::string_view{object.key}.substr(all_jobs.size());
-      by_job[std::string{rest.substr(0, rest.find('/'))}].push_back(std::move(object));
-    }
-    for (const auto& [id, objects] : by_job) {
-      const bool old =
-          std::ranges::all_of(objects, [&](const ListedObject& object) { return object.modified < cutoff; });
-      if (!old && objects.size() == 1 && objects.front().key.ends_with(".mp4")) continue;  // Nearly all: spare Redis.
-      // A job that Redis does not know may be about to be committed, so its objects get as long as a video would.
-      const std::optional<Job> job = store_.find(std::nullopt, id).job;
-      if (job ? !job->status.ended() : !old || !ours) continue;
-      objects_.remove_under(job_prefix(id), job && job->status.video ? job->status.video->key : "");
-    }
-  }
-
-  /// To a server with the wrong Redis, or an emptied one, every video would look like an orphan.
-  bool owns_the_store() {
-    const std::string identity = store_.settle("identity", random_hex(16));
+  void tidy(const Litter& litter) {
     try {
-      if (objects_.get(owner_key) == identity) return true;
+      litter.discarded.empty() ? remove_temporaries(objects_, litter.job)
+                               : remove_job_objects(objects_, litter.job, litter.discarded);
     } catch (const Failure& failure) {
-      if (failure.error().code != "object_missing") throw;
-      objects_.put(owner_key, identity);
-      return true;
+      logging::warning("{}: cannot be tidied, and will be tried again: {}", litter.job, failure.what());
+      return store_.postpone(litter);
     }
-    logging::warning(
-        "the object store was first used with another Redis, so objects of unknown jobs are left alone; "
-        "if that Redis is gone for good, delete the object '{}'",
-        owner_key);
-    return false;
+    store_.tidied(litter);
+  }
+
+  /// Finds what nothing marked as litter: the checkpoint of a writer that died, or the inputs of a submit that was
+  /// never committed. It leaves every video, since one that Redis does not know may be one that a restore forgot.
+  void remove_orphans() {
+    const Instant cutoff = store_.overview().now - orphan_age.count();
+    for (const auto& [id, holding] : holdings(objects_)) {
+      const bool old = holding.modified < cutoff;
+      const bool abandoned = old && !holding.has_video;
+      if (!may_remove() || (holding.temporaries.empty() && !abandoned)) continue;
+      try {
+        const std::optional<Job> job = store_.find(std::nullopt, id).job;
+        if (job ? job->status.ended() : old) remove_objects(objects_, holding.temporaries, "no attempt needs it");
+        if (!job && abandoned) remove_objects(objects_, holding.inputs, "no job came of it");
+      } catch (const Failure& failure) {
+        if (failure.error().code.starts_with("redis_")) throw;
+        logging::warning("{}: cannot be tidied: {}", id, failure.what());
+      }
+    }
   }
 
   JobStore& store_;
   ObjectStore& objects_;
-  std::chrono::milliseconds retention_;
+  Retention retention_;
+  const std::atomic<Custody>& custody_;
   Clock::time_point next_search_;
   Outage outage_{"janitor"};
 };
 
 }  // namespace
 
-void start_janitor(Supervisor& supervisor, JobStore& store, ObjectStore& objects, std::chrono::milliseconds retention) {
-  supervisor.adopt({.name = "janitor",
-                    .actor = supervisor.system().spawn<JanitorActor, caf::detached>(&store, &objects, retention)});
+void start_janitor(Supervisor& supervisor, JobStore& store, ObjectStore& objects, Retention retention,
+                   const std::atomic<Custody>& custody) {
+  supervisor.adopt(
+      {.name = "janitor",
+       .actor = supervisor.system().spawn<JanitorActor, caf::detached>(&store, &objects, retention, &custody)});
 }
 
 }  // namespace backlot

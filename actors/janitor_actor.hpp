@@ -1,12 +1,16 @@
 #pragma once
 
+#include <atomic>
+
 #include "actors/supervisor.hpp"
 #include "storage/job_store.hpp"
-#include "storage/object_store.hpp"
+#include "storage/pairing.hpp"
 
 namespace backlot {
 
-/// Removes jobs whose retention has run out, and the objects that no record names. Any number may run at once.
-void start_janitor(Supervisor& supervisor, JobStore& store, ObjectStore& objects, std::chrono::milliseconds retention);
+/// Removes jobs whose retention has run out, and the objects that nothing needs, but only while the deployment has
+/// custody of its store. Any number may run at once.
+void start_janitor(Supervisor& supervisor, JobStore& store, ObjectStore& objects, Retention retention,
+                   const std::atomic<Custody>& custody);
 
 }  // namespace backlot

@@ -23,12 +23,16 @@ private:
   caf::message_handler start() override {
     guarded([this] {
       encoder_.emplace(SegmentShape{spec_.size, spec_.frames, segment_.continued ? 1 : 0, segment_.first_frame}, crf_,
-                       comment(), [this](std::string_view piece) { relay(piece); });
+                       tags(), [this](std::string_view piece) { relay(piece); });
     });
-    return {
-        [this](const rank::Audio& audio) { guarded([&] { encoder_.value().add_audio(audio.samples.as<float>()); }); },
-        [this](const rank::LastFrame& last) { last_frame_ = last.pixels; },
-        [this](const rank::Frames& frames) { guarded([&] { encode(frames.pixels.as<std::uint8_t>()); }); }};
+    return {[this](const rank::Audio& audio) { guarded([&] { encode_sound(audio.samples.as<float>()); }); },
+            [this](const rank::LastFrame& last) { last_frame_ = last.pixels; },
+            [this](const rank::Frames& frames) { guarded([&] { encode(frames.pixels.as<std::uint8_t>()); }); }};
+  }
+
+  void encode_sound(std::span<const float> samples) {
+    measure_sound(samples);
+    encoder_.value().add_audio(samples);
   }
 
   void encode(std::span<const std::uint8_t> pixels) {

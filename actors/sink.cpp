@@ -1,16 +1,30 @@
 #include "actors/sink.hpp"
 
+#include <limits>
+
 #include "actors/log.hpp"
+#include "scheduler/json.hpp"
+#include "scheduler/provenance.hpp"
+#include "workers/media/loudness.hpp"
 
 namespace backlot {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+Tags tags_of(const std::optional<Capabilities>& model) {
+  if (!model) return {};
+  return {model->synthetic ? "synthetic: made without trained weights" : "", to_text(provenance_of(*model))};
+}
+
+}  // namespace
+
 Sink::Sink(caf::actor_config& config, const Worker& worker, const Job& job, caf::actor owner)
     : Actor{config, "sink"},
       owner_{std::move(owner)},
       upload_limit_{worker.settings.upload_limit},
-      synthetic_{job.status.model && job.status.model->synthetic} {
+      tags_{tags_of(job.status.model)} {
   may_block_for(upload_limit_);
 }
 
@@ -29,11 +43,24 @@ void Sink::guarded(const std::function<void()>& action) {
   }
 }
 
+void Sink::measure_sound(std::span<const float> samples) {
+  LoudnessMeter meter;
+  meter.add_planar(samples);
+  const double level = meter.level().value_or(-std::numeric_limits<double>::infinity());
+  if (level > quietest_sound) return;
+  warnings_.push_back(
+      {"silent_audio", fmt::format("the model made no audible sound: its level is {:.1f} dB, which is not "
+                                   "above {} dB; describe the sound in the prompt, or try another seed",
+                                   level, quietest_sound)});
+}
+
 void Sink::upload(const std::function<SinkStored()>& put) { try_upload(put, Clock::now() + upload_limit_, 100ms); }
 
 void Sink::try_upload(const std::function<SinkStored()>& put, Clock::time_point deadline, Clock::duration pause) {
   try {
-    tell(owner_, put());
+    SinkStored stored = put();
+    stored.warnings = warnings_;
+    tell(owner_, std::move(stored));
     quit();
   } catch (const Failure& failure) {
     if (Clock::now() + pause > deadline) return fail(failure.error());

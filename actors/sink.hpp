@@ -1,8 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <span>
 
 #include "actors/worker.hpp"
+#include "workers/media/tags.hpp"
 
 namespace backlot {
 
@@ -12,8 +14,10 @@ protected:
   Sink(caf::actor_config& config, const Worker& worker, const Job& job, caf::actor owner);
 
   const caf::actor& owner() const { return owner_; }
-  /// For the file's metadata.
-  const char* comment() const { return synthetic_ ? "synthetic: made without trained weights" : ""; }
+  const Tags& tags() const { return tags_; }
+
+  /// If the sound that the model made is silent, SinkStored will carry a warning.
+  void measure_sound(std::span<const float> samples);
 
   /// Whatever `action` throws is the end. It is skipped once the sink has been told to exit.
   void guarded(const std::function<void()>& action);
@@ -30,7 +34,8 @@ private:
 
   caf::actor owner_;
   Clock::duration upload_limit_;
-  bool synthetic_;
+  Tags tags_;
+  std::vector<Warning> warnings_;
   std::atomic<bool> dismissed_ = false;
 };
 

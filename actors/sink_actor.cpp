@@ -34,7 +34,7 @@ public:
 private:
   caf::message_handler start() override {
     guarded([this] {
-      encoder_.emplace(file_, size_, settings_.encoder, comment());
+      encoder_.emplace(file_, size_, settings_.encoder, tags());
       if (!extends_) return;
       const LocalCopy source = fetch_source(objects_, source_key_);
       opening_.emplace(source.path(), extends_->frames, *encoder_);
@@ -45,6 +45,7 @@ private:
   }
 
   void encode_sound(std::span<const float> samples) {
+    measure_sound(samples);
     if (!opening_) return encoder_.value().add_audio(samples);
     encoder_.value().add_audio(opening_->followed_by(samples));
   }

@@ -52,6 +52,7 @@ struct RenewNow {};
 struct SinkStored {
   StoredObject video;
   std::optional<StoredObject> last_frame;
+  std::vector<Warning> warnings;  ///< About the video.
 };
 struct SinkFailed {
   Error error;

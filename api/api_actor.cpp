@@ -6,6 +6,7 @@
 #include "actors/log.hpp"
 #include "actors/pool.hpp"
 #include "api/live/keeper_actor.hpp"
+#include "api/public_error.hpp"
 #include "api/routes.hpp"
 #include "api/video_object.hpp"
 #include "scheduler/json.hpp"
@@ -72,7 +73,8 @@ private:
             [this](Dismiss) {
               api_.stopping.request_stop();
               for (auto& [id, followed] : followed_) {
-                for (const Follower& follower : followed.followers) dismiss(follower, id);
+                for (const Follower& follower : followed.followers)
+                  dismiss(follower, gone_on_response("This server is shutting down.", id));
               }
               followed_.clear();
             }};
@@ -143,6 +145,7 @@ private:
 
   /// True if that was the end.
   bool inform(Follower& follower, const Job& job) {
+    if (end_if_revoked(follower)) return true;
     const bool ended = job.status.ended();
     const auto& exchange = follower.exchange;
     if (follower.follow.form == ReplyForm::sse) {
@@ -159,7 +162,7 @@ private:
                if (overdue && reads_video) throw Failure{overdue_error()};
                exchange->reply(blocking_reply(api, exchange->request(), job, form));
              } catch (...) {
-               exchange->reply(gone_on_response(current_error().message, job.status.id));
+               exchange->reply(gone_on_response(public_error(current_error()).message, job.status.id));
              }
            }});
     }
@@ -174,16 +177,21 @@ private:
     return response;
   }
 
-  static void dismiss(const Follower& follower, const std::string& id) {
-    http::Response response = gone_on_response("This server is shutting down.", id);
+  static void dismiss(const Follower& follower, http::Response response) {
     if (follower.follow.form != ReplyForm::sse) return follower.exchange->reply(std::move(response));
     follower.exchange->send_event("event: error\ndata: " + response.body + "\n\n", true);
+  }
+
+  bool end_if_revoked(const Follower& follower) const {
+    if (api_.gate.still_valid(follower.follow.key)) return false;
+    dismiss(follower, failure_response(revoked_key_error()));
+    return true;
   }
 
   void drop_the_departed() {
     for (auto& [id, followed] : followed_) {
       followed.followers.remove_if([&](const Follower& follower) {
-        if (!follower.exchange->abandoned()) return false;
+        if (!follower.exchange->abandoned()) return end_if_revoked(follower);
         if (follower.follow.cancel_if_left) cancel(follower.follow.job.status);
         return true;
       });
@@ -208,6 +216,7 @@ private:
 
 /// Takes a route's answer where it has to go next.
 struct Dispatcher {
+  const ApiContext* api;
   caf::actor followers;
   caf::actor sessions;
   std::map<Lane, caf::actor> lanes;
@@ -224,7 +233,7 @@ struct Dispatcher {
            if (exchange->abandoned()) return;
            const Error busy{Blame::dependency, "server_busy",
                             "Too many images, URLs or files are being worked on. Try again."};
-           self.deliver(exchange, overdue ? failure_response(busy) : guarded(exchange->request(), rest));
+           self.deliver(exchange, overdue ? failure_response(busy) : guarded(*self.api, exchange->request(), rest));
          }});
   }
 };
@@ -243,7 +252,8 @@ http::Server::Handler start_api(Supervisor& supervisor, ApiContext& api) {
   const caf::actor followers = supervisor.adopt({.name = follower_role,
                                                  .actor = supervisor.system().spawn<FollowerActor>(&api, pool, files),
                                                  .topics = {"job", "keys", "forecast", "census"}});
-  const Dispatcher dispatcher{followers,
+  const Dispatcher dispatcher{&api,
+                              followers,
                               start_session_keeper(supervisor, api),
                               {{Lane::lookups, lane("lookups", 8)},
                                {Lane::downloads, lane("downloads", 16)},

@@ -1,5 +1,9 @@
-#include <fmt/core.h>
+#include <set>
 
+#include <fmt/format.h>
+
+#include "api/links.hpp"
+#include "api/public_error.hpp"
 #include "api/request/fields.hpp"
 #include "api/routes.hpp"
 #include "api/stored_video.hpp"
@@ -79,7 +83,12 @@ bool wants_redirect(const http::Request& request) {
 Job downloadable_job(const Call& call) {
   if (const auto token = query_value(call.request, "token")) {
     Job job = job_or_refuse(call.api.store.find(std::nullopt, call.id), call.id);
-    if (same_secret(*token, job.download_token)) return job;
+    const LinkState link = check_link(job, *token, std::time(nullptr));
+    if (link == LinkState::valid) return job;
+    if (link == LinkState::expired && call.tenant.empty()) {
+      throw Failure{Blame::request, "link_expired",
+                    fmt::format("This link has expired. GET /v1/videos/{} with an API key gives a new one.", call.id)};
+    }
   }
   if (!call.tenant.empty()) return job_or_refuse(call.api.store.find(call.tenant, call.id), call.id);
   throw Failure{Blame::request, "invalid_api_key", "Send an API key, or use the job's data[0].url, which needs none."};
@@ -131,8 +140,9 @@ http::Response blocking_reply(ApiContext& api, const http::Request& request, con
   const JobStatus& status = job.status;
   if (!status.video) {
     // The job has had its retries. A client's own would only repeat them.
-    http::Response failure = http::error_response(
-        status.error->blame == Blame::request && status.state == JobState::failed ? 400 : 500, *status.error);
+    http::Response failure =
+        http::error_response(status.error->blame == Blame::request && status.state == JobState::failed ? 400 : 500,
+                             api.gate.is_operator(request) ? *status.error : public_error(*status.error));
     failure.headers.emplace_back("X-Request-Id", status.id);
     return failure;
   }
@@ -149,6 +159,9 @@ http::Response blocking_reply(ApiContext& api, const http::Request& request, con
                            {"X-Stage-Durations", to_text({{"denoise", measured.step * status.work.steps},
                                                           {"decode", measured.decode},
                                                           {"finalize", measured.finalize}})}});
+  std::set<std::string> warnings;
+  for (const Json& warning : video["warnings"]) warnings.insert(warning["code"].get<std::string>());
+  if (!warnings.empty()) response.headers.emplace_back("X-Warnings", fmt::format("{}", fmt::join(warnings, ", ")));
   return response;
 }
 

@@ -14,6 +14,7 @@
 #include "scheduler/profile.hpp"
 #include "storage/operations.hpp"
 #include "storage/outbox.hpp"
+#include "storage/pairing.hpp"
 
 namespace backlot {
 
@@ -40,6 +41,7 @@ struct ApiContext {
   Operations operations{store.scripts()};
   Roster roster{settings.process, actor_patience(store.lease())};
   Traffic traffic;
+  std::atomic<Custody> custody = Custody::unsettled;
   std::atomic<bool> draining = false;
   std::stop_source stopping;  ///< Ends the downloads of images.
 };
@@ -51,6 +53,7 @@ struct Call {
   ApiKey key;
   std::string tenant;  ///< Empty on a route that needs no key, if none was shown.
   std::string id;      ///< What stood for {id} in the route.
+  std::string item;    ///< And for {n}.
 };
 
 }  // namespace backlot

@@ -7,8 +7,9 @@
 namespace backlot {
 
 Answer create_task(const Call& call) {
-  return submit(call, [](const Call&, const Job& job, ReplyForm) -> Answer {
-    return http::json_response({{"task_id", job.status.id}, {"warnings", job.request.warnings}});
+  return submit(call, [](const Call& call, const Job& job, ReplyForm) -> Answer {
+    const Json video = video_object(call.api, call.request, job);
+    return http::json_response({{"task_id", job.status.id}, {"warnings", video["warnings"]}});
   });
 }
 

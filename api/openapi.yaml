@@ -32,10 +32,12 @@ paths:
     get:
       operationId: listVideos
       summary: List jobs
+      description: Any other query parameter is refused.
       parameters:
         - {name: after, in: query, description: The last_id of the page before., schema: {type: string}}
         - {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 100, default: 20}}
         - {name: order, in: query, schema: {type: string, enum: [asc, desc], default: desc}}
+        - {name: status, in: query, schema: {type: string, enum: [queued, in_progress, completed, failed]}}
       responses:
         "200":
           description: A page.
@@ -66,6 +68,7 @@ paths:
             X-Model: {required: true, schema: {type: string}}
             X-Inference-Time-S: {required: true, schema: {type: number}}
             X-Stage-Durations: {required: true, description: "JSON, in seconds.", schema: {type: string}}
+            X-Warnings: {description: "The codes of the job's warnings, if it has any.", schema: {type: string}}
           content: {video/mp4: {}}
         default: {$ref: "#/components/responses/Error"}
 
@@ -123,6 +126,19 @@ paths:
         "200":
           description: The video object at each change, and then `[DONE]`.
           content: {text/event-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/videos/{id}/inputs/{n}:
+    parameters:
+      - $ref: "#/components/parameters/Id"
+      - {name: n, in: path, required: true, description: "From 0, a first frame before a last.", schema: {type: integer, minimum: 0}}
+    get:
+      operationId: downloadInput
+      summary: See an input as the model was given it
+      responses:
+        "200":
+          description: A keyframe, at the video's size.
+          content: {image/png: {}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/videos/{id}/content:
@@ -342,7 +358,9 @@ components:
     Submission:
       type: object
       required: [prompt]
-      description: An unknown field is ignored, with a warning. In a form, `a[b]` nests and a repeated name makes a list.
+      description: >-
+        An unknown field that holds media, or one that would change the video, is refused. Any other is ignored, with a
+        warning. In a form, `a[b]` nests and a repeated name makes a list.
       properties:
         prompt: {type: string, minLength: 1, description: Up to 64 KiB of UTF-8. It is used unchanged.}
         model: {type: string, examples: [MiniMaxAI/MiniMax-H3]}
@@ -353,15 +371,17 @@ components:
         seconds: {$ref: "#/components/schemas/Seconds"}
         duration: {$ref: "#/components/schemas/Seconds"}
         duration_seconds: {$ref: "#/components/schemas/Seconds"}
+        resolution: {$ref: "#/components/schemas/Resolution"}
         num_frames: {type: integer, minimum: 96, maximum: 362, description: Rounded up to 17n + 5.}
         fps: {const: 24}
         num_inference_steps: {type: integer, minimum: 1, maximum: 200, description: Transformer runs.}
-        seed: {type: integer, format: int64, minimum: -1, description: "Absent or -1: the server picks one."}
+        seed: {type: integer, minimum: -1, maximum: 18446744073709551615, description: "Absent or -1: the server picks one."}
         flow_shift: {type: number, exclusiveMinimum: 0}
         audio_flow_shift: {type: number, exclusiveMinimum: 0}
         task: {enum: [t2va, fl2va], description: It must agree with the images.}
         first_frame: {$ref: "#/components/schemas/Image"}
         last_frame: {$ref: "#/components/schemas/Image"}
+        fit: {enum: [cover, contain, stretch], description: How an image of another shape is fitted. By default it is cropped.}
         input_reference: {$ref: "#/components/schemas/Image"}
         input_references: {type: array, maxItems: 2, items: {$ref: "#/components/schemas/Image"}}
         image_reference: {$ref: "#/components/schemas/Image"}
@@ -380,7 +400,7 @@ components:
         target:
           type: object
           properties:
-            short_edge: {const: 768}
+            short_edge: {type: integer, minimum: 32, examples: [768]}
             aspect_ratio: {$ref: "#/components/schemas/Ratio"}
             duration_seconds: {$ref: "#/components/schemas/Seconds"}
         nvext: {$ref: "#/components/schemas/Wrapper"}
@@ -425,19 +445,20 @@ components:
                   type: {const: image_url}
                   image_url: {$ref: "#/components/schemas/Image"}
                   role: {enum: [first_frame, last_frame]}
-        resolution: {const: 768P}
+        resolution: {$ref: "#/components/schemas/Resolution"}
         ratio: {$ref: "#/components/schemas/Ratio"}
         duration: {$ref: "#/components/schemas/Seconds"}
 
     Side: {type: integer, minimum: 32, multipleOf: 2}
     Ratio: {type: string, pattern: "^(auto|adaptive|[0-9.]+:[0-9.]+)$", examples: ["16:9"]}
+    Resolution: {type: string, pattern: "^[0-9]+[pP]$", examples: [768P], description: "The short edge, within the model's area."}
     Seconds: {type: number, minimum: 4, maximum: 15.1, description: Rounded up to 17n + 5 frames.}
     Priority: {enum: [low, normal, high]}
     Metadata: {type: object, maxProperties: 16, additionalProperties: {type: string}}
     Wrapper: {type: object, description: "Its members count as top-level fields, and win over those."}
     WebhookUrl: {type: string, format: uri, description: Called when the job ends.}
     Image:
-      description: A PNG, JPEG or WebP of up to 30 MiB and 5760 pixels a side.
+      description: A PNG, JPEG, WebP, HEIC, AVIF, TIFF, GIF or BMP of up to 30 MiB and 67 megapixels.
       anyOf:
         - {type: string, description: "An uploaded file, a data URL, base64 or an http(s) URL."}
         - {type: object, required: [image_url], properties: {image_url: {type: string}}}
@@ -448,7 +469,7 @@ components:
       required: [id, object, model, status, progress, created_at, created, completed_at, expires_at, prompt, seconds,
                  size, remixed_from_video_id, error, task, seed, fps, num_frames, num_inference_steps, flow_shift,
                  audio_flow_shift, warnings, priority, metadata, stage, step, attempts, queue_position, eta_seconds,
-                 synthetic]
+                 synthetic, provenance]
       properties:
         id: {type: string}
         object: {const: video}
@@ -458,9 +479,9 @@ components:
         created_at: {type: integer, description: Unix seconds.}
         created: {type: integer, description: "The same, under Dynamo's name."}
         completed_at: {type: [integer, "null"]}
-        expires_at: {type: [integer, "null"]}
+        expires_at: {type: [integer, "null"], description: Null unless the server has a retention.}
         prompt: {type: string}
-        seconds: {type: string, description: The real length.}
+        seconds: {type: string, description: "The real length; for a sora-* name, a whole number."}
         size: {type: string, description: The real size.}
         remixed_from_video_id: {type: "null"}
         extended_from_video_id: {type: string, description: Only for an extension.}
@@ -469,7 +490,7 @@ components:
           required: [code, message]
           properties: {code: {type: string}, message: {type: string}}
         task: {enum: [t2va, fl2va]}
-        seed: {type: integer, format: int64}
+        seed: {type: integer, minimum: 0, maximum: 18446744073709551615}
         fps: {const: 24}
         num_frames: {type: integer}
         num_inference_steps: {type: integer}
@@ -484,6 +505,7 @@ components:
         queue_position: {type: [integer, "null"]}
         eta_seconds: {type: [number, "null"]}
         synthetic: {type: boolean, description: "The weights are random, so the clip shows nothing."}
+        provenance: {$ref: "#/components/schemas/Provenance"}
         inference_time_s: {type: number}
         data:
           type: array
@@ -493,10 +515,27 @@ components:
             required: [output_format, fps, audio_sample_rate]
             properties:
               output_format: {const: mp4}
-              url: {type: string, description: It needs no key.}
+              url: {type: string, description: "It needs no key, and works for seven days from this reading."}
               b64_json: {type: string, contentEncoding: base64}
               fps: {const: 24}
               audio_sample_rate: {const: 32000}
+
+    Provenance:
+      type: [object, "null"]
+      description: What made the video. Null until an attempt has begun. What an earlier release did not record is null.
+      required: [weights, fingerprint, precision, adapters, speedups, version]
+      properties:
+        weights: {type: [string, "null"]}
+        fingerprint: {type: string, description: "Equal for the same weights, adapters and precision."}
+        precision: {type: [string, "null"]}
+        adapters:
+          type: [array, "null"]
+          items:
+            type: object
+            required: [name, sha256, strength]
+            properties: {name: {type: string}, sha256: {type: string}, strength: {type: number}}
+        speedups: {type: [array, "null"], items: {type: string}}
+        version: {type: [string, "null"], description: Of backlot.}
 
     Warnings:
       type: array

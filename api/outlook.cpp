@@ -11,7 +11,7 @@ namespace backlot {
 void Outlook::update(const Overview& overview) {
   std::map<std::string, GroupReport> roomiest;
   for (const Group& group : overview.groups) {
-    if (!group.alive(overview.now) || !group.report.model) continue;
+    if (!group.alive(overview.now) || !group.report.model || !group.expected_weights.empty()) continue;
     GroupReport& best = roomiest[group.report.profile];
     if (!best.model || best.model->max_rows < group.report.model->max_rows) best = group.report;
   }
@@ -52,7 +52,9 @@ std::optional<Capabilities> Outlook::model(const std::string& profile) const {
 
 std::vector<ModelProfile> Outlook::refine(std::vector<ModelProfile> profiles) const {
   for (ModelProfile& profile : profiles) {
-    if (const auto loaded = model(profile.name)) profile = profile.refined_by(*loaded);
+    const auto loaded = model(profile.name);
+    if (loaded) profile = profile.refined_by(*loaded);
+    if (loaded && loaded->defaults) profile.prefer(*loaded->defaults);
   }
   return profiles;
 }

@@ -29,7 +29,7 @@ public:
   /// Of the roomiest group that serves the profile, if any has been seen to load it.
   std::optional<Capabilities> model(const std::string& profile) const;
 
-  /// The profiles, with the steps and shifts of the models that workers have loaded for them.
+  /// The profiles, with the defaults and shifts of the models that workers have loaded for them.
   std::vector<ModelProfile> refine(std::vector<ModelProfile> profiles) const;
 
   /// Throws a Failure for a clip that no group has room for. May block.

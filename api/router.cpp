@@ -1,7 +1,12 @@
+#include <set>
+
 #include <fmt/format.h>
 
 #include "actors/log.hpp"
 #include "api/admin/routes.hpp"
+#include "api/public_error.hpp"
+#include "api/request/form.hpp"
+#include "api/request/text.hpp"
 
 namespace backlot {
 namespace {
@@ -11,11 +16,14 @@ struct Route {
   std::string_view pattern;
   Access access;
   Answer (*handler)(const Call&);
+  /// For a list, its query parameters, with spaces between. Any other would be a filter that filters nothing.
+  std::optional<std::string_view> parameters;
 };
 
 constexpr Route routes[] = {
+    {"GET", "/", Access::anyone, show_home},
     {"POST", "/v1/videos", Access::client, create_video},
-    {"GET", "/v1/videos", Access::client, list_videos},
+    {"GET", "/v1/videos", Access::client, list_videos, "limit after order status"},
     {"POST", "/v1/videos/sync", Access::client, create_video},
     {"POST", "/v1/videos/edits", Access::client, refuse_operation},
     {"POST", "/v1/videos/extensions", Access::client, create_video},
@@ -23,12 +31,13 @@ constexpr Route routes[] = {
     {"GET", "/v1/videos/{id}", Access::client, get_video},
     {"DELETE", "/v1/videos/{id}", Access::client, delete_video},
     {"GET", "/v1/videos/{id}/content", Access::anyone, download_video},  // It takes a token in place of a key.
+    {"GET", "/v1/videos/{id}/inputs/{n}", Access::client, download_input},
     {"GET", "/v1/videos/{id}/events", Access::client, follow_video},
     {"POST", "/v1/videos/{id}/cancel", Access::client, cancel_video},
     {"POST", "/v1/videos/{id}/remix", Access::client, refuse_operation},
     {"GET", "/v1/videos/{id}/webhook", Access::client, show_webhook},
     {"POST", "/v1/videos/{id}/webhook/replay", Access::client, replay_webhook},
-    {"GET", "/v1/models", Access::client, list_models},
+    {"GET", "/v1/models", Access::client, list_models, ""},
     {"GET", "/v1/models/{id}", Access::client, get_model},
     {"POST", "/v2/video_generation", Access::client, create_task},
     {"GET", "/v2/query/video_generation/{id}", Access::client, query_task},
@@ -40,45 +49,71 @@ constexpr Route routes[] = {
     {"GET", "/metrics", Access::anyone, show_metrics},
     {"GET", "/admin", Access::anyone, show_console},  // The page has no secrets, and asks for the key itself.
     {"GET", "/admin/assets/{id}", Access::anyone, show_console},
-    {"GET", "/admin/api/queue", Access::admin, show_queue},
+    {"GET", "/admin/api/queue", Access::admin, show_queue, "limit"},
     {"POST", "/admin/api/queue/pause", Access::admin, change_queue},
     {"POST", "/admin/api/queue/resume", Access::admin, change_queue},
     {"GET", "/admin/api/trend", Access::admin, show_trend},
-    {"GET", "/admin/api/jobs", Access::admin, search_jobs},
+    {"GET", "/admin/api/jobs", Access::admin, search_jobs, "limit after q state priority tenant profile"},
     {"GET", "/admin/api/jobs/{id}", Access::admin, show_job},
     {"POST", "/admin/api/jobs/{id}/cancel", Access::admin, cancel_job},
     {"POST", "/admin/api/jobs/{id}/retry", Access::admin, retry_job},
     {"POST", "/admin/api/jobs/{id}/priority", Access::admin, reprioritise_job},
-    {"GET", "/admin/api/groups", Access::admin, show_groups},
+    {"GET", "/admin/api/groups", Access::admin, show_groups, ""},
     {"GET", "/admin/api/groups/{id}", Access::admin, show_group},
     {"POST", "/admin/api/groups/{id}/drain", Access::admin, change_group},
     {"POST", "/admin/api/groups/{id}/resume", Access::admin, change_group},
     {"POST", "/admin/api/groups/{id}/restart", Access::admin, change_group},
     {"POST", "/admin/api/groups/{id}/unquarantine", Access::admin, change_group},
-    {"GET", "/admin/api/actors", Access::admin, show_actors},
-    {"GET", "/admin/api/audit", Access::admin, show_trail},
-    {"GET", "/admin/api/keys", Access::admin, list_keys},
+    {"POST", "/admin/api/groups/{id}/roll-out", Access::admin, change_group},
+    {"GET", "/admin/api/actors", Access::admin, show_actors, ""},
+    {"GET", "/admin/api/audit", Access::admin, show_trail, "limit after"},
+    {"GET", "/admin/api/keys", Access::admin, list_keys, ""},
     {"POST", "/admin/api/keys", Access::admin, create_key},
     {"POST", "/admin/api/keys/{id}/revoke", Access::admin, revoke_key},
     {"POST", "/admin/api/keys/{id}/rotate", Access::admin, rotate_webhook_secret},
-    {"GET", "/admin/api/webhooks", Access::admin, list_webhooks},
+    {"GET", "/admin/api/webhooks", Access::admin, list_webhooks, "limit after"},
     {"GET", "/admin/api/webhooks/{id}", Access::admin, show_webhook},
     {"POST", "/admin/api/webhooks/{id}/replay", Access::admin, replay_webhook},
     {"GET", "/admin/api/webhook-secret", Access::admin, show_webhook_secret},
 };
 
-/// What stands for {id}, if the path fits the pattern.
-std::optional<std::string_view> match(std::string_view pattern, std::string_view path) {
-  constexpr std::string_view placeholder = "{id}";
-  const std::size_t at = pattern.find(placeholder);
-  if (at == std::string_view::npos) return pattern == path ? std::optional{std::string_view{}} : std::nullopt;
-  const std::string_view suffix = pattern.substr(at + placeholder.size());
-  if (path.size() <= at + suffix.size() || !path.starts_with(pattern.substr(0, at)) || !path.ends_with(suffix)) {
-    return std::nullopt;
+struct Placeholders {
+  std::string_view id;
+  std::string_view item;
+};
+
+/// What stands for {id} and {n}, if the path fits the pattern.
+std::optional<Placeholders> match(std::string_view pattern, std::string_view path) {
+  const bool id_has_slashes = pattern.starts_with("/v1/models");  // As in MiniMaxAI/MiniMax-H3.
+  Placeholders found;
+  while (!pattern.empty() && !path.empty()) {
+    const std::string_view wanted = request::take_before(pattern, '/');
+    if (wanted == "{id}" && id_has_slashes) return Placeholders{.id = path};
+    const std::string_view part = request::take_before(path, '/');
+    if (wanted.starts_with('{') ? part.empty() : part != wanted) return std::nullopt;
+    if (wanted == "{id}") found.id = part;
+    if (wanted == "{n}") found.item = part;
   }
-  const std::string_view id = path.substr(at, path.size() - at - suffix.size());
-  const bool may_have_slash = pattern.starts_with("/v1/models");  // As in MiniMaxAI/MiniMax-H3.
-  return may_have_slash || id.find('/') == std::string_view::npos ? std::optional{id} : std::nullopt;
+  return pattern.empty() && path.empty() ? std::optional{found} : std::nullopt;
+}
+
+/// An empty value is absent, as it is in a form.
+void check_parameters(const http::Request& request, std::string_view allowed) {
+  std::vector<std::string_view> known;
+  while (!allowed.empty()) known.push_back(request::take_before(allowed, ' '));
+  std::set<std::string> seen;
+  for (const auto& [name, value] : parse_query(request.query)) {
+    if (value.empty()) continue;
+    const std::string shown = request::excerpt(name);
+    if (std::ranges::count(known, name) == 0) {
+      const std::string takes = known.empty() ? "none" : fmt::format("{}", fmt::join(known, ", "));
+      throw Failure{Blame::request, "unsupported_parameter",
+                    fmt::format("This list has no query parameter '{}'. It takes {}.", shown, takes), shown};
+    }
+    if (!seen.insert(name).second) {
+      throw Failure{Blame::request, "invalid_value", fmt::format("Give {} only once.", name), name};
+    }
+  }
 }
 
 int status_of(const Error& error) {
@@ -88,19 +123,21 @@ int status_of(const Error& error) {
                                                    {"model_not_found", 404},        {"video_not_ready", 404},
                                                    {"video_expired", 410},          {"video_failed", 422},
                                                    {"idempotency_key_reused", 422}, {"queue_full", 429},
-                                                   {"object_missing", 500},         {"wrong_state", 409}};
+                                                   {"object_missing", 500},         {"wrong_state", 409},
+                                                   {"link_expired", 403},           {"input_removed", 410}};
   if (const auto found = statuses.find(error.code); found != statuses.end()) return found->second;
   if (error.blame == Blame::request) return 400;
   return error.blame == Blame::dependency ? 503 : 500;
 }
 
-Answer enter(ApiContext& api, const http::Request& request, const Route& route, std::string_view id) {
+Answer enter(ApiContext& api, const http::Request& request, const Route& route, Placeholders found) {
   const ApiKey key = api.gate.admit(request, route.access);
   if (const auto wait = api.gate.throttle(key, std::chrono::steady_clock::now())) {
     const std::string message = fmt::format("This key may make {} requests a minute.", key.requests_per_minute);
     return http::error_response(429, {Blame::request, "rate_limited", message}, *wait);
   }
-  return route.handler({api, request, key, key.tenant, std::string{id}});
+  if (route.parameters) check_parameters(request, *route.parameters);
+  return route.handler({api, request, key, key.tenant, std::string{found.id}, std::string{found.item}});
 }
 
 std::pair<std::string_view, std::string_view> method_and_path(const http::Request& request) {
@@ -114,9 +151,9 @@ Answer dispatch(ApiContext& api, const http::Request& request) {
 
   std::vector<std::string_view> allowed;
   for (const Route& route : routes) {
-    const auto id = match(route.pattern, path);
-    if (!id) continue;
-    if (route.method == method) return enter(api, request, route, *id);
+    const auto found = match(route.pattern, path);
+    if (!found) continue;
+    if (route.method == method) return enter(api, request, route, *found);
     allowed.push_back(route.method);
   }
   if (allowed.empty()) {
@@ -145,17 +182,19 @@ std::string route_name(const http::Request& request) {
 }
 
 Answer route(ApiContext& api, const http::Request& request) {
-  return guarded(request, [&] { return dispatch(api, request); });
+  return guarded(api, request, [&] { return dispatch(api, request); });
 }
 
-Answer guarded(const http::Request& request, const std::function<Answer()>& work) {
+Answer guarded(const ApiContext& api, const http::Request& request, const std::function<Answer()>& work) {
   const logging::About about{logging::Subject{.request_id = request.id}};
   try {
     return work();
   } catch (...) {
     const Error error = current_error();
-    if (status_of(error) == 500) logging::error("{} {}: {}", request.method, request.path, error.message);
-    return failure_response(error);
+    if (status_of(error) == 500 || error.code.starts_with("store_")) {
+      logging::error("{} {}: {}", request.method, request.path, error.message);
+    }
+    return failure_response(api.gate.is_operator(request) ? error : public_error(error));
   }
 }
 

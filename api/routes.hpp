@@ -15,6 +15,7 @@ struct Follow {
   ReplyForm form = ReplyForm::sse;
   bool every_change = false;    ///< For events: not just the end.
   bool cancel_if_left = false;  ///< Nobody else could ever collect this job.
+  ApiKey key;                   ///< The wait ends if it is revoked.
 };
 
 /// A client that may have a live session.
@@ -40,7 +41,7 @@ struct Deferred {
 Answer route(ApiContext& api, const http::Request& request);
 
 /// Runs all or part of a route, and turns a Failure into its response.
-Answer guarded(const http::Request& request, const std::function<Answer()>& work);
+Answer guarded(const ApiContext& api, const http::Request& request, const std::function<Answer()>& work);
 
 http::Response failure_response(const Error& error);
 
@@ -64,6 +65,9 @@ Answer show_status(const Call& call);
 http::Response health_response();
 http::Response ready_response(const Call& call, const Overview& overview);
 
+// home.cpp
+Answer show_home(const Call& call);
+
 // schema.cpp
 Answer show_schema(const Call& call);
 
@@ -85,6 +89,7 @@ std::optional<std::string> query_value(const http::Request& request, std::string
 
 // content_routes.cpp
 Answer download_video(const Call& call);
+Answer download_input(const Call& call);
 
 /// The reply to a blocking request whose job has ended.
 http::Response blocking_reply(ApiContext& api, const http::Request& request, const Job& job, ReplyForm form);

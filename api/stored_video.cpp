@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "api/public_error.hpp"
+
 namespace backlot {
 
 void require_video(const Job& job) {
@@ -11,7 +13,7 @@ void require_video(const Job& job) {
   }
   if (!job.status.video) {
     throw Failure{Blame::request, "video_failed",
-                  fmt::format("{} has no video: {}", job.status.id, job.status.error->message)};
+                  fmt::format("{} has no video: {}", job.status.id, public_error(*job.status.error).message)};
   }
 }
 

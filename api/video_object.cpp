@@ -4,7 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "api/links.hpp"
+#include "api/public_error.hpp"
 #include "scheduler/json.hpp"
+#include "scheduler/provenance.hpp"
 
 namespace backlot {
 namespace {
@@ -25,7 +28,7 @@ std::string video_url(const ApiContext& api, const std::string& origin, const Jo
     return "file://" + path->string();
   }
   if (auto url = api.objects.signed_url(job.status.video->key, link_lifetime)) return std::move(*url);
-  return fmt::format("{}/v1/videos/{}/content?token={}", origin, job.status.id, job.download_token);
+  return origin + link_path(job, std::time(nullptr));
 }
 
 Capabilities expected_model(const ApiContext& api, const JobStatus& status) {
@@ -34,7 +37,29 @@ Capabilities expected_model(const ApiContext& api, const JobStatus& status) {
   const auto& profiles = api.settings.profiles;
   const auto found = std::ranges::find(profiles, status.profile, &ModelProfile::name);
   const ModelProfile& profile = found == profiles.end() ? profiles.front() : *found;
-  return {.flow_shift = profile.flow_shift, .audio_flow_shift = profile.audio_flow_shift};
+  return {.flow_shift = profile.flow_shift, .audio_flow_shift = profile.audio_flow_shift, .demo = profile.demo};
+}
+
+Json expiry(const ApiContext& api, const JobStatus& status) {
+  const Retention& retention = api.settings.limits.retention;
+  return retention && status.ended() ? unix_seconds(status.ended_at + retention->count()) : Json{};
+}
+
+std::string seconds_of(const JobRequest& request) {
+  if (request.whole_seconds > 0) return std::to_string(request.whole_seconds);
+  return fmt::format("{}", std::round(1e6 * request.frames() / frames_per_second) / 1e6);
+}
+
+std::vector<Warning> warnings_of(const Job& job, const Capabilities& model) {
+  std::vector<Warning> warnings = job.request.warnings;
+  std::ranges::copy(job.status.warnings, std::back_inserter(warnings));
+  if (model.demo) {
+    warnings.push_back({"demo_model",
+                        "This is not MiniMax-H3 but the demo model, a toy that only knows a bouncing ball. For real "
+                        "video, the server must be started with --model.",
+                        "model"});
+  }
+  return warnings;
 }
 
 }  // namespace
@@ -46,7 +71,9 @@ std::string origin_of(const ApiContext& api, const http::Request& request) {
 }
 
 Json video_object(const ApiContext& api, const http::Request& request, const Job& job) {
-  return video_object(api, origin_of(api, request), job);
+  Json video = video_object(api, origin_of(api, request), job);
+  if (!video["error"].is_null() && api.gate.is_operator(request)) video["error"]["message"] = job.status.error->message;
+  return video;
 }
 
 Json video_object(const ApiContext& api, const std::string& origin, const Job& job) {
@@ -61,9 +88,9 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
              {"created_at", unix_seconds(status.created_at)},
              {"created", unix_seconds(status.created_at)},
              {"completed_at", unix_seconds(status.ended_at)},
-             {"expires_at", unix_seconds(status.expires_at)},
+             {"expires_at", expiry(api, status)},
              {"prompt", spec.prompt},
-             {"seconds", fmt::format("{}", std::round(1e6 * job.request.frames() / frames_per_second) / 1e6)},
+             {"seconds", seconds_of(job.request)},
              {"size", fmt::format("{}x{}", spec.size.width, spec.size.height)},
              {"remixed_from_video_id", nullptr},
              {"error", nullptr},
@@ -74,7 +101,7 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
              {"num_inference_steps", spec.steps},
              {"flow_shift", spec.flow_shift.value_or(model.flow_shift)},
              {"audio_flow_shift", spec.audio_flow_shift.value_or(model.audio_flow_shift)},
-             {"warnings", job.request.warnings},
+             {"warnings", warnings_of(job, model)},
              {"priority", status.priority},
              {"metadata", job.request.metadata},
              {"stage", status.progress.stage},
@@ -82,7 +109,8 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
              {"attempts", status.attempts},
              {"queue_position", nullptr},
              {"eta_seconds", nullptr},
-             {"synthetic", model.synthetic}};
+             {"synthetic", model.synthetic},
+             {"provenance", status.model ? provenance_of(*status.model) : Json{}}};
 
   if (job.request.extends) video["extended_from_video_id"] = job.request.extends->video;
   if (status.state == JobState::waiting) {
@@ -98,7 +126,7 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
                                   {"fps", frames_per_second},
                                   {"audio_sample_rate", audio_sample_rate}}});
   } else if (status.error) {
-    video["error"] = {{"code", status.error->code}, {"message", status.error->message}};
+    video["error"] = {{"code", status.error->code}, {"message", public_error(*status.error).message}};
   }
   return video;
 }

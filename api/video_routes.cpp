@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "actors/tidying.hpp"
 #include "api/request/form.hpp"
 #include "api/routes.hpp"
 #include "api/video_object.hpp"
@@ -58,7 +59,7 @@ Answer create_video(const Call& call) {
     if (form == ReplyForm::job) return job_response(call, job);
     const bool can_be_collected = !call.request.header("idempotency-key").empty() || !job.request.webhook_url.empty() ||
                                   !call.key.webhook_url.empty();
-    return Follow{.job = job, .form = form, .cancel_if_left = !can_be_collected};
+    return Follow{.job = job, .form = form, .cancel_if_left = !can_be_collected, .key = call.key};
   });
 }
 
@@ -67,11 +68,19 @@ Answer get_video(const Call& call) {
 }
 
 Answer follow_video(const Call& call) {
-  return Follow{.job = job_or_refuse(call.api.store.find(call.tenant, call.id), call.id), .every_change = true};
+  return Follow{
+      .job = job_or_refuse(call.api.store.find(call.tenant, call.id), call.id), .every_change = true, .key = call.key};
 }
 
 Answer list_videos(const Call& call) {
-  const JobPage page = call.api.store.list(call.tenant, requested_page(call.request));
+  PageRequest wanted = requested_page(call.request);
+  wanted.status = query_value(call.request, "status");
+  constexpr std::array statuses{"queued", "in_progress", "completed", "failed"};
+  if (wanted.status && std::ranges::count(statuses, *wanted.status) == 0) {
+    throw Failure{Blame::request, "invalid_value", "status must be queued, in_progress, completed or failed.",
+                  "status"};
+  }
+  const JobPage page = call.api.store.list(call.tenant, wanted);
   Json list{{"object", "list"},
             {"data", Json::array()},
             {"first_id", nullptr},
@@ -95,7 +104,8 @@ Answer delete_video(const Call& call) {
   }
   return Deferred{Lane::files, [call] {
                     try {
-                      call.api.objects.remove_under(job_prefix(call.id));
+                      if (call.api.custody == Custody::held)
+                        remove_job_objects(call.api.objects, call.id, "it was deleted");
                     } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): the janitor will see to the files.
                     }
                     return http::json_response({{"id", call.id}, {"object", "video.deleted"}, {"deleted", true}});

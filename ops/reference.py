@@ -30,7 +30,7 @@ def row(flag: str, value: str, meaning: str) -> str:
 
 def tables() -> str:
     """A flag is listed once, under all the commands for which it means the same."""
-    commands = re.findall(r"^  (\w+)  ", usage().partition("Subcommands:")[2], re.MULTILINE)
+    commands = re.findall(r"^  ([\w-]+)  ", usage().partition("Subcommands:")[2], re.MULTILINE)
     takers = defaultdict(list)
     for command in sorted(set(commands) - {"bench"}, key=lambda name: (name not in ("serve", "worker"), name)):
         text = usage(command).partition("Examples:")[0]

@@ -66,7 +66,8 @@ install_build_tools() {
   install_packages g++ cmake ninja-build pkg-config ccache mold ca-certificates redis-server \
     libcaf-dev libhiredis-dev 'libboost1.81-dev|libboost1.83-dev' nlohmann-json3-dev libcli11-dev libspdlog-dev \
     libfmt-dev libcurl4-openssl-dev libssl-dev libpcre2-dev libutf8proc-dev libtomlplusplus-dev catch2 \
-    libavcodec-dev libavformat-dev libswscale-dev libswresample-dev libjpeg-dev libpng-dev libwebp-dev libyaml-cpp-dev
+    libavcodec-dev libavformat-dev libswscale-dev libswresample-dev libjpeg-dev libpng-dev libwebp-dev libyaml-cpp-dev \
+    libheif-dev libtiff-dev liblcms2-dev zlib1g-dev
   install_libtorch
 }
 
@@ -120,6 +121,6 @@ configure() {
 # build FOLDER [TARGET...]
 build() {
   ninja -C "$root/$1" -n "${@:2}" | grep 'no work to do' >/dev/null && return
-  say "building in $1/ (the first build takes several minutes)"
+  say "building in $1/ (the first build takes about 15 minutes on two cores)"
   ninja -C "$root/$1" -j "${JOBS:-$(nproc)}" "${@:2}" >&2 || die "the build failed"
 }

@@ -24,7 +24,7 @@ struct ClipSpec {
   Size size;       ///< What is delivered: even sides, cut from the centre of the canvas.
   int frames = 0;  ///< 17n + 5.
   int steps = 0;   ///< Transformer runs.
-  std::int64_t seed = 0;
+  std::uint64_t seed = 0;
   std::optional<double> flow_shift;  ///< Absent: the checkpoint's own.
   std::optional<double> audio_flow_shift;
   std::vector<Keyframe> keyframes;  ///< The first before the last.

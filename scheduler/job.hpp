@@ -64,9 +64,9 @@ struct JobStatus {
   Instant created_at = 0;
   Instant not_before = 0;  ///< The end of a retry's backoff.
   Instant ended_at = 0;
-  Instant expires_at = 0;
-  int attempts = 0;  ///< Begun.
-  int charged = 0;   ///< Ended by a crash or a failure.
+  Instant expires_at = 0;  ///< Only where a release stored one: the end of the link that it gave out.
+  int attempts = 0;        ///< Begun.
+  int charged = 0;         ///< Ended by a crash or a failure.
   std::set<std::string> failed_on;
   double gpu_seconds = 0;  ///< Of the attempts that have left their groups.
   Progress progress;
@@ -74,6 +74,7 @@ struct JobStatus {
   std::optional<StoredObject> video;
   std::optional<StoredObject> last_frame;  ///< Of a segment, as a keyframe for the next.
   std::optional<Error> error;              ///< The latest.
+  std::vector<Warning> warnings;           ///< About the finished video.
 
   // The latest attempt.
   std::string fence;  ///< Empty unless the job is running.
@@ -94,7 +95,7 @@ struct JobStatus {
 struct Job {
   JobStatus status;
   JobRequest request;
-  std::string download_token;  ///< Opens this job's video without an API key.
+  std::string download_token;  ///< The secret of the links to its video.
   int arrival_position = 0;    ///< Among the waiting jobs, by age, from 1. 0 if it is not waiting.
 };
 
@@ -163,10 +164,15 @@ struct Group {
   std::string ordered;  ///< The profile that it was told to load, until it has had a job of that profile.
   Instant loaded_at = 0;
   bool drained = false;  ///< An operator wants it to get no more jobs.
+  /// The fingerprint that its profile is served with, if its own is another. It then gets no jobs.
+  std::string expected_weights;
 
   /// The one that it has, or is about to have.
   const std::string& profile() const { return ordered.empty() ? report.profile : ordered; }
   bool offers(const std::string& profile) const;
+
+  /// Why it takes no jobs, if that is for a fault of its own or of its settings.
+  std::string trouble() const;
 
   bool alive(Instant now) const { return now < deadline; }
   /// Has its model loaded and will take jobs, now or after the present one.

@@ -1,10 +1,14 @@
 #include "scheduler/model.hpp"
 
+#include "scheduler/clip.hpp"
 #include "scheduler/json.hpp"
 
 namespace backlot {
 
 BACKLOT_JSON(Recipe, adapter, adapter_strength, adapter_alpha, fast, ladder, flow_shift, audio_flow_shift, sparsity)
-BACKLOT_JSON(Capabilities, fingerprint, max_rows, steps, flow_shift, audio_flow_shift, synthetic)
+BACKLOT_JSON(AppliedAdapter, name, sha256, strength)
+BACKLOT_JSON(ClipDefaults, size, steps)
+BACKLOT_JSON(Capabilities, fingerprint, max_rows, steps, flow_shift, audio_flow_shift, synthetic, demo, defaults,
+             weights, precision, adapters, speedups, version)
 
 }  // namespace backlot

@@ -10,7 +10,14 @@
 namespace backlot {
 namespace {
 
-constexpr const char* names_of_the_default[] = {"MiniMaxAI/MiniMax-H3", "MiniMax-H3", "sora-2", "sora-2-pro"};
+/// Each name, and one whose profile it follows. OpenAI's SDK also has its models under dated names.
+constexpr std::pair<const char*, const char*> general_names[] = {{"MiniMaxAI/MiniMax-H3", ""},
+                                                                 {"MiniMax-H3", ""},
+                                                                 {"sora-2-2025-10-06", "sora-2"},
+                                                                 {"sora-2-2025-12-08", "sora-2"},
+                                                                 {"sora-2", ""},
+                                                                 {"sora-2-pro-2025-10-06", "sora-2-pro"},
+                                                                 {"sora-2-pro", ""}};
 
 const ModelProfile& profile_named(const std::string& name, const std::vector<ModelProfile>& defined) {
   std::set<std::string> known;
@@ -70,8 +77,10 @@ std::vector<ModelProfile> choose_profiles(const std::vector<std::string>& names,
     }
     chosen.push_back(profile);
   }
-  for (const char* model : names_of_the_default) {
-    if (answering_to(model) == chosen.end()) chosen.front().aliases.emplace_back(model);
+  for (const auto& [model, undated] : general_names) {
+    if (answering_to(model) != chosen.end()) continue;
+    const auto owner = answering_to(undated);
+    (owner == chosen.end() ? chosen.front() : *owner).aliases.emplace_back(model);
   }
   return chosen;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,8 +25,18 @@ struct ModelProfile {
   std::string checkpoint;  ///< A folder or a hub id. Empty: the worker's --model.
   std::string revision;
   Recipe recipe;
+  int short_edge = default_short_edge;  ///< Of a clip that is asked for by its shape alone.
+  bool demo = false;                    ///< It is known to run the demo model.
 
   bool answers_to(std::string_view model) const;
+
+  /// Takes a checkpoint's own defaults in place of H3's. Any that an operator chose stay.
+  void prefer(const ClipDefaults& defaults) {
+    const ModelProfile usual;
+    if (size == usual.size) size = defaults.size;
+    if (steps == usual.steps && !distilled) steps = defaults.steps;
+    short_edge = std::min(defaults.size.width, defaults.size.height);
+  }
 
   /// With the steps and shifts of a model that a worker has loaded for it.
   ModelProfile refined_by(const Capabilities& loaded) const;

@@ -50,6 +50,7 @@ struct JobRequest {
   std::string webhook_url;  ///< Empty if the request named none.
   std::optional<Segment> segment;
   std::optional<Extension> extends;
+  int whole_seconds = 0;  ///< The length to report to a client that reads it as an integer. 0: the exact one.
 
   /// Of the video that comes of it.
   int frames() const { return extends ? extends->frames + spec.frames - 1 : spec.frames; }

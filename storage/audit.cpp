@@ -7,6 +7,7 @@
 
 #include "scheduler/json.hpp"
 #include "storage/crypto.hpp"
+#include "storage/object_names.hpp"
 
 namespace backlot {
 namespace {
@@ -79,7 +80,13 @@ public:
                 "its video is missing or damaged");
       }
     }
-    for (const std::string& key : strays) require(false, key, "no job names this object");
+    std::set<std::string> jobs;
+    for (const DumpedJob& job : dump.jobs) jobs.insert(job.status.id);
+    // A job keeps its inputs, and any whole video whose writer never learnt that it was not published.
+    for (const std::string& key : strays) {
+      const std::optional<OwnObject> own = recognise(key);
+      require(own && own->kind != ObjectKind::temporary && jobs.contains(own->job), key, "no job needs this object");
+    }
     for (const Group& group : dump.groups) require(!group.lease, group.report.id, "it is still leased");
   }
 

@@ -24,6 +24,13 @@ void create_folder(const fs::path& folder) {
   if (error) fail("creating", folder);
 }
 
+/// The file system that has the path, or would have it.
+std::uint64_t device_of(fs::path path) {
+  struct stat status {};
+  while (::stat(path.c_str(), &status) != 0 && path.has_relative_path()) path = path.parent_path();
+  return status.st_dev;
+}
+
 class FileReader : public ObjectReader {
 public:
   FileReader(fs::path path, std::int64_t offset)
@@ -87,15 +94,25 @@ private:
 FolderStore::FolderStore(const fs::path& root) : root_{fs::absolute(root).lexically_normal()} {
   create_folder(root_);
   if (::access(root_.c_str(), R_OK | W_OK | X_OK) != 0) fail("using", root_);
+  device_ = device_of(root_);
+}
+
+/// The folder under a share's mount point takes files too, but no other host would see them.
+void FolderStore::require_mounted() const {
+  if (std::error_code ignored; device_of(root_) == device_ || fs::exists(root_ / owner_key, ignored)) return;
+  throw Failure{Blame::dependency, "store_unavailable",
+                root_.string() + " is no longer on the file system that it was on; mount that again"};
 }
 
 StoredObject FolderStore::put(const std::string& key, std::string_view bytes) {
+  require_mounted();
   Upload upload{root_, key};
   upload.append(bytes);
   return upload.commit();
 }
 
 StoredObject FolderStore::put_file(const std::string& key, const fs::path& file) {
+  require_mounted();
   FileReader source{file, 0};
   Upload upload{root_, key};
   std::vector<char> buffer(1 << 18);
@@ -105,11 +122,13 @@ StoredObject FolderStore::put_file(const std::string& key, const fs::path& file)
 
 std::unique_ptr<ObjectReader> FolderStore::open(const std::string& key, std::int64_t offset) {
   // If the whole folder has gone, as a share does when it is unmounted, that says nothing of the object.
+  require_mounted();
   if (::access(root_.c_str(), X_OK) != 0) fail("using", root_);
   return std::make_unique<FileReader>(root_ / key, offset);
 }
 
 std::vector<ListedObject> FolderStore::list(const std::string& prefix) {
+  require_mounted();
   std::vector<ListedObject> objects;
   // Not a recursive iterator, which ends for good at a folder that has just been removed.
   for (std::vector<fs::path> folders{root_ / prefix}; !folders.empty();) {
@@ -123,7 +142,8 @@ std::vector<ListedObject> FolderStore::list(const std::string& prefix) {
       if (S_ISREG(status.st_mode)) objects.push_back({entry->path().lexically_relative(root_), 1000 * status.st_mtime});
     }
     errno = error.value();
-    if (error && errno != ENOENT) fail("listing", folder);
+    const bool someone_elses = errno == EACCES && folder != root_ / prefix;
+    if (error && errno != ENOENT && !someone_elses) fail("listing", folder);
   }
   return objects;
 }

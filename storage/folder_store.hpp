@@ -18,7 +18,10 @@ public:
   std::optional<std::filesystem::path> local_path(const std::string& key) const override { return root_ / key; }
 
 private:
+  void require_mounted() const;
+
   std::filesystem::path root_;
+  std::uint64_t device_ = 0;
 };
 
 }  // namespace backlot

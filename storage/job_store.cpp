@@ -4,60 +4,30 @@
 
 #include "scheduler/json.hpp"
 #include "storage/crypto.hpp"
-#include "storage/subscription.hpp"
+#include "storage/idempotency.hpp"
 
 namespace backlot {
 
 BACKLOT_JSON_ENUM(Verdict, "done", "stale", "missing", "expired", "deposed", "preempted", "queue_full", "over_quota",
                   "key_reused")
 BACKLOT_JSON(JobAnswer, verdict, job)
-BACKLOT_JSON(GroupOrders, job, profile)
+BACKLOT_JSON(GroupOrders, job, profile, expected_weights)
 BACKLOT_JSON(WebhookTarget, url, key, origin)
 BACKLOT_JSON(JobPage, jobs, more)
 BACKLOT_JSON(Overview, now, waiting, running, leader, groups, paused)
 BACKLOT_JSON(Term, holder, number)
-BACKLOT_JSON(Litter, job, mark, keep)
+BACKLOT_JSON(Litter, job, mark, discarded)
+BACKLOT_JSON(Sweep, litter, more)
 
-namespace {
-
-std::string info_field(const std::string& info, const std::string& name) {
-  const std::size_t line = info.find("\n" + name + ":");
-  if (line == std::string::npos) return {};
-  const std::size_t start = line + name.size() + 2;
-  return info.substr(start, info.find('\r', start) - start);
+std::chrono::milliseconds QueueLimits::afterlife() const {
+  constexpr std::chrono::milliseconds week = std::chrono::days{7};
+  return std::min(retention.value_or(week), week);
 }
-
-}  // namespace
 
 std::string new_job_id() {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   return fmt::format("video_{:014x}{}", std::chrono::duration_cast<std::chrono::microseconds>(now).count(),
                      random_hex(18));
-}
-
-std::optional<std::string> JobStore::check_server() {
-  const RedisReply info = scripts_.call({"INFO"});
-  const auto refuse = [&](const std::string& reason) {
-    return Failure{Blame::dependency, "redis_refused", fmt::format("Redis at {} {}", url().where(), reason)};
-  };
-  if (const std::string version = info_field(info.text, "redis_version"); !version.empty() && std::stoi(version) < 7) {
-    throw refuse(fmt::format("is version {}; backlot needs 7.0 or later", version));
-  }
-  if (const std::string policy = info_field(info.text, "maxmemory_policy"); !policy.empty() && policy != "noeviction") {
-    throw refuse(fmt::format("has maxmemory-policy {}, which would drop jobs; set it to noeviction", policy));
-  }
-  overview();
-  if (const RedisReply hint = scripts_.call({"PUBLISH", hint_channel(url()), "hello "}); hint.is_error) {
-    throw refuse(fmt::format("does not let this user publish ({}); its ACL needs &{{backlot}}:*", hint.text));
-  }
-
-  // Hosted services often hide CONFIG.
-  const RedisReply sync = scripts_.call({"CONFIG", "GET", "appendfsync"});
-  if (info_field(info.text, "aof_enabled") == "0" || (sync.items.size() == 2 && sync.items[1].text != "always")) {
-    return fmt::format("Redis at {} can lose accepted jobs in a crash; set appendonly yes and appendfsync always",
-                       url().where());
-  }
-  return std::nullopt;
 }
 
 JobAnswer JobStore::submit(const NewJob& job, const QueueLimits& limits) {
@@ -70,7 +40,7 @@ JobAnswer JobStore::submit(const NewJob& job, const QueueLimits& limits) {
                     {"key", job.key},
                     {"request_id", job.request_id},
                     {"work", Work{request.spec.latents().media_rows(), request.spec.steps, request.spec.frames}},
-                    {"retention_ms", limits.retention.count()},
+                    {"retention_ms", limits.afterlife().count()},
                     {"session", request.segment ? Json(request.segment->session) : Json{}}};
   Json args{{"status", status},
             {"download_token", random_hex(32)},
@@ -78,7 +48,7 @@ JobAnswer JobStore::submit(const NewJob& job, const QueueLimits& limits) {
             {"max_jobs", limits.max_jobs},
             {"max_bytes", limits.max_bytes}};
   if (!job.idempotency_key.empty()) {
-    args["idempotency_key"] = request.tenant + ":" + sha256_hex(job.idempotency_key);
+    args["idempotency_key"] = stored_key(request.tenant, job.idempotency_key);
     args["digest"] = job.digest;
   }
   return scripts_.run("submit", std::move(args), to_text(request));
@@ -93,8 +63,19 @@ JobAnswer JobStore::find_by_video(const std::string& tenant, const std::string& 
 }
 
 JobPage JobStore::list(const std::string& tenant, const PageRequest& page) {
-  return scripts_.run(
-      "list", {{"tenant", tenant}, {"after", page.after}, {"limit", page.limit}, {"ascending", page.ascending}});
+  JobPage found;
+  for (std::optional<std::string> after = page.after;;) {
+    const Json reply = scripts_.run("list", {{"tenant", tenant},
+                                             {"after", after},
+                                             {"limit", page.limit - std::ssize(found.jobs)},
+                                             {"ascending", page.ascending},
+                                             {"status", page.status}});
+    JobPage slice = reply;
+    std::ranges::move(slice.jobs, std::back_inserter(found.jobs));
+    found.more = slice.more;
+    if (!reply.contains("next")) return found;
+    after = reply["next"].get<std::string>();
+  }
 }
 
 JobAnswer JobStore::cancel(const std::string& tenant, const std::string& job) {
@@ -153,17 +134,21 @@ Verdict JobStore::end_attempt(const Lease& lease, const Error& error, std::chron
 }
 
 Verdict JobStore::publish(const Lease& lease, const StoredObject& video, const Progress& progress,
-                          const std::optional<StoredObject>& last_frame) {
-  return scripts_.run(
-      "publish", {{"lease", lease}, {"video", video}, {"progress", progress}, {"last_frame", last_frame}})["verdict"];
+                          const std::optional<StoredObject>& last_frame, const std::vector<Warning>& warnings) {
+  const Json args{
+      {"lease", lease}, {"video", video}, {"progress", progress}, {"last_frame", last_frame}, {"warnings", warnings}};
+  return scripts_.run("publish", args)["verdict"];
 }
 
-std::vector<Litter> JobStore::sweep() {
-  const Json litter = scripts_.run("sweep", Json::object())["litter"];
-  return litter.empty() ? std::vector<Litter>{} : litter.get<std::vector<Litter>>();
+void JobStore::forget_weights() { scripts_.run("forget_weights", Json::object()); }
+
+Sweep JobStore::sweep(Retention retention) {
+  return scripts_.run("sweep", {{"retention_ms", retention ? Json(retention->count()) : Json{}}});
 }
 
-void JobStore::tidied(const Litter& litter) { scripts_.run("tidied", litter); }
+void JobStore::tidied(const Litter& litter) { scripts_.run("tidied", {{"litter", litter}}); }
+
+void JobStore::postpone(const Litter& litter) { scripts_.run("tidied", {{"litter", litter}, {"postpone", true}}); }
 
 std::string JobStore::settle(const std::string& name, const std::string& offer) {
   return scripts_.run("settle", {{"name", name}, {"offer", offer}})["value"];

@@ -31,7 +31,8 @@ struct JobAnswer {
 /// What a group is to do next, if anything.
 struct GroupOrders {
   std::optional<Job> job;
-  std::string profile;  ///< To load, unless it has done so.
+  std::string profile;           ///< To load, unless it has done so.
+  std::string expected_weights;  ///< As a Group's.
 };
 
 /// Where to announce a job's end.
@@ -55,16 +56,23 @@ struct NewJob {
 /// Ids rise with time and cannot be guessed.
 std::string new_job_id();
 
+/// How long a job is kept after its end. Nothing: until it is deleted.
+using Retention = std::optional<std::chrono::milliseconds>;
+
 struct QueueLimits {
-  std::int64_t max_jobs = 10'000;                                    ///< Waiting.
-  std::int64_t max_bytes = std::int64_t{256} << 20;                  ///< Of the requests that have not ended.
-  std::chrono::milliseconds retention = std::chrono::hours{7 * 24};  ///< From a job's end.
+  std::int64_t max_jobs = 10'000;                    ///< Waiting.
+  std::int64_t max_bytes = std::int64_t{256} << 20;  ///< Of the requests that have not ended.
+  Retention retention;
+
+  /// How long what is left of a job stays: its webhook's log, or a segment that no session needs.
+  std::chrono::milliseconds afterlife() const;
 };
 
 struct PageRequest {
   std::optional<std::string> after;
   int limit = 20;
   bool ascending = false;
+  std::optional<std::string> status;  ///< Of jobs, as clients see it.
 };
 
 struct JobPage {
@@ -93,7 +101,12 @@ struct Term {
 struct Litter {
   std::string job;
   std::int64_t mark = 0;
-  std::string keep;  ///< The key of its video, if it has one.
+  std::string discarded;  ///< Why its video and inputs are to go too. Empty: they stay.
+};
+
+struct Sweep {
+  std::vector<Litter> litter;
+  bool more = false;  ///< Another sweep may find more at once.
 };
 
 /// All shared state, in Redis: each method is one atomic script in scripts/. Any thread may call it, and it blocks.
@@ -108,9 +121,6 @@ public:
 
   const RedisUrl& url() const { return scripts_.url(); }
   std::chrono::milliseconds lease() const { return scripts_.options().lease; }
-
-  /// Throws if this Redis cannot keep jobs. Returns a warning if it can lose them in a crash.
-  std::optional<std::string> check_server();
 
   // For clients. With no tenant, any tenant's job is found.
   JobAnswer submit(const NewJob& job, const QueueLimits& limits);
@@ -141,11 +151,15 @@ public:
   /// The error's blame decides: the job fails, is retried at the cost of an attempt, or waits out `delay` for free.
   Verdict end_attempt(const Lease& lease, const Error& error, std::chrono::milliseconds delay = {});
   Verdict publish(const Lease& lease, const StoredObject& video, const Progress& progress,
-                  const std::optional<StoredObject>& last_frame = {});
+                  const std::optional<StoredObject>& last_frame = {}, const std::vector<Warning>& warnings = {});
+  /// Lets each profile take its weights from the next group to load it.
+  void forget_weights();
 
   // For the janitor.
-  std::vector<Litter> sweep();
+  Sweep sweep(Retention retention = {});
   void tidied(const Litter& litter);
+  /// It comes up again after a few leases.
+  void postpone(const Litter& litter);
 
   /// A value that all processes agree on: the first that any of them offered under that name.
   std::string settle(const std::string& name, const std::string& offer);

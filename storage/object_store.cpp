@@ -17,9 +17,12 @@ std::string ObjectStore::get(const std::string& key) {
   return bytes;
 }
 
-void ObjectStore::remove_under(const std::string& prefix, const std::string& except) {
-  for (const ListedObject& object : list(prefix)) {
-    if (object.key != except) remove(object.key);
+std::optional<std::string> ObjectStore::find(const std::string& key) {
+  try {
+    return get(key);
+  } catch (const Failure& failure) {
+    if (failure.error().code != "object_missing") throw;
+    return std::nullopt;
   }
 }
 

@@ -56,13 +56,17 @@ public:
   }
 
   std::string get(const std::string& key);
-  void remove_under(const std::string& prefix, const std::string& except = {});
+  /// Nothing if there is no such object.
+  std::optional<std::string> find(const std::string& key);
 };
 
 /// Opens file:///path, a plain path, or s3://bucket/prefix as the AWS_* variables describe it.
 std::unique_ptr<ObjectStore> open_object_store(const std::string& url);
 
-/// The prefix of all of a job's objects.
+/// The object that names the Redis which a store belongs to.
+inline constexpr const char* owner_key = "owner";
+
+/// The prefix of all of a job's objects. object_names.hpp must know each of their names.
 std::string job_prefix(const std::string& job);
 
 /// Where a job's first (0) or last (-1) frame is, as canvas-sized 8-bit RGB.

@@ -34,7 +34,7 @@ void drop_nulls(Json& object) {
   };
   if (reply.starts_with("NOAUTH")) throw fail("redis_refused", "Put the password in --redis: redis://:PASSWORD@host.");
   if (reply.starts_with("NOPERM")) throw fail("redis_refused", "The user needs: ~{backlot}:* &{backlot}:* +@all.");
-  if (reply.starts_with("OOM")) throw fail("redis_full", "(raise maxmemory, or lower --retention-hours)");
+  if (reply.starts_with("OOM")) throw fail("redis_full", "(raise maxmemory, delete videos, or set --retention-hours)");
   if (reply.starts_with("LOADING")) throw fail("redis_loading", "");
   if (reply.starts_with("NEWER")) throw fail("newer_record", "(a later release wrote it: upgrade this process)");
   throw fail("redis_unavailable", "");

@@ -59,7 +59,7 @@ std::optional<ClaimedSession> SessionStore::claim(Json args, std::chrono::millis
 SessionLine SessionStore::line(const std::string& id) { return scripts_.run("session_line", {{"id", id}}); }
 
 bool SessionStore::record_video(const SessionClaim& claim, const NewJob& job, const StoredObject& video,
-                                const JobStatus& like, std::chrono::milliseconds retention) {
+                                const JobStatus& like, const QueueLimits& limits) {
   const Json status{{"id", job.id},
                     {"tenant", job.request.tenant},
                     {"profile", job.request.profile},
@@ -68,7 +68,7 @@ bool SessionStore::record_video(const SessionClaim& claim, const NewJob& job, co
                     {"work", like.work},
                     {"model", like.model},
                     {"video", video},
-                    {"retention_ms", retention.count()}};
+                    {"retention_ms", limits.afterlife().count()}};
   const Json args{{"claim", claim},
                   {"lease", Lease{job.id, claim.owner}},
                   {"status", status},

@@ -67,7 +67,7 @@ public:
 
   /// Makes a job that has already succeeded. `like` is one of the segments that `video` was joined from.
   bool record_video(const SessionClaim& claim, const NewJob& job, const StoredObject& video, const JobStatus& like,
-                    std::chrono::milliseconds retention);
+                    const QueueLimits& limits);
 
   /// The janitor then removes its objects.
   void remove(const SessionClaim& claim);

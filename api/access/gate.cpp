@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "actors/log.hpp"
 #include "api/outbound/address.hpp"
 #include "api/request/form.hpp"
 #include "api/request/text.hpp"
@@ -36,11 +37,30 @@ std::string_view authority(std::string_view url) {
   return url.substr(0, url.find('/'));
 }
 
-/// Whether no outsider's DNS can have led a browser here under this name.
-bool is_own_name(std::string_view host) {
+/// Whether the name can only have been used on this machine. An outsider's DNS may lead any other here.
+bool is_local_name(std::string_view host) {
   std::string name{host.starts_with('[') ? host.substr(1, host.find(']') - 1) : host.substr(0, host.find(':'))};
   std::ranges::transform(name, name.begin(), lower_case);
-  return name.empty() || name == "localhost" || name.ends_with(".localhost") || is_address(name);
+  return name.empty() || name == "localhost" || name.ends_with(".localhost") || name == "::1" || name == "::" ||
+         name == "0.0.0.0" || (name.starts_with("127.") && is_address(name));
+}
+
+/// Whether a proxy has passed it on. It then comes from loopback wherever its client is.
+bool was_forwarded(const http::Request& request) {
+  constexpr std::string_view marks[] = {
+      "forwarded", "via", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip", "x-envoy-external-address"};
+  for (const auto& [name, value] : request.headers) {
+    if (name.starts_with("x-forwarded-") || std::ranges::count(marks, name) > 0) return true;
+  }
+  // nginx adds no header unless it is told to. But by default it speaks HTTP/1.0 and says what that leaves unsaid, and
+  // when it is set up for WebSockets it often announces an upgrade that nobody asked for.
+  const std::string connection = request::lowercase(request.header("connection"));
+  return (request.version == 10 && connection == "close") ||
+         (connection == "upgrade" && request.header("upgrade").empty());
+}
+
+std::string key_id(std::string_view token) {
+  return token.starts_with(key_prefix) ? fmt::format("key_{}", token.substr(key_prefix.size(), id_digits)) : "";
 }
 
 /// Whether the page that made a request, if any did, is served under the same name. A proxy may stand between.
@@ -64,6 +84,8 @@ std::string browser_token(const http::Request& request, std::string_view public_
 
 }  // namespace
 
+Error revoked_key_error() { return {Blame::request, "invalid_api_key", "This API key has been revoked."}; }
+
 std::string mint_key(ApiKey& key) {
   const std::string digits = random_hex(id_digits);
   std::string text = fmt::format("{}{}_{}", key_prefix, digits, random_hex(40));
@@ -84,24 +106,35 @@ void Gate::refresh() {
   list = store_.list();
   revision_ = list.revision;
   const std::lock_guard lock{mutex_};
+  if (list.keys.empty() && !keys_.empty()) {
+    logging::error("Redis has lost the API keys; restore it, or make new ones with the server's --admin-key");
+  }
   keys_.clear();
   for (const ApiKey& key : list.keys) keys_[key.id] = key;
+  had_stored_key_ |= !keys_.empty();
 }
 
-bool Gate::any_key_exists() const {
+bool Gate::has_had_a_key() const {
   const std::lock_guard lock{mutex_};
-  return !keys_.empty() || !settings_.api_key.empty() || !settings_.admin_key.empty();
+  return had_stored_key_ || !settings_.api_key.empty() || !settings_.admin_key.empty();
+}
+
+std::optional<ApiKey> Gate::cached(const std::string& id) const {
+  const std::lock_guard lock{mutex_};
+  const auto found = keys_.find(id);
+  return found == keys_.end() ? std::nullopt : std::optional{found->second};
 }
 
 std::optional<ApiKey> Gate::key(const std::string& id) {
-  const auto cached = [&]() -> std::optional<ApiKey> {
-    const std::lock_guard lock{mutex_};
-    const auto found = keys_.find(id);
-    return found == keys_.end() ? std::nullopt : std::optional{found->second};
-  };
-  if (auto found = cached(); found || id.empty()) return found;
+  if (auto found = cached(id); found || id.empty()) return found;
   refresh();  // Another node may have made it a moment ago.
-  return cached();
+  return cached(id);
+}
+
+bool Gate::still_valid(const ApiKey& key) const {
+  if (key.id.empty()) return true;
+  const std::optional<ApiKey> current = cached(key.id);
+  return current && current->revoked_at == 0;
 }
 
 std::optional<ApiKey> Gate::identify(std::string_view token) {
@@ -110,12 +143,25 @@ std::optional<ApiKey> Gate::identify(std::string_view token) {
   if (same_secret(token, settings_.api_key)) return unlimited_key(false);
   if (!token.starts_with(key_prefix)) return std::nullopt;
 
-  std::optional<ApiKey> found = key(fmt::format("key_{}", token.substr(key_prefix.size(), id_digits)));
+  std::optional<ApiKey> found = key(key_id(token));
   // This is an error even where no key is needed, or its holder would act as another tenant without knowing.
   if (!found || !same_secret(sha256_hex(token), found->hash))
     throw Failure{Blame::request, "invalid_api_key", "This API key is not known here."};
-  if (found->revoked_at != 0) throw Failure{Blame::request, "invalid_api_key", "This API key has been revoked."};
+  if (found->revoked_at != 0) throw Failure{revoked_key_error()};
   return found;
+}
+
+/// A server without keys trusts its own machine, unless it has been told that others reach it through that.
+bool Gate::may_be_local(const http::Request& request) const {
+  return request.from_loopback && settings_.public_url.empty() && !was_forwarded(request) && !has_had_a_key();
+}
+
+bool Gate::is_operator(const http::Request& request) const {
+  if (may_be_local(request)) return is_local_name(request.header("host")) && is_same_origin(request, {});
+  const std::string_view token = bearer_token(request);
+  if (!token.empty() && same_secret(token, settings_.admin_key)) return true;
+  const std::optional<ApiKey> key = cached(key_id(token));
+  return key && key->admin && key->revoked_at == 0 && same_secret(sha256_hex(token), key->hash);
 }
 
 /// A web page cannot read our replies or show a key, but it can make a visitor's browser post to their own machine,
@@ -124,39 +170,33 @@ void Gate::check_origin(const http::Request& request) const {
   if (!is_same_origin(request, settings_.public_url)) {
     throw Failure{Blame::request, "origin_not_allowed", "A page from another origin needs an API key."};
   }
-  for (const std::string_view host : {request.header("host"), authority(request.header("origin"))}) {
-    if (settings_.no_auth || is_own_name(host) || host == authority(settings_.public_url)) continue;
-    throw Failure{
-        Blame::request, "origin_not_allowed",
-        fmt::format("Without a key this server answers only as localhost, not as {}. Set --api-key, or --public-url.",
-                    host)};
+  if (const std::string_view host = request.header("host"); !settings_.no_auth && !is_local_name(host)) {
+    throw Failure{Blame::request, "origin_not_allowed",
+                  fmt::format("Without a key this server answers only as localhost, not as {}. Set --api-key.", host)};
   }
 }
 
 ApiKey Gate::admit(const http::Request& request, Access access) {
-  // Keys can vanish with Redis's data, and that must not open a server which other machines can reach.
-  const bool open = !any_key_exists() && (settings_.on_loopback || settings_.no_auth);
   std::optional<ApiKey> key = identify(bearer_token(request));
   if (!key && access == Access::browser) key = identify(browser_token(request, settings_.public_url));
-  if (!key && (open || (settings_.no_auth && access != Access::admin))) {
-    if (access == Access::anyone && !request.path.starts_with("/v1/")) return {};  // Probes come under any name.
-    check_origin(request);
-    key = unlimited_key(open);
+  if (!key && (may_be_local(request) || (settings_.no_auth && access != Access::admin))) {
+    const bool is_probe = access == Access::anyone && !request.path.starts_with("/v1/");  // Those come under any name.
+    if (!is_probe) check_origin(request);
+    const bool admin = is_operator(request);
+    if (admin || access != Access::admin) return unlimited_key(admin);
   }
   if (key && (key->admin || access != Access::admin)) return *key;
   if (access == Access::anyone) return {.tenant = ""};
-  if (access == Access::browser) {
-    throw Failure{
-        Blame::request, "invalid_api_key",
-        "This route needs a valid API key: as a bearer token, as ?api_key=KEY, or in the cookie backlot_key."};
-  }
-  if (access == Access::client) {
-    throw Failure{Blame::request, "invalid_api_key",
-                  "This route needs the header 'Authorization: Bearer KEY', with a valid API key."};
-  }
-  throw Failure{
-      Blame::request, key ? "admin_key_required" : "invalid_api_key",
-      "This route needs an admin key: the server's --admin-key, or one made by `backlot admin keys create --admin`."};
+
+  const char* need = "the header 'Authorization: Bearer KEY', with a valid API key";
+  if (access == Access::browser)
+    need = "a valid API key: as a bearer token, as ?api_key=KEY, or in the cookie backlot_key";
+  if (access == Access::admin)
+    need = "an admin key: the server's --admin-key, or one made by `backlot admin keys create --admin`";
+  const char* const why =
+      has_had_a_key() ? "" : " This server has no key yet, and the request did not come straight from its own machine.";
+  throw Failure{Blame::request, key ? "admin_key_required" : "invalid_api_key",
+                fmt::format("This route needs {}.{}", need, why)};
 }
 
 std::optional<int> Gate::throttle(const ApiKey& key, std::chrono::steady_clock::time_point now) {

@@ -22,7 +22,6 @@ struct AccessSettings {
   std::string api_key;
   std::string admin_key;
   bool no_auth = false;
-  bool on_loopback = false;
   std::string public_url;  ///< What links start with. Empty: the address that the client used.
 };
 
@@ -34,11 +33,18 @@ public:
 
   /// Blocks.
   void refresh();
-  bool any_key_exists() const;
+  /// Once true it stays so, since keys can vanish with Redis's data.
+  bool has_had_a_key() const;
 
   /// The key to act under: a stored one, or one without limits for the tenant "default". It has no tenant if the route
   /// is for anyone and no key was shown. Throws a Failure if the request may not pass. May block.
   ApiKey admit(const http::Request& request, Access access);
+
+  /// Whether the request may see what operators see. It never blocks.
+  bool is_operator(const http::Request& request) const;
+
+  /// Whether a key that was admitted earlier would be admitted still. It never blocks.
+  bool still_valid(const ApiKey& key) const;
 
   /// Takes one request from the tenant's allowance on this node. If there is none left, says how many seconds to wait.
   std::optional<int> throttle(const ApiKey& key, std::chrono::steady_clock::time_point now);
@@ -48,6 +54,8 @@ public:
 
 private:
   std::optional<ApiKey> identify(std::string_view token);
+  std::optional<ApiKey> cached(const std::string& id) const;
+  bool may_be_local(const http::Request& request) const;
   void check_origin(const http::Request& request) const;
 
   const AccessSettings settings_;
@@ -57,9 +65,13 @@ private:
 
   mutable std::mutex mutex_;
   std::map<std::string, ApiKey> keys_;
+  bool had_stored_key_ = false;
   /// When each tenant's allowance will be whole again.
   std::map<std::string, std::chrono::steady_clock::time_point> rested_at_;
 };
+
+/// What the holder of a revoked key is told.
+Error revoked_key_error();
 
 /// Gives the key its id and its hash, and returns the secret text that the holder is to show.
 std::string mint_key(ApiKey& key);

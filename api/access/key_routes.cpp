@@ -123,8 +123,12 @@ Answer revoke_key(const Call& call) {
 
 Answer rotate_webhook_secret(const Call& call) {
   const std::string secret = new_webhook_secret();
-  Json shown = changed_key(call, call.api.keys.rotate_secret(call.id, secret, secret_overlap), "key.rotate");
+  Json shown =
+      changed_key(call, call.api.keys.rotate_secret(call.id, secret, secret_overlap), "key.rotate_webhook_secret");
   shown["webhook_secret"] = secret;
+  shown["note"] =
+      "Only the webhook secret is new. The API key itself is unchanged and still works; to replace it, create another "
+      "and revoke this one.";
   return http::json_response(shown);
 }
 

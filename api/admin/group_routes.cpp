@@ -12,6 +12,7 @@ Json group_object(const Group& group, const std::vector<Job>& jobs, Instant now)
   Json shown = group.report;
   shown.erase("tokenizer");
   shown.update({{"state", state_of(group, now)},
+                {"detail", group.trouble()},
                 {"drained", group.drained},
                 {"reloading_for", reloading(group, now) ? Json(group.ordered) : Json{}},
                 {"quarantine_seconds", seconds_between(now, group.quarantined_until)},
@@ -50,11 +51,17 @@ Json group_objects(const Call& call) {
 std::string state_of(const Group& group, Instant now) {
   if (!group.alive(now)) return "lost";
   if (now < group.quarantined_until) return "quarantined";
+  if (!group.expected_weights.empty()) return "mismatched";
   const bool loaded = group.report.state == GroupState::ready || group.report.state == GroupState::busy;
   if (group.drained && loaded) return group.lease ? "draining" : "drained";
   if (group.lease && group.report.state == GroupState::ready) return "busy";
   if (reloading(group, now)) return "loading";
   return Json(group.report.state);
+}
+
+std::string describe(const Group& group, Instant now) {
+  const std::string trouble = group.trouble();
+  return fmt::format("{} is {}{}{}", group.report.id, state_of(group, now), trouble.empty() ? "" : ": ", trouble);
 }
 
 Answer readiness(const Call& call) {
@@ -64,11 +71,10 @@ Answer readiness(const Call& call) {
 
   std::string reasons;
   for (const Group& group : overview.groups) {
-    const GroupReport& report = group.report;
     // A load balancer must not turn clients away while the only group changes its profile.
     if (group.serving(overview.now) || reloading(group, overview.now)) return ready_response(call, overview);
-    reasons += fmt::format("; {} is {}{}{}", report.id, state_of(group, overview.now),
-                           report.detail.empty() ? "" : ": ", report.detail);
+    // A group's id names its host, and its trouble may name a path or a bucket.
+    reasons += "; " + (call.key.admin ? describe(group, overview.now) : "one is " + state_of(group, overview.now));
   }
   throw Failure{Blame::dependency, "no_ready_group",
                 "No worker group is ready" + (reasons.empty() ? "; start one with `backlot worker`" : reasons)};
@@ -84,10 +90,11 @@ Answer show_group(const Call& call) {
 }
 
 Answer change_group(const Call& call) {
-  if (act(call, "group." + verb_of(call), call.id) != Verdict::stale) return show_group(call);
-  throw Failure{
-      Blame::request, "wrong_state",
-      fmt::format("{} has no ranks to restart: it is starting them already, or its worker is lost.", call.id)};
+  const std::string verb = verb_of(call);
+  if (act(call, "group." + verb, call.id) != Verdict::stale) return show_group(call);
+  const char* const lack = verb == "restart" ? "ranks to restart" : "weights to roll out";
+  throw Failure{Blame::request, "wrong_state",
+                fmt::format("{} has no {}: it is still loading, or its worker is lost.", call.id, lack)};
 }
 
 }  // namespace backlot

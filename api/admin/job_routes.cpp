@@ -1,9 +1,12 @@
 #include <fmt/format.h>
 
+#include "actors/tidying.hpp"
 #include "api/admin/routes.hpp"
+#include "api/links.hpp"
 #include "api/video_object.hpp"
 #include "scheduler/json.hpp"
 #include "scheduler/printable.hpp"
+#include "storage/local_copy.hpp"
 
 namespace backlot {
 namespace {
@@ -76,10 +79,8 @@ std::string why_unserved(const Overview& overview, const std::string& profile) {
   }
   std::string reason = fmt::format("No group is serving the profile {}", profile);
   for (const Group& group : overview.groups) {
-    const GroupReport& report = group.report;
-    if (group.profile() != profile && !group.offers(profile) && report.detail.empty()) continue;
-    reason += fmt::format("; {} is {}{}{}", report.id, state_of(group, overview.now), report.detail.empty() ? "" : ": ",
-                          report.detail);
+    if (group.profile() != profile && !group.offers(profile) && group.report.detail.empty()) continue;
+    reason += "; " + describe(group, overview.now);
   }
   return reason + ".";
 }
@@ -124,7 +125,8 @@ Answer job_details(const Call& call, const Job& job) {
                   {"finalize", rounded(measured.finalize)}}},
                 {"waiting_because", status.state == JobState::waiting ? Json(why_waiting(call.api, job)) : Json{}},
                 {"video_path", nullptr}});
-  if (status.video) shown["video_path"] = fmt::format("/v1/videos/{}/content?token={}", status.id, job.download_token);
+  // Made on the hour, since the console would start its player again at each new link.
+  if (status.video) shown["video_path"] = link_path(job, std::time(nullptr) / 3600 * 3600);
   return http::json_response(shown);
 }
 
@@ -138,6 +140,50 @@ Answer change_job(const Call& call, const char* action, const std::string& detai
   const Job job = named_job(call);
   if (verdict != Verdict::done) throw wrong_state(job, rule);
   return job_details(call, job);
+}
+
+/// Returns the keys of the copies.
+std::vector<std::string> copy_inputs(ObjectStore& objects, const Job& from, const std::string& to) {
+  std::vector<std::string> copies;
+  const auto copy = [&](const std::string& source, const std::string& target) {
+    copies.push_back(objects.put_file(target, LocalCopy{*objects.open(source, 0)}.path()).key);
+  };
+  try {
+    for (const Keyframe& keyframe : from.request.spec.keyframes) {
+      copy(keyframe_key(from.status.id, keyframe.frame_index), keyframe_key(to, keyframe.frame_index));
+    }
+    if (from.request.extends) copy(source_key(from.status.id), source_key(to));
+  } catch (const Failure& failure) {
+    if (failure.error().code != "object_missing") throw;
+    throw wrong_state(from, "Its inputs are no longer in the object store, so its client must submit it again.");
+  }
+  return copies;
+}
+
+Answer submit_again(const Call& call, const Job& old) {
+  ApiContext& api = call.api;
+  NewJob job{.id = new_job_id(),
+             .request = old.request,
+             .idempotency_key = "retry\n" + call.id,  // No header can hold this one.
+             .digest = call.id,
+             .allowance = old.status.allowance,
+             .webhook = api.operations.webhook_target(call.id),
+             .key = old.status.key,
+             .request_id = call.request.id};
+  job.request.priority = old.status.priority;
+  const std::vector<std::string> inputs = copy_inputs(api.objects, old, job.id);
+  const JobAnswer answer = api.store.submit(job, api.settings.limits);
+  if (answer.job && answer.job->status.id == job.id) {
+    record_action(call, "job.retry", call.id, "as " + job.id);
+  } else {
+    remove_objects(api.objects, inputs, "no job came of it");
+  }
+  if (!answer.job) {
+    throw Failure{Blame::request, "queue_full", "The queue, or the tenant's part of it, is full. Try again later."};
+  }
+  if (answer.job->status.ended())
+    throw wrong_state(old, fmt::format("It was already retried, as {}.", answer.job->status.id));
+  return job_details(call, *answer.job);
 }
 
 }  // namespace
@@ -170,32 +216,12 @@ Answer reprioritise_job(const Call& call) {
 
 /// An ended job stays as its client saw it, so a retry is a new job. Each job has at most one.
 Answer retry_job(const Call& call) {
-  ApiContext& api = call.api;
   const Job old = named_job(call);
   if (!old.status.ended() || old.status.video) throw wrong_state(old, "Only a failed or cancelled job can be retried.");
   if (!old.status.session.empty() || old.request.segment) {
     throw wrong_state(old, "It was a segment of a live session, which only that session can ask for.");
   }
-  if (!old.request.spec.keyframes.empty() || old.request.extends) {
-    throw wrong_state(old, "Its keyframes were removed when it ended, so its client must submit it again.");
-  }
-  NewJob job{.id = new_job_id(),
-             .request = old.request,
-             .idempotency_key = "retry\n" + call.id,  // No header can hold this one.
-             .digest = call.id,
-             .allowance = old.status.allowance,
-             .webhook = api.operations.webhook_target(call.id),
-             .key = old.status.key,
-             .request_id = call.request.id};
-  job.request.priority = old.status.priority;
-  const JobAnswer answer = api.store.submit(job, api.settings.limits);
-  if (!answer.job) {
-    throw Failure{Blame::request, "queue_full", "The queue, or the tenant's part of it, is full. Try again later."};
-  }
-  if (answer.job->status.id == job.id) record_action(call, "job.retry", call.id, "as " + job.id);
-  if (answer.job->status.ended())
-    throw wrong_state(old, fmt::format("It was already retried, as {}.", answer.job->status.id));
-  return job_details(call, *answer.job);
+  return Deferred{Lane::files, [call, old] { return submit_again(call, old); }};
 }
 
 }  // namespace backlot

@@ -38,6 +38,8 @@ Answer show_groups(const Call& call);
 Answer show_group(const Call& call);
 Answer change_group(const Call& call);
 std::string state_of(const Group& group, Instant now);
+/// Its id, its state and its trouble.
+std::string describe(const Group& group, Instant now);
 
 // roster.cpp
 Answer show_actors(const Call& call);

@@ -80,7 +80,7 @@ const TONES = {
   good: ["succeeded", "ready", "delivered", "active"],
   live: ["running", "busy", "preparing", "denoising", "decoding", "finalizing"],
   warn: ["high", "pending", "loading", "draining", "drained", "paused", "retried", "handed_back"],
-  bad: ["failed", "lost", "quarantined", "stuck", "silent"],
+  bad: ["failed", "lost", "quarantined", "mismatched", "stuck", "silent"],
 };
 
 export function badge(word) {

@@ -9,6 +9,8 @@ function actions(group) {
   if (group.state === "lost") return [];
   return [
     group.state === "quarantined" && action("Lift quarantine", "unquarantine", "is out of quarantine"),
+    group.state === "mismatched" && action("Roll out its weights", "roll-out", "takes jobs with its weights",
+      [`Serve ${group.profile} with ${group.model.weights}?`, "Groups that have the present weights go on until they are stopped.", "Roll out"]),
     group.drained ? action("Resume", "resume", "takes jobs again") : action("Drain", "drain", "takes no more jobs"),
     group.model && action("Restart", "restart", "is restarting",
       [`Restart ${group.id}?`, "Its ranks load the model again. A job on it resumes from its last checkpoint, at no charge.", "Restart group"]),
@@ -21,7 +23,7 @@ function summary({ lease, model, ...group }) {
     Model: [group.profile, model ? `, up to ${count(model.max_rows)} rows` : ", not loaded", model?.synthetic && " (synthetic)"],
     "Reloading for": group.reloading_for,
     "Can load": group.profiles.length > 1 ? group.profiles.join(", ") : null,
-    Weights: model && h("span.mono", model.fingerprint),
+    Weights: model && [model.weights && `${model.weights}, ${model.precision}, `, h("span.mono", model.fingerprint)],
     Lease: lease ? [jobLink(group.job_id), `, attempt ${lease.attempt}, ${duration(lease.expires_in_seconds)} left`] : "None",
     Step: lease && h("span.progress", meter(lease.step / lease.steps), `${lease.step} of ${lease.steps}, ${lease.stage}`),
     Quarantine: group.quarantine_seconds ? `${duration(group.quarantine_seconds)} left` : null,

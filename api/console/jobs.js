@@ -52,7 +52,7 @@ function filters(route, profiles) {
 export function render(found, route, { now, profiles }) {
   const filtered = Object.keys(route.query).length > 0;
   return [
-    heading("Jobs", "Every tenant's, until their retention ends"),
+    heading("Jobs", "Every tenant's"),
     filters(route, profiles),
     h("section.card", table(found.data, {
       Job: (job) => jobLink(job.id),

@@ -33,13 +33,14 @@ async function create() {
 
 function tools(key) {
   const rotate = async () => {
-    const warning = ["Make a new webhook secret?", "The old one signs too for a day.", "Rotate secret"];
+    const warning = ["Make a new webhook secret?",
+      "The old one signs too for a day. The API key itself stays valid: to replace it, make another and revoke this one.", "New webhook secret"];
     const rotated = await act(`keys/${key.id}/rotate`, "The key has a new webhook secret.", { warning });
     if (rotated) showSecrets(rotated);
   };
-  const warning = [`Revoke ${key.id}?`, "It stops working at once, and for good. Its jobs go on.", "Revoke key"];
+  const warning = [`Revoke ${key.id}?`, "It stops working at once, and for good. Its sessions and streams end, and its jobs go on.", "Revoke key"];
   if (key.revoked_at) return "";
-  return [button("Rotate", rotate), button("Revoke", () => act(`keys/${key.id}/revoke`, "The key is revoked.", { warning }), "danger")];
+  return [button("New webhook secret", rotate), button("Revoke", () => act(`keys/${key.id}/revoke`, "The key is revoked.", { warning }), "danger")];
 }
 
 export const render = ({ data, other_gpu_seconds }) => [

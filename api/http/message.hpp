@@ -20,7 +20,9 @@ struct Request {
   std::string query;
   std::map<std::string, std::string, std::less<>> headers;  ///< Names in lower case.
   std::string body;
-  std::string id;  ///< The client's X-Request-Id if that is a plain word, or else one made up.
+  std::string id;    ///< The client's X-Request-Id if that is a plain word, or else one made up.
+  int version = 11;  ///< 10 is HTTP/1.0.
+  bool from_loopback = false;
 
   /// Empty if absent.
   std::string_view header(std::string_view name) const;

@@ -154,13 +154,20 @@ std::string request_id(std::string_view offered) {
   return fmt::format("req_{:016x}", random());
 }
 
-Request converted(beast::http::request<beast::http::string_body> message) {
+bool is_loopback(const asio::ip::address& address) {
+  const bool mapped = address.is_v6() && address.to_v6().is_v4_mapped();
+  return mapped ? asio::ip::make_address_v4(asio::ip::v4_mapped, address.to_v6()).is_loopback() : address.is_loopback();
+}
+
+Request converted(beast::http::request<beast::http::string_body> message, bool from_loopback) {
   const std::string_view target = message.target();
   const std::size_t question = std::min(target.find('?'), target.size());
   Request request{.method = std::string{message.method_string()},
                   .path = std::string{target.substr(0, question)},
                   .query = std::string{target.substr(std::min(question + 1, target.size()))},
-                  .body = std::move(message.body())};
+                  .body = std::move(message.body()),
+                  .version = static_cast<int>(message.version()),
+                  .from_loopback = from_loopback};
   for (const auto& field : message) {
     std::string name{field.name_string()};
     for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
@@ -174,7 +181,11 @@ Request converted(beast::http::request<beast::http::string_body> message) {
 class Connection : public std::enable_shared_from_this<Connection> {
 public:
   Connection(Shared& shared, tcp::socket socket)
-      : shared_{shared}, stream_{std::move(socket)}, counted_{shared.connections} {}
+      : shared_{shared}, stream_{std::move(socket)}, counted_{shared.connections} {
+    beast::error_code gone;
+    const tcp::endpoint peer = stream_.socket().remote_endpoint(gone);
+    from_loopback_ = !gone && is_loopback(peer.address());
+  }
 
   /// Any error of the socket ends the coroutine, and with it the connection.
   static awaitable<void> serve(std::shared_ptr<Connection> self) {  // NOLINT(performance-unnecessary-value-param)
@@ -205,7 +216,7 @@ private:
       BodyShare share{shared_};
       co_await read_message(parser, share);
       keep_alive_ = parser.get().keep_alive();
-      co_return std::make_shared<Mailbox>(shared_, converted(parser.release()), std::move(share));
+      co_return std::make_shared<Mailbox>(shared_, converted(parser.release(), from_loopback_), std::move(share));
     } catch (const Failure& failure) {
       refusal = failure.error();
     }
@@ -380,6 +391,7 @@ private:
   asio::steady_timer read_deadline_{shared_.io};
   beast::flat_buffer buffer_;
   Counted<int> counted_;
+  bool from_loopback_ = false;
   bool keep_alive_ = false;
 };
 

@@ -19,8 +19,12 @@ namespace {
 
 using request::refuse;
 
-constexpr int typed_segments = 6;
 constexpr std::size_t max_appended = 16;
+
+int cap_in(const Json& init, int otherwise) {
+  if (const std::optional<Pacing> pacing = pacing_in(init)) return pacing->segments;
+  return flag_in(init, "single_clip_mode", false) ? 1 : count_in(init, "generation_segment_cap", otherwise);
+}
 
 }  // namespace
 
@@ -44,16 +48,15 @@ void Director::open_project(const Json& init, int default_cap, bool opens_sessio
   }
   const std::string typed = text_in(init, "initial_rollout_prompt");
   const std::string preset = text_in(init, "preset_id");
-  story_ =
-      Story{.phase = Phase::active,
-            .preset_id = preset.empty() ? std::nullopt : std::optional{preset},
-            .preset_label = text_in(init, "preset_label"),
-            .cap = flag_in(init, "single_clip_mode", false) ? 1 : count_in(init, "generation_segment_cap", default_cap),
-            .enhancing = flag_in(init, "enhancement_enabled", true),
-            .extending = flag_in(init, "auto_extension_enabled", false),
-            .looping = flag_in(init, "loop_generation_enabled", false),
-            .seeds = prompts_in(init, "curated_prompts"),
-            .drafts_made = story_.drafts_made};
+  story_ = Story{.phase = Phase::active,
+                 .preset_id = preset.empty() ? std::nullopt : std::optional{preset},
+                 .preset_label = text_in(init, "preset_label"),
+                 .cap = cap_in(init, default_cap),
+                 .enhancing = flag_in(init, "enhancement_enabled", true),
+                 .extending = flag_in(init, "auto_extension_enabled", false),
+                 .looping = flag_in(init, "loop_generation_enabled", false),
+                 .seeds = prompts_in(init, "curated_prompts"),
+                 .drafts_made = story_.drafts_made};
   story_.paused = story_.seeds.empty() && !typed.empty();
   if (opens_session) {
     say("loop_generation_updated", {{"enabled", story_.looping}});
@@ -72,6 +75,10 @@ void Director::open_project(const Json& init, int default_cap, bool opens_sessio
 
 void Director::hear(const Json& message) {
   const std::string type = text_in(message, "type");
+  if (type == "simple_generate") {
+    refuse("unsupported_operation", "type", "simple_generate is not supported. Start a project with single_clip_mode.");
+  }
+  if (type != "session_init_v2") refuse_unread_fields(message);
   const auto set = [&](bool& setting, const char* field, const char* answer) {
     setting = flag_in(message, field, setting);
     say(answer, {{field, setting}});
@@ -84,9 +91,6 @@ void Director::hear(const Json& message) {
     story_.phase = Phase::ending;
     story_.drafts.clear();
     return;
-  }
-  if (type == "simple_generate") {
-    refuse("unsupported_operation", "type", "simple_generate is not supported. Start a project with single_clip_mode.");
   }
 
   const auto is_steering = [&](const char* name) {

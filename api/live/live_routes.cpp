@@ -17,15 +17,6 @@ Json probe_answer(const char* status) {
       {"status", status}, {"service", "backlot"}, {"ts", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))}};
 }
 
-bool runs_bundled(const GroupReport& group, const std::string& name) {
-  const auto model = group.setup.find("model");
-  return model != group.setup.end() && model->second.ends_with("models/" + name);
-}
-
-bool has_random_weights(const GroupReport& group) {
-  return (group.model && group.model->synthetic) || runs_bundled(group, "tiny");
-}
-
 /// DreamVerse calls a group a GPU.
 Json pool_status(ApiContext& api, const Overview& overview) {
   const auto count = [&](const auto& test) { return std::ranges::count_if(overview.groups, test); };
@@ -57,15 +48,13 @@ Answer show_status(const Call& call) {
   Json& groups = status["gpu_status"] = Json::object();
   for (const Group& group : overview.groups) {
     const std::vector<RankInfo>& ranks = group.report.ranks;
+    const std::optional<Capabilities>& model = group.report.model;
     const std::string number = std::to_string(groups.size());
-    groups[number] = {{"ready", group.serving(overview.now)},
-                      {"available", group.idle(overview.now)},
-                      {"client_count", group.lease ? 1 : 0},
-                      {"current_model_id", group.report.profile},
-                      {"process_alive", group.alive(overview.now)},
-                      {"device", ranks.empty() ? "" : ranks.front().device},
-                      {"random_weights", has_random_weights(group.report)},
-                      {"demo_model", runs_bundled(group.report, "demo")}};
+    groups[number] = {
+        {"ready", group.serving(overview.now)},        {"available", group.idle(overview.now)},
+        {"client_count", group.lease ? 1 : 0},         {"current_model_id", group.report.profile},
+        {"process_alive", group.alive(overview.now)},  {"device", ranks.empty() ? "" : ranks.front().device},
+        {"random_weights", model && model->synthetic}, {"demo_model", model && model->demo}};
   }
   return http::json_response(status);
 }

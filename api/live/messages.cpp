@@ -1,12 +1,16 @@
 #include "api/live/messages.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include <fmt/core.h>
 
 #include "api/request/fields.hpp"
 #include "api/request/limits.hpp"
+#include "api/request/names.hpp"
 #include "api/request/text.hpp"
+#include "api/request/unread.hpp"
 
 namespace backlot::live {
 namespace {
@@ -17,6 +21,8 @@ using request::refuse;
 /// A session's prompts are written to Redis with each segment.
 constexpr std::size_t max_list_bytes = 512 * 1024;
 constexpr std::size_t max_list_length = 256;
+
+constexpr double usual_segment_seconds = 5;
 
 std::optional<Field> field_in(const Json& message, const char* name) {
   const auto found = message.find(name);
@@ -74,6 +80,38 @@ std::vector<std::string> prompts_in(const Json& message, const char* name) {
   }
   check_prompts(prompts, name);
   return prompts;
+}
+
+bool is_for_the_director(std::string_view name) {
+  return name.starts_with("rewrite_") || name.ends_with("system_prompt") ||
+         request::is_among(name,
+                           "type preset_id preset_label curated_prompts initial_rollout_prompt prompt prompt_id "
+                           "prompt_window_prompts single_clip_mode generation_segment_cap enhancement_enabled "
+                           "auto_extension_enabled loop_generation_enabled");
+}
+
+void refuse_unread_fields(const Json& message) {
+  for (const auto& [name, value] : message.items()) {
+    if (!is_for_the_director(name)) request::refuse_unread({name, value}, true);
+  }
+}
+
+std::optional<Pacing> pacing_in(const Json& init) {
+  const auto duration = field_in(init, "duration_sec");
+  if (!duration) return std::nullopt;
+  const double seconds = duration->number();
+
+  // DreamVerse plays segments of five seconds. With fewer prompts than those, each must last longer.
+  int most = static_cast<int>(prompts_in(init, "curated_prompts").size());
+  if (most == 0) most = typed_segments;
+  if (const int cap = count_in(init, "generation_segment_cap", 0); cap > 0) most = std::min(most, cap);
+  if (flag_in(init, "single_clip_mode", false)) most = 1;
+  const int segments = static_cast<int>(std::clamp<double>(std::floor(seconds / usual_segment_seconds), 1, most));
+  if (!playable_frames(frames_in(seconds / segments))) {
+    duration->reject(fmt::format("from {} to {} for up to {} segments", min_requested_frames / frames_per_second,
+                                 most * (max_requested_frames / frames_per_second), most));
+  }
+  return Pacing{segments, seconds / segments};
 }
 
 }  // namespace backlot::live

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "scheduler/json_fwd.hpp"
@@ -8,6 +10,9 @@
 /// Reads the fields of a client's message. One that is absent or null has its default, and one of the wrong type or
 /// size throws a Failure that blames the request.
 namespace backlot::live {
+
+/// The most prompts that a typed one is made into.
+inline constexpr int typed_segments = 6;
 
 /// Trimmed, and no longer than a prompt may be.
 std::string text_in(const nlohmann::json& message, const char* name);
@@ -17,5 +22,18 @@ int count_in(const nlohmann::json& message, const char* name, int otherwise);
 /// Without the empty ones.
 std::vector<std::string> prompts_in(const nlohmann::json& message, const char* name);
 void check_prompts(const std::vector<std::string>& prompts, const char* name);
+
+/// Whether the field holds prompts, or steers them, and so has no bearing on how a clip is made.
+bool is_for_the_director(std::string_view name);
+
+/// Refuses media or a clip's settings in a message that is not an init message, where nothing would follow them.
+void refuse_unread_fields(const nlohmann::json& message);
+
+/// How an init message's `duration_sec`, which is the length of the whole stream, is shared among segments.
+struct Pacing {
+  int segments = 0;
+  double seconds_each = 0;
+};
+std::optional<Pacing> pacing_in(const nlohmann::json& init);
 
 }  // namespace backlot::live

@@ -1,8 +1,10 @@
 #include "api/live/project.hpp"
 
 #include <algorithm>
-#include <limits>
 
+#include <fmt/core.h>
+
+#include "api/live/messages.hpp"
 #include "api/request/keyframes.hpp"
 #include "api/request/text.hpp"
 #include "storage/crypto.hpp"
@@ -16,50 +18,70 @@ BACKLOT_JSON(SessionState, tenant, priority, allowance, webhook, key, ends_at, o
 
 namespace {
 
-/// A request as POST /v1/videos would take it, so that the same rules apply.
-Json as_request(const Json& init, const std::vector<ModelProfile>& profiles) {
+using request::refuse;
+
+[[noreturn]] void refuse_in_session(std::string_view param, std::string_view reason) {
+  refuse("unsupported_parameter", param, fmt::format("{}; send the message without {}", reason, param));
+}
+
+/// The init message as POST /v1/videos would take it, so that the same rules apply.
+Order order_in(const Json& init) {
+  if (!text_in(init, "prompt").empty()) refuse_in_session("prompt", "a session's prompts go in curated_prompts");
   Json request{{"prompt", "-"}};
-  if (const auto fast = std::ranges::find_if(profiles, &ModelProfile::distilled); fast != profiles.end())
-    request["model"] = fast->name;
-  for (const char* name : {"model", "size", "seconds", "num_frames", "num_inference_steps", "seed", "metadata"}) {
-    if (const auto given = init.find(name); given != init.end() && !given->is_null()) request[name] = *given;
-  }
   for (const auto& [name, value] : init.items()) {
-    if (name.starts_with("lora") || name.starts_with("adapter")) request[name] = value;  // To be refused.
+    if (!is_for_the_director(name) && name != "model_id" && name != "duration_sec") request[name] = value;
   }
-  if (const auto image = init.find("initial_image"); image != init.end() && !image->is_null()) {
-    const auto url = image->find("data_url");
-    if (url == image->end() || !url->is_string() || !url->get_ref<const std::string&>().starts_with("data:")) {
-      request::refuse("invalid_image", "initial_image",
-                      "initial_image needs a data_url, like data:image/png;base64,...");
+  Order order = read_order({.content_type = "application/json", .body = to_text(request)});
+
+  if (const std::string model = text_in(init, "model_id"); !model.empty()) {
+    if (!order.model.empty() && order.model != model) refuse_in_session("model_id", "model names another model");
+    order.model = model;
+  }
+  if (const std::optional<Pacing> pacing = pacing_in(init)) {
+    if (order.frames) refuse_in_session("duration_sec", "the length of each segment is given too");
+    order.frames = playable_frames(frames_in(pacing->seconds_each));
+  }
+  return order;
+}
+
+void check_for_session(const Order& order) {
+  if (order.priority) refuse_in_session("priority", "a session has the highest priority that its key allows");
+  if (!order.webhook_url.empty()) refuse_in_session("webhook_url", "only a key's own webhook hears of a session");
+  for (const ImageInput& image : order.images) {
+    if (image.frame_index != 0) {
+      refuse_in_session(image.param, "a session cannot end on a given frame, though POST /v1/videos can");
     }
-    request["first_frame"] = *url;
+    if (!image.url.empty()) {
+      refuse("invalid_image", image.param,
+             fmt::format("{} needs a data_url, like data:image/png;base64,...", image.param));
+    }
   }
-  return request;
 }
 
 }  // namespace
 
 Project read_project(ApiContext& api, const std::string& session, const SessionState& state, const Json& init) {
   const std::vector<ModelProfile> profiles = api.outlook.refine(api.settings.profiles);
-  Submission submission =
-      decode_submission({.content_type = "application/json", .body = to_text(as_request(init, profiles))}, profiles);
-  submission.size_given = true;  // An image does not change a session's size.
-  for (ImageInput& image : submission.images) image.param = "initial_image";
+  Order order = order_in(init);
+  check_for_session(order);
+  const auto fast = std::ranges::find_if(profiles, &ModelProfile::distilled);
+  if (order.model.empty() && fast != profiles.end()) order.model = fast->name;
+  order.shape_follows_image = false;
+  Submission submission = settle(std::move(order), profiles);
   const std::vector<Image> images = fit_keyframes(submission, {});
 
   Project project{.video = new_job_id(), .request = std::move(submission.request)};
   JobRequest& request = project.request;
   request.tenant = state.tenant;
   request.priority = state.priority;
-  if (!submission.seed_given) request.spec.seed = std::stoll(random_hex(7), nullptr, 16);
+  request.whole_seconds = 0;  // That would be one segment's.
+  if (!submission.seed_given) request.spec.seed = std::stoull(random_hex(7), nullptr, 16);
   JobRequest continued = request;
   continued.spec.keyframes.emplace_back();
   api.outlook.check_fits(continued);
 
   for (const Image& image : images) {
-    project.image = api.objects.put(job_prefix(session) + project.video + ".rgb",
-                                    {reinterpret_cast<const char*>(image.rgb.data()), image.rgb.size()});
+    project.image = api.objects.put(job_prefix(session) + project.video + ".rgb", bytes_of(image));
   }
   return project;
 }
@@ -73,8 +95,7 @@ NewJob segment_job(const std::string& session, const SessionState& state) {
   NewJob job{.id = shot.job, .request = project.request, .allowance = state.allowance, .key = state.key};
   ClipSpec& spec = job.request.spec;
   spec.prompt = shot.take.cue.prompt;
-  spec.seed =
-      static_cast<std::int64_t>((spec.seed + project.finished.size()) & std::numeric_limits<std::int64_t>::max());
+  spec.seed += project.finished.size();
   if (keyframe) spec.keyframes = {{0, keyframe->sha256}};
   job.request.segment = {session, shot.first_frame, continued, keyframe ? keyframe->key : ""};
   return job;

@@ -5,7 +5,7 @@
 
 namespace backlot::live {
 
-/// Reads the size, length, seed and image of an init message, and stores the image. It blocks, and throws Failures.
+/// Reads what an init message says of its clips, and stores its image. It blocks, and throws Failures.
 Project read_project(ApiContext& api, const std::string& session, const SessionState& state, const Json& init);
 
 /// The job for the current shot.

@@ -40,13 +40,19 @@ void record(ApiContext& api, const SessionClaim& claim, const SessionState& stat
   spec.prompt.clear();
 
   JobStatus like;
+  int lost = 0;
+  bool mixed = false;
+  bool all_warned = true;
   auto shot = project.finished.begin();
   const auto next = [&]() -> std::optional<std::string> {
     while (shot != project.finished.end()) {
       keep_hold();
       std::optional<StoredSegment> segment = read_segment(api, *shot++);
+      lost += !segment;
       if (!segment) continue;
+      mixed |= like.model && like.model->fingerprint != segment->job.status.model->fingerprint;
       like = segment->job.status;
+      all_warned &= !like.warnings.empty();
       add_prompt(spec.prompt, segment->job.request.spec.prompt);
       return std::move(segment->file);
     }
@@ -55,9 +61,20 @@ void record(ApiContext& api, const SessionClaim& claim, const SessionState& stat
   const TemporaryFile file;
   spec.frames = join_segments(next, file_output(file.path));
   if (spec.frames == 0) return;
+  std::vector<Warning>& warnings = video.request.warnings;
+  if (all_warned) std::ranges::copy(like.warnings, std::back_inserter(warnings));  // Silence, if it is throughout.
+  if (lost > 0) {
+    warnings.push_back({"segments_lost", fmt::format("{} of the session's {} segments were missing or damaged in the "
+                                                     "object store, and are left out",
+                                                     lost, project.finished.size())});
+  }
+  if (mixed) warnings.push_back({"mixed_weights", "the weights changed during the session; provenance names the last"});
+  if (const auto image = project.image ? api.objects.find(project.image->key) : std::nullopt) {
+    spec.keyframes = {{0, api.objects.put(keyframe_key(video.id, 0), *image).sha256}};
+  }
 
   const StoredObject stored = api.objects.put_file(attempt_key({video.id, claim.owner}, "video.mp4"), file.path);
-  if (!SessionStore{api.store.scripts()}.record_video(claim, video, stored, like, api.settings.limits.retention))
+  if (!SessionStore{api.store.scripts()}.record_video(claim, video, stored, like, api.settings.limits))
     throw_session_taken();
   logging::info("{}: stored {} frames as {}", claim.id, spec.frames, video.id);
 }

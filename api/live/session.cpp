@@ -6,6 +6,7 @@
 #include "actors/log.hpp"
 #include "api/live/messages.hpp"
 #include "api/live/project.hpp"
+#include "api/public_error.hpp"
 #include "api/video_object.hpp"
 #include "storage/crypto.hpp"
 
@@ -65,6 +66,7 @@ void Session::open(const Json& init) {
 }
 
 void Session::resume(const Json& request) {
+  refuse_unread_fields(request);
   const Cursor cursor{count_in(request, "segments", 0), count_in(request, "chunks", 0)};
   const auto claimed = sessions_.claim(
       text_in(request, "session_id"), visitor_.key.tenant + " " + text_in(request, "resume_token"), session_hold(api_));
@@ -192,7 +194,7 @@ void Session::follow_segment() {
   } else if (status.state == JobState::cancelled && std::exchange(project.current->stopping, false)) {
     project.current->job.clear();
   } else if (status.ended()) {
-    const Error& error = status.error.value();
+    const Error error = public_error(status.error.value());
     throw Failure{Blame::group, "segment_failed",
                   fmt::format("Segment {} failed: {}", project.current->take.index, error.message)};
   }
@@ -265,7 +267,8 @@ void Session::store_video() {
     if (failure.error().code != "session_taken" && std::exchange(held_up_, video) != video) {
       send({{"type", "error"},
             {"error_code", "not_stored_yet"},
-            {"message", fmt::format("{} is not stored yet, and will be tried again: {}", video, failure.what())}});
+            {"message", fmt::format("{} is not stored yet, and will be tried again: {}", video,
+                                    public_error(failure.error()).message)}});
     }
     throw;
   }

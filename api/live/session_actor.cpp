@@ -3,6 +3,7 @@
 #include "actors/log.hpp"
 #include "api/live/messages.hpp"
 #include "api/live/session.hpp"
+#include "api/public_error.hpp"
 #include "api/request/text.hpp"
 #include "api/request/tree.hpp"
 #include "storage/subscription.hpp"
@@ -27,7 +28,7 @@ enum CloseCode {
 };
 
 Json error_message(const Error& error) {
-  return {{"type", "error"}, {"message", error.message}, {"error_code", error.code}};
+  return {{"type", "error"}, {"message", public_error(error).message}, {"error_code", error.code}};
 }
 
 class SessionActor : public Actor {
@@ -35,6 +36,7 @@ public:
   SessionActor(caf::actor_config& config, ApiContext* api, const Visitor& visitor, caf::actor rewriters)
       : Actor{config, "session"},
         api_{*api},
+        key_{visitor.key},
         socket_{visitor.socket},
         rewriters_{std::move(rewriters)},
         session_{*api, visitor} {
@@ -74,6 +76,7 @@ private:
     if (event.kind == Kind::left) return end(&Session::finish);
     if (event.kind == Kind::lost) return end(&Session::suspend);
     listening_ = false;
+    if (end_if_revoked()) return;
     try {
       const Json message = event.kind == Kind::text ? request::parse_json(event.text, "the message") : Json{};
       if (!message.is_object()) request::refuse("invalid_value", "", "A message must be a JSON object, sent as text.");
@@ -124,7 +127,7 @@ private:
   }
 
   void advance() {
-    if (!begun()) return;
+    if (ended_ || end_if_revoked() || !begun()) return;
     if (session_.timed_out()) {
       const auto seconds = api_.settings.live.limit.count() / 1000;
       socket_->send_text(
@@ -148,6 +151,14 @@ private:
     }
     if (session_.flooded()) return end(&Session::finish, bad_request, "Too many messages before gpu_assigned");
     if (session_.can_hear()) listen();
+  }
+
+  /// What it has made is still stored for its tenant, but the client is gone by then and gets no link to it.
+  bool end_if_revoked() {
+    if (api_.gate.still_valid(key_)) return false;
+    turn_away(*socket_, revoked_key_error(), bad_request);
+    end(&Session::finish);
+    return true;
   }
 
   void write_prompts() {
@@ -183,6 +194,7 @@ private:
   }
 
   ApiContext& api_;
+  ApiKey key_;
   std::shared_ptr<http::WebSocket> socket_;
   caf::actor rewriters_;
   Session session_;

@@ -85,8 +85,15 @@ void expose_jobs(Exposition& out, Figures& figures) {
   out.counter("gpu_busy_seconds_total", "For which jobs held GPUs, summed over the GPUs.").sample(rounded(gpu_seconds));
 }
 
-void expose_groups(Exposition& out, const Overview& overview) {
-  Values states = with_zeros({}, {"loading", "ready", "busy", "failed", "draining", "drained", "quarantined", "lost"});
+/// The ids of groups and processes begin with their host's name, which only operators are told.
+std::string shown_id(const std::string& id, const std::string& host, bool to_operator) {
+  return to_operator || !id.starts_with(host + "-") ? id : id.substr(host.size() + 1);
+}
+
+void expose_groups(Exposition& out, const Overview& overview, bool to_operator) {
+  const auto id_of = [&](const Group& group) { return shown_id(group.report.id, group.report.host, to_operator); };
+  Values states = with_zeros(
+      {}, {"loading", "ready", "busy", "failed", "draining", "drained", "quarantined", "mismatched", "lost"});
   std::size_t gpus = 0;
   for (const Group& group : overview.groups) {
     ++states[state_of(group, overview.now)];
@@ -95,14 +102,14 @@ void expose_groups(Exposition& out, const Overview& overview) {
   out.gauge("groups", "Worker groups.").samples("state", states);
   out.gauge("gpus", "Ranks that have their model loaded.").sample(gpus);
   out.counter("group_restarts_total", "Times that a group's ranks were started again.");
-  for (const Group& group : overview.groups) out.sample(group.report.restarts, {{"group", group.report.id}});
+  for (const Group& group : overview.groups) out.sample(group.report.restarts, {{"group", id_of(group)}});
 
   const auto each_rank = [&](const char* name, const char* help, std::int64_t MemoryUse::*bytes) {
     out.gauge(name, help);
     for (const Group& group : overview.groups) {
       for (std::size_t rank = 0; rank < group.report.ranks.size(); ++rank) {
         const std::int64_t value = group.report.ranks[rank].memory.*bytes;
-        if (value > 0) out.sample(value, {{"group", group.report.id}, {"rank", std::to_string(rank)}});
+        if (value > 0) out.sample(value, {{"group", id_of(group)}, {"rank", std::to_string(rank)}});
       }
     }
   };
@@ -129,12 +136,12 @@ void expose_tenants(Exposition& out, Figures& figures, const Forecast& forecast)
   out.counter("tenant_gpu_seconds_total", "A tenant's use of GPUs.").samples("tenant", used);
 }
 
-void expose_actors(Exposition& out, Roster& roster) {
+void expose_actors(Exposition& out, Roster& roster, bool to_operator) {
   Values stuck;
   Values backlog;
   Values silent;
   for (const Roster::Entry& entry : roster.entries()) {
-    const std::string& process = entry.census.process.id;
+    const std::string process = shown_id(entry.census.process.id, entry.census.process.host, to_operator);
     silent[process] = entry.silent;
     if (entry.silent) continue;
     for (const ActorReport& actor : entry.census.actors) {
@@ -167,12 +174,12 @@ Answer show_metrics(const Call& call) {
     const Forecast forecast = current_forecast(call.api, overview.now);
     expose_queue(out, call.api, overview, forecast);
     expose_jobs(out, figures);
-    expose_groups(out, overview);
+    expose_groups(out, overview, call.key.admin);
     expose_webhooks(out, figures);
     // The route needs no key, and who the tenants are is not for everyone.
-    if (call.key.admin || !call.api.gate.any_key_exists()) expose_tenants(out, figures, forecast);
+    if (call.key.admin) expose_tenants(out, figures, forecast);
   }
-  expose_actors(out, call.api.roster);
+  expose_actors(out, call.api.roster, call.key.admin);
   call.api.traffic.expose(out);
   return http::Response{.headers = {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}, .body = out.text()};
 }

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "api/request/fields.hpp"
-#include "api/request/submission.hpp"
+#include "api/request/order.hpp"
 
 namespace backlot::request {
 
-/// Takes the fields that describe the clip into the submission. The profile supplies what they leave out.
-void take_clip(Fields& fields, const ModelProfile& profile, Submission& submission);
+/// Takes the prompt, the length and the sampler's settings into the order.
+void take_clip(Fields& fields, Order& order);
 
 }  // namespace backlot::request

@@ -33,6 +33,7 @@ std::string spelling(const Json& value) { return value.is_string() ? value.get<s
 bool mean_the_same(const Json& a, const Json& b) {
   if (!a.is_primitive() || !b.is_primitive() || a.is_binary() || b.is_binary()) return a == b;
   if (const auto whole = Field{"", a}.as_integer()) return whole == Field{"", b}.as_integer();
+  if (const auto whole = Field{"", a}.as_unsigned()) return whole == Field{"", b}.as_unsigned();
   if (const auto number = parse_number(spelling(a))) return number == parse_number(spelling(b));
   return spelling(a) == spelling(b);
 }
@@ -83,6 +84,11 @@ std::optional<std::int64_t> Field::as_integer() const {
   const auto number = parse_number(digits);
   if (!number || *number != std::trunc(*number) || std::abs(*number) >= 0x1p53) return std::nullopt;
   return static_cast<std::int64_t>(*number);
+}
+
+std::optional<std::uint64_t> Field::as_unsigned() const {
+  if (const auto whole = as_integer()) return *whole < 0 ? std::nullopt : std::optional<std::uint64_t>{*whole};
+  return value.is_number() || value.is_string() ? parse_all<std::uint64_t>(spelling(value)) : std::nullopt;
 }
 
 std::int64_t Field::integer() const {
@@ -147,9 +153,21 @@ void Fields::put(const std::string& name, Json value, std::string_view source) {
   if (is_absent(value) && !place.is_null()) return;
   if (!is_absent(place) && !mean_the_same(place, value)) {
     warn_overridden(name, fmt::format("the one inside {}", source));
+    overridden_.push_back({name, std::move(place)});
   }
   place = std::move(value);
   if (place.is_null()) values_.erase(name);
+}
+
+void Fields::put_members(const Field& object) {
+  for (const auto& [key, value] : object.value.items()) put(object.name + "." + key, value, object.name);
+}
+
+std::vector<std::string> Fields::names() const {
+  std::vector<std::string> names;
+  names.reserve(values_.size());
+  for (const auto& [name, value] : values_) names.push_back(name);
+  return names;
 }
 
 std::optional<Field> Fields::take_all(std::string_view name) {

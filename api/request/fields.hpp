@@ -27,8 +27,9 @@ struct Field {
   /// Trimmed and in lower case.
   std::string word() const;
   double number() const;
-  /// Exact over all 64 bits.
+  /// These two are exact over all 64 bits.
   std::optional<std::int64_t> as_integer() const;
+  std::optional<std::uint64_t> as_unsigned() const;
   std::int64_t integer() const;
   std::optional<bool> as_boolean() const;
   /// The list or object that the value is, or that it holds as JSON text.
@@ -49,6 +50,12 @@ public:
   /// Whether the request had the name at all, even with nothing in it.
   bool mentions(std::string_view name) const { return values_.contains(name); }
 
+  /// Of the fields that have not been taken.
+  std::vector<std::string> names() const;
+  const Json& peek(const std::string& name) const { return values_.at(name); }
+  /// The values that gave way to a nested one of the same name.
+  const std::vector<Field>& overridden() const { return overridden_; }
+
   /// Removes a field that holds one value. Nothing if it is absent.
   std::optional<Field> take(std::string_view name);
   /// Removes a field that may hold a list.
@@ -58,6 +65,26 @@ public:
 
   /// Sets a field that was found inside `source`.
   void put(const std::string& name, Json value, std::string_view source);
+  /// Makes fields of the members that were not read from an object, so that they are refused or reported like any
+  /// other.
+  void put_members(const Field& object);
+
+  /// Takes several names for one thing. The first that is present wins, and one that would `read` otherwise is
+  /// reported.
+  template <class Read>
+  std::optional<Field> take_first(std::initializer_list<std::string_view> names, Read read) {
+    std::optional<Field> winner;
+    for (const std::string_view name : names) {
+      std::optional<Field> field = take(name);
+      if (!field) continue;
+      if (!winner) {
+        winner = std::move(field);
+      } else if (read(*field) != read(*winner)) {
+        warn_overridden(name, winner->name);
+      }
+    }
+    return winner;
+  }
 
   void warn(std::string code, std::string_view param, std::string message);
   void warn_overridden(std::string_view loser, std::string_view winner);
@@ -70,6 +97,7 @@ private:
   std::string suggestion_for(std::string_view name) const;
 
   std::map<std::string, Json, std::less<>> values_;
+  std::vector<Field> overridden_;
   std::vector<std::string> known_;
   std::vector<Warning> warnings_;
 };

@@ -1,62 +1,13 @@
 #include "api/request/image_source.hpp"
 
-#include <algorithm>
-#include <array>
-#include <charconv>
-
 #include <fmt/core.h>
 
+#include "api/request/base64.hpp"
+#include "api/request/media_signs.hpp"
 #include "api/request/text.hpp"
-#include "api/request/tree.hpp"
 
 namespace backlot::request {
 namespace {
-
-/// How PNG, JPEG and WebP files begin in base64.
-constexpr std::array<std::string_view, 3> base64_starts{"iVBORw0KGg", "/9j/", "UklGR"};
-
-/// Removes and returns the first byte, which may be a %-escape.
-char take_byte(std::string_view& text) {
-  char byte = text.front();
-  std::uint8_t escaped = 0;
-  if (byte == '%' && text.size() >= 3 && std::from_chars(&text[1], &text[1] + 2, escaped, 16).ptr == &text[1] + 2) {
-    byte = static_cast<char>(escaped);
-    text.remove_prefix(2);
-  }
-  text.remove_prefix(1);
-  return byte;
-}
-
-int base64_digit(char letter) {
-  if (letter >= 'A' && letter <= 'Z') return letter - 'A';
-  if (letter >= 'a' && letter <= 'z') return letter - 'a' + 26;
-  if (letter >= '0' && letter <= '9') return letter - '0' + 52;
-  if (letter == '+' || letter == '-') return 62;
-  return letter == '/' || letter == '_' ? 63 : -1;
-}
-
-/// Takes either alphabet, in lines or not, padded or not.
-std::string from_base64(std::string_view text, std::string_view param) {
-  // `curl -d` does not escape a plus, so it arrives as a space.
-  const bool plus_is_space = text.find('+') == std::string_view::npos;
-  std::string bytes;
-  bytes.reserve(text.size() / 4 * 3);
-  unsigned bits = 0;
-  for (int count = 0; !text.empty();) {
-    const char letter = take_byte(text);
-    const int digit = base64_digit(letter == ' ' && plus_is_space ? '+' : letter);
-    if (digit < 0) {
-      if (std::string_view{" \t\r\n="}.find(letter) != std::string_view::npos) continue;
-      refuse("invalid_image", param, fmt::format("{} is not valid base64: it has '{}'", param, excerpt({&letter, 1})));
-    }
-    bits = bits << 6 | digit;
-    count += 6;
-    if (count < 8) continue;
-    count -= 8;
-    bytes += static_cast<char>(bits >> count);
-  }
-  return bytes;
-}
 
 std::string from_data_url(std::string_view url, std::string_view param) {
   const std::string head = lowercase(trimmed(take_before(url, ',').substr(0, 256)));
@@ -64,10 +15,7 @@ std::string from_data_url(std::string_view url, std::string_view param) {
   if (url.empty()) {
     refuse("invalid_image", param, fmt::format("{} has no data; it should be like data:image/png;base64,...", param));
   }
-  if (head.ends_with("base64")) return from_base64(url, param);
-  std::string bytes;
-  while (!url.empty()) bytes += take_byte(url);
-  return bytes;
+  return head.ends_with("base64") ? decode_base64(url, param) : decode_escapes(url);
 }
 
 }  // namespace
@@ -95,8 +43,9 @@ ImageInput read_image_source(const Field& source) {
     image.url = text;
   } else if (start.starts_with("data:")) {
     image.bytes = from_data_url(text, source.name);
-  } else if (std::ranges::any_of(base64_starts, [&](auto mark) { return text.starts_with(mark); })) {
-    image.bytes = from_base64(text, source.name);
+  } else if (const Upload kind = kind_of_file(base64_start(text)); kind != Upload::unknown) {
+    if (kind != Upload::image) refuse_references(source.name);
+    image.bytes = decode_base64(text, source.name);
   } else if (text.starts_with('<') || text.starts_with("%PDF")) {
     image.bytes = text;  // An uploaded file that happens to be text. The decoder will say what it is.
   } else {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/request/fields.hpp"
-#include "api/request/submission.hpp"
+#include "api/request/order.hpp"
 
 namespace backlot::request {
 

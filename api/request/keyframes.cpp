@@ -3,21 +3,22 @@
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "api/outbound/outbound.hpp"
+#include "api/request/fitting.hpp"
 #include "scheduler/error.hpp"
-#include "workers/media/resize.hpp"
 
 namespace backlot {
 namespace {
 
 constexpr std::chrono::seconds download_timeout{20};
 constexpr int max_redirects = 5;
-constexpr double unremarkable_stretch = 1.05;
+constexpr double unremarkable_crop = 1.05;
 
-/// The largest image takes about 300 MB to decode, however small its file.
+/// The largest image takes about 800 MB to decode, however small its file.
 class DecodingTurn {
 public:
   DecodingTurn() {
@@ -72,46 +73,53 @@ std::string download(const std::string& url, const UrlPolicy& policy, const std:
                             reply.status)};
 }
 
-void follow_shape(Submission& submission, Size image, const std::string& param) {
-  const auto canvas = canvas_for_ratio(image.width, image.height);
-  if (!canvas) {
+void follow_shape(JobRequest& job, Framing framing, Size image, const std::string& param) {
+  if (!canvas_for_ratio(image.width, image.height)) {
     throw Failure{Blame::request, "invalid_image",
                   fmt::format("the image is {0}x{1}, which is outside 1:{2} to {2}:1; crop it, or give a size",
                               image.width, image.height, max_aspect_ratio)};
   }
-  JobRequest& job = submission.request;
-  if (const std::string& ratio = submission.ratio_field; !ratio.empty() && *canvas != job.spec.size) {
+  const std::optional<double> named = std::exchange(framing.ratio, ratio_of(image));
+  job.spec.size = framed_size(framing, job.spec.size, job.warnings);
+  if (named && !has_ratio(job.spec.size, *named)) {
     job.warnings.push_back(
-        {"field_overridden", fmt::format("{} was overridden by the shape of {}", ratio, param), ratio});
+        {"field_overridden",
+         fmt::format("{} was overridden by the shape of {}; with fit it would stand", framing.ratio_field, param),
+         framing.ratio_field});
   }
-  job.spec.size = *canvas;
 }
 
-/// The reference stretches the first image of the list, even if that is the last frame.
-Image fit_leading(Submission& submission, const Image& image, const std::string& param) {
-  if (!submission.size_given) follow_shape(submission, image.size, param);
-  const Size canvas = submission.request.spec.canvas();
-  const double ratio = 1.0 * image.size.width * canvas.height / (1.0 * image.size.height * canvas.width);
-  if (std::max(ratio, 1 / ratio) > unremarkable_stretch) {
-    submission.request.warnings.push_back(
-        {"keyframe_stretched",
-         fmt::format("{} is {}x{}, so it was stretched out of shape to {}x{}", param, image.size.width,
-                     image.size.height, canvas.width, canvas.height),
-         param});
-  }
-  return stretch(image, canvas);
+void warn_if_cropped(JobRequest& job, Size image, const std::string& param) {
+  const Size size = job.spec.size;
+  const double off = ratio_of(image) / ratio_of(size);
+  if (std::max(off, 1 / off) <= unremarkable_crop) return;
+  job.warnings.push_back(
+      {"keyframe_cropped",
+       fmt::format("{} is {}x{}, so it was cropped to the shape of {}x{}; fit=contain keeps all of it", param,
+                   image.width, image.height, size.width, size.height),
+       param});
 }
 
 }  // namespace
 
+void open_image(ImageInput& input, const UrlPolicy& policy, const std::stop_token& stop,
+                const std::function<void(const Image&, std::string_view file)>& use) {
+  for_field(input.param, [&] {
+    const std::string bytes = input.url.empty() ? std::move(input.bytes) : download(input.url, policy, stop);
+    const DecodingTurn turn;
+    use(decode_image(bytes), bytes);
+  });
+}
+
 std::vector<Image> fit_keyframes(Submission& submission, const UrlPolicy& policy, const std::stop_token& stop) {
+  JobRequest& job = submission.request;
   std::vector<Image> fitted;
   for (ImageInput& input : submission.images) {
-    for_field(input.param, [&] {
-      const std::string bytes = input.url.empty() ? std::move(input.bytes) : download(input.url, policy, stop);
-      const DecodingTurn turn;
-      const Image image = decode_image(bytes);
-      fitted.push_back(fitted.empty() ? fit_leading(submission, image, input.param) : cover(image, fitted[0].size));
+    open_image(input, policy, stop, [&](const Image& image, std::string_view /*file*/) {
+      if (fitted.empty() && submission.open_framing)
+        follow_shape(job, *submission.open_framing, image.size, input.param);
+      if (fitted.empty() && !submission.fit) warn_if_cropped(job, image.size, input.param);
+      fitted.push_back(fit_to_canvas(image, job.spec.size, submission.fit.value_or(Fit::cover)));
     });
   }
   return fitted;

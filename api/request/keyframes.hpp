@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <stop_token>
 #include <vector>
 
@@ -15,6 +16,14 @@ namespace backlot {
 /// It blocks, for as long as a host takes and while other threads decode: only two do at once, to bound memory.
 /// Throws the request's "invalid_image", "download_failed", "url_not_allowed" or "invalid_value".
 std::vector<Image> fit_keyframes(Submission& submission, const UrlPolicy& policy, const std::stop_token& stop = {});
+
+/// Downloads and decodes one image in the same way, and uses it up.
+void open_image(ImageInput& input, const UrlPolicy& policy, const std::stop_token& stop,
+                const std::function<void(const Image&, std::string_view file)>& use);
+
+inline std::string_view bytes_of(const Image& image) {
+  return {reinterpret_cast<const char*>(image.rgb.data()), image.rgb.size()};
+}
 
 /// Throws what check_url() throws, naming the field. It may wait for DNS.
 void check_webhook_url(const JobRequest& request, const UrlPolicy& policy);

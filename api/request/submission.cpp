@@ -1,57 +1,15 @@
 #include "api/request/submission.hpp"
 
-#include <algorithm>
-#include <array>
-
 #include <fmt/core.h>
 
-#include "api/request/clip_fields.hpp"
-#include "api/request/extension_fields.hpp"
-#include "api/request/features.hpp"
-#include "api/request/fields.hpp"
-#include "api/request/image_fields.hpp"
 #include "api/request/limits.hpp"
 #include "api/request/text.hpp"
-#include "api/request/tree.hpp"
-#include "scheduler/error.hpp"
 
 namespace backlot {
 namespace {
 
-using namespace request;
-
-bool prefers(std::string_view header, std::string_view wanted) {
-  while (!header.empty()) {
-    const std::string_view preference = take_before(header, ',');
-    if (lowercase(trimmed(preference.substr(0, preference.find_first_of("=;")))) == wanted) return true;
-  }
-  return false;
-}
-
-/// Dynamo's clients wait for the video on the route where all others get a job. Only these fields give them away.
-bool waits_for_video(const Tree& tree, std::string_view prefer) {
-  if (prefers(prefer, "respond-async")) return false;
-  if (prefers(prefer, "wait")) return true;
-  constexpr std::array markers{"nvext", "response_format", "output_format", "stream"};
-  return tree.was_json && std::ranges::any_of(markers, [&](const char* name) {
-           const auto found = tree.root.find(name);
-           return found != tree.root.end() && (found->is_object() || !is_absent(*found));
-         });
-}
-
-/// How to answer a client that waits.
-ReplyForm take_blocking_form(Fields& fields) {
-  if (const auto format = fields.take("output_format"); format && format->word() != "mp4") format->reject("mp4");
-
-  const auto format = fields.take("response_format");
-  const bool inline_video = format && format->word() == "b64_json";
-  if (format && !inline_video && format->word() != "url") format->reject("url or b64_json");
-
-  const auto stream = fields.take("stream");
-  if (stream && !stream->as_boolean().has_value()) stream->reject("true or false");
-  if (stream && stream->as_boolean() == true) return ReplyForm::sse;
-  return inline_video ? ReplyForm::blocking_b64 : ReplyForm::blocking_url;
-}
+using request::excerpt;
+using request::refuse;
 
 const ModelProfile& find_profile(std::string_view model, std::span<const ModelProfile> profiles) {
   std::string known;
@@ -63,78 +21,107 @@ const ModelProfile& find_profile(std::string_view model, std::span<const ModelPr
   refuse("model_not_found", "model", fmt::format("there is no model '{}' here; use one of {}", excerpt(model), known));
 }
 
-std::string take_model(Fields& fields, const std::optional<SourceVideo>& source, const ModelProfile& fallback) {
-  if (const auto model = fields.take("model")) return std::string{trimmed(model->text())};
-  if (source) return source->request.profile;
-  return fallback.aliases.empty() ? fallback.name : fallback.aliases.front();
+std::string default_model(std::span<const ModelProfile> profiles, const SourceVideo* source) {
+  if (!source) return profiles.front().aliases.empty() ? profiles.front().name : profiles.front().aliases.front();
+  // The name may have passed to another profile since.
+  const JobRequest& parent = source->request;
+  return find_profile(parent.profile, profiles).answers_to(parent.model) ? parent.model : parent.profile;
 }
 
-Priority take_priority(Fields& fields) {
-  const auto field = fields.take("priority");
-  if (!field) return Priority::normal;
-  for (const Priority priority : {Priority::low, Priority::normal, Priority::high}) {
-    if (field->value.is_string() && Json(priority) == field->word()) return priority;
+int steps_for(std::int64_t asked, const ModelProfile& profile, std::vector<Warning>& warnings) {
+  constexpr const char* name = "num_inference_steps";
+  const auto reject = [&](const std::string& expected) {
+    refuse("invalid_value", name, fmt::format("{} must be {}, not {}", name, expected, asked));
+  };
+  if (!profile.distilled) {
+    if (asked < 1 || asked > request_limits::steps) reject(fmt::format("from 1 to {}", request_limits::steps));
+    return static_cast<int>(asked);
   }
-  field->reject("low, normal or high");
+  if (asked == profile.steps + 1) {  // Some stacks count the points of the schedule, not the runs between them.
+    warnings.push_back(
+        {"steps_adjusted",
+         fmt::format("{} was read as the {} transformer runs of this distilled model", asked, profile.steps), name});
+  } else if (asked != profile.steps) {
+    reject(fmt::format("{}, the only count that this distilled model was trained for", profile.steps));
+  }
+  return profile.steps;
 }
 
-std::map<std::string, std::string> take_metadata(Fields& fields) {
-  const auto field = fields.take("metadata");
-  const Json pairs = field ? field->structure() : Json{};
-  if (pairs.is_null()) return {};
-  if (!pairs.is_object()) field->reject("an object of strings");
+/// Steps and shifts suit only the model that they were chosen for.
+void inherit(Order& order, const JobRequest& parent, const ModelProfile& profile) {
+  if (!order.priority) order.priority = parent.priority;
+  if (order.metadata.empty()) order.metadata = parent.metadata;
+  if (profile.name != parent.profile) return;
+  if (!order.steps && !profile.distilled) order.steps = parent.spec.steps;
+  if (!order.flow_shift) order.flow_shift = parent.spec.flow_shift;
+  if (!order.audio_flow_shift) order.audio_flow_shift = parent.spec.audio_flow_shift;
+}
 
-  std::map<std::string, std::string> metadata;
-  for (const auto& [key, value] : pairs.items()) {
-    if (value.is_null()) continue;
-    if (value.is_structured() || value.is_binary()) Field{"metadata." + key, value}.reject("text");
-    // A form cannot tell 7 from "7", so neither does JSON.
-    std::string text = value.is_string() ? value.get<std::string>() : to_text(value);
-    if (metadata.size() == request_limits::metadata_pairs || key.size() > request_limits::metadata_key_bytes ||
-        text.size() > request_limits::metadata_value_bytes) {
-      refuse("invalid_value", "metadata",
-             fmt::format("metadata may have {} pairs at most, with keys of up to {} bytes and values of up to {}",
-                         request_limits::metadata_pairs, request_limits::metadata_key_bytes,
-                         request_limits::metadata_value_bytes));
-    }
-    metadata.emplace(key, std::move(text));
+/// Makes an extension of the job, or refuses what an extension cannot have.
+void extend(JobRequest& job, const Order& order, const SourceVideo& source) {
+  if (!order.images.empty()) {
+    const std::string& param = order.images.front().param;
+    refuse("unsupported_parameter", param,
+           fmt::format("an extension starts from its video's last frame; send the request without {}", param));
   }
-  return metadata;
+  const Size size = job.spec.size = source.request.spec.size;
+  if (const std::string param = field_against(order.framing, size); !param.empty()) {
+    refuse("invalid_value", param,
+           fmt::format("an extension keeps its video's size, {}x{}; leave {} out", size.width, size.height, param));
+  }
+  job.extends = {source.id, source.request.frames()};
+  if (job.frames() > request_limits::extended_seconds * frames_per_second) {
+    refuse("invalid_value", "seconds",
+           fmt::format("the video would last {:.1f} s, and extensions end at {} s; to go on, send its last frame to "
+                       "POST /v1/videos as first_frame",
+                       1.0 * job.frames() / frames_per_second, request_limits::extended_seconds));
+  }
+}
+
+/// A length is rounded up by less than a second, so rounding down gives back the whole number that was asked for.
+int whole_seconds(const JobRequest& job, const SourceVideo* source) {
+  const int own = job.spec.frames / frames_per_second;
+  if (!source) return own;
+  const JobRequest& parent = source->request;
+  return own + (parent.whole_seconds > 0 ? parent.whole_seconds : parent.frames() / frames_per_second);
 }
 
 }  // namespace
 
-Submission decode_submission(const RawSubmission& raw, std::span<const ModelProfile> profiles) {
+Submission settle(Order order, std::span<const ModelProfile> profiles, const SourceVideo* source) {
   invariant(!profiles.empty(), "the API has a default profile");
-  Tree tree = decode_tree(raw.content_type, raw.body);
-  const bool waits = waits_for_video(tree, raw.prefer);
-  Fields fields{std::move(tree.root)};
+  const std::string model = order.model.empty() ? default_model(profiles, source) : order.model;
+  const ModelProfile& profile = find_profile(model, profiles);
+  if (order.refusal) throw Failure{*order.refusal};
+  if (source) inherit(order, source->request, profile);
+  order.framing.usual_edge = profile.short_edge;
 
-  Submission submission;
-  JobRequest& job = submission.request;
-  std::optional<SourceVideo> source;
-  if (raw.find_video) source = raw.find_video(take_video(fields));
-  job.model = take_model(fields, source, profiles.front());
-  ModelProfile profile = find_profile(job.model, profiles);
-  job.profile = profile.name;
-  if (source) profile.size = source->request.spec.size;
-
-  submission.images = take_images(fields);
-  take_clip(fields, profile, submission);
-  if (source) extend(*source, submission);
-  take_foreign_features(fields);
-  job.priority = take_priority(fields);
-  job.metadata = take_metadata(fields);
-  if (const auto url = fields.take("webhook_url")) job.webhook_url = trimmed(url->text());
-
-  const ReplyForm blocking_form = take_blocking_form(fields);
-  if (raw.sync_route) {
-    submission.reply = ReplyForm::mp4;
-  } else if (waits) {
-    submission.reply = blocking_form;
+  JobRequest job{.profile = profile.name,
+                 .model = model,
+                 .priority = order.priority.value_or(Priority::normal),
+                 .spec = {.prompt = std::move(order.prompt),
+                          .size = profile.size,
+                          .frames = order.frames.value_or(profile.frames),
+                          .steps = profile.steps,
+                          .seed = order.seed.value_or(0),
+                          .flow_shift = order.flow_shift,
+                          .audio_flow_shift = order.audio_flow_shift},
+                 .warnings = std::move(order.warnings),
+                 .metadata = std::move(order.metadata),
+                 .webhook_url = std::move(order.webhook_url)};
+  if (order.steps) job.spec.steps = steps_for(*order.steps, profile, job.warnings);
+  if (source) {
+    extend(job, order, *source);
+  } else if (!order.shape_follows_image) {
+    job.spec.size = framed_size(order.framing, profile.size, job.warnings);
   }
-  job.warnings = std::move(fields).finish();
-  return submission;
+  if (model.starts_with("sora-")) job.whole_seconds = whole_seconds(job, source);
+  return {.request = std::move(job),
+          .reply = order.reply,
+          .seed_given = order.seed.has_value(),
+          .images = std::move(order.images),
+          .fit = order.fit,
+          .open_framing = order.shape_follows_image ? std::optional{order.framing} : std::nullopt};
 }
 
 }  // namespace backlot

@@ -1,9 +1,12 @@
 #include "api/request/tree.hpp"
 
+#include <set>
+
 #include <fmt/core.h>
 
 #include "api/request/form.hpp"
 #include "api/request/limits.hpp"
+#include "api/request/media_signs.hpp"
 #include "api/request/text.hpp"
 
 namespace backlot::request {
@@ -87,6 +90,24 @@ bool looks_like_json(std::string_view body) {
   return start != std::string_view::npos && body[start] == '{';
 }
 
+/// The parser keeps only the last value of a name that an object repeats, which must not cost a picture.
+class InputNames {
+public:
+  void hear(Json::parse_event_t event, const Json& parsed, std::string_view param) {
+    if (event == Json::parse_event_t::object_start) open_.emplace_back();
+    if (event == Json::parse_event_t::object_end) open_.pop_back();
+    if (event != Json::parse_event_t::key) return;
+    const auto& name = parsed.get_ref<const std::string&>();
+    if (names_an_input(name) && !open_.back().insert(name).second) {
+      refuse("invalid_json", param.empty() ? name : param,
+             fmt::format("an object has {} twice; give it once, with a list if need be", excerpt(name)));
+    }
+  }
+
+private:
+  std::vector<std::set<std::string>> open_;
+};
+
 /// The parser's complaint, less its own error number and its quotation of the text.
 std::string_view reason_of(const Json::exception& problem) {
   std::string_view reason = problem.what();
@@ -99,7 +120,9 @@ std::string_view reason_of(const Json::exception& problem) {
 Json parse_json(std::string_view text, std::string_view param) {
   const std::string_view subject = param.empty() ? "the body" : param;
   int values = 0;
-  const auto within_limits = [&](int depth, Json::parse_event_t event, const Json&) {
+  InputNames inputs;
+  const auto within_limits = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    inputs.hear(event, parsed, param);
     using enum Json::parse_event_t;
     values += event == value || event == object_start || event == array_start;
     if (depth <= request_limits::depth && values <= request_limits::json_values) return true;

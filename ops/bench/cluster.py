@@ -21,6 +21,7 @@ import redis
 ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / os.environ.get("BACKLOT_BUILD", "build") / "bin"
 TINY = ROOT / "ops/models/tiny"  # Unlike the demo model, it answers to every input at every size.
+DEMO = ROOT / "ops/models/demo"
 # Below the ports that the kernel hands out, any of which an outgoing connection may take at any moment.
 PORT_BLOCKS = range(10_000, 16_000, 200)
 

@@ -15,6 +15,7 @@
 #include "ops/service/data_folder.hpp"
 #include "ops/service/profiles.hpp"
 #include "ops/service/service.hpp"
+#include "ops/service/stores.hpp"
 #include "storage/crypto.hpp"
 #include "workers/group/process.hpp"
 
@@ -24,10 +25,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::chrono::milliseconds tend_interval{50};
-
-// The one size that the demo model was trained at, and as many steps as it needs.
-constexpr const char* demo_size = "448x256";
-constexpr int demo_steps = 12;
 
 std::atomic<int> stop_signals = 0;
 
@@ -68,7 +65,7 @@ void locate_engine(ServiceOptions& options) {
 /// What to tell the user if the profile runs a bundled checkpoint.
 std::optional<std::string> toy_notice(const ServiceOptions& options, const ModelProfile& profile) {
   if (options.demo_model.empty()) return std::nullopt;
-  if (profile.checkpoint == options.demo_model.string()) {
+  if (profile.demo) {
     return "This is not MiniMax-H3. With no --model, backlot runs its demo model: a toy that only knows a red, green, "
            "blue, yellow or white ball that bounces, at 448x256.";
   }
@@ -87,6 +84,7 @@ int serve(ServiceOptions options) {
   if (options.data_dir.empty()) options.data_dir = default_data_folder();
   logging::start(options.log_level, options.log_format);
   locate_engine(options);
+  require_named_model(options);
   for (const ModelProfile& profile : served_profiles(options)) {
     if (const auto notice = toy_notice(options, profile)) logging::warning("{}", *notice);
   }
@@ -107,12 +105,8 @@ int generate(Invocation& call) {
 
   ServiceOptions& options = call.service;
   locate_engine(options);
-  const ModelProfile profile = served_profiles(options).front();
-  if (const auto notice = toy_notice(options, profile)) {
-    fmt::print(stderr, "{}\n", *notice);
-    if (call.generate.size.empty()) call.generate.size = demo_size;
-    if (!call.generate.steps && !profile.distilled) call.generate.steps = std::min(profile.steps, demo_steps);
-  }
+  if (const auto notice = toy_notice(options, served_profiles(options).front())) fmt::print(stderr, "{}\n", *notice);
+  logging::start("warning");
   // Never a server's own Redis or store, though the settings may name them: it would take that server's jobs.
   const ScratchFolder throwaway{options.data_dir.empty()
                                     ? fs::temp_directory_path() / fmt::format("backlot-{}", ::getuid())
@@ -120,9 +114,8 @@ int generate(Invocation& call) {
   options.data_dir = throwaway.path();
   options.throwaway = true;
   options.port = 0;
-  options.api_key = random_hex(32);
+  options.admin_key = random_hex(32);
   options.drain_seconds = 0;
-  logging::start("warning");
 
   catch_stop_signals();
   Service service{options};
@@ -134,9 +127,21 @@ int generate(Invocation& call) {
       if (asked_to_stop() || !service.tend()) return static_cast<void>(std::raise(SIGINT));
     }
   }};
-  const int status = client::generate({service.url(), options.api_key}, call.generate);
+  const int status = client::generate({service.url(), options.admin_key}, call.generate);
   service.drain();
   return status;
+}
+
+int adopt_store(ServiceOptions options) {
+  if (options.data_dir.empty()) options.data_dir = default_data_folder();
+  options.workers = false;
+  options.allow_lossy_redis = true;  // That is for serve to judge.
+  logging::start("error");
+  Stores stores{options};
+  stores.pairing.adopt();
+  fmt::print("{} now belongs to the Redis at {}. No object was removed.\n", options.store_url(),
+             stores.jobs.url().where());
+  return 0;
 }
 
 int check_clip(const client::QualifyOptions& options) {
@@ -186,6 +191,7 @@ int run_command(Invocation call) {
   if (call.command == "qualify") return check_clip(call.qualify);
   if (call.command == "doctor") return examine(call);
   if (call.command == "ready") return doctor::host_is_ready(call.service.redis);
+  if (call.command == "adopt-store") return adopt_store(call.service);
   if (call.command == "admin") return client::admin(call.admin);
   if (call.command == "bench") return bench(call.bench);
   call.service.api = call.command == "serve";

@@ -30,7 +30,7 @@ CLI::Option* add_profile_flag(CLI::App& command, ServiceOptions& options,
   return command.add_option("--profile", options.profiles, help)->allow_extra_args(false)->delimiter(',')->take_all();
 }
 
-void add_store_flags(CLI::App& command, ServiceOptions& options) {
+void add_place_flags(CLI::App& command, ServiceOptions& options) {
   command.option_defaults()->group("Storage");
   command.add_option("--data-dir", options.data_dir,
                      "For the private Redis, videos and scratch files (~/.local/state/backlot)");
@@ -39,6 +39,12 @@ void add_store_flags(CLI::App& command, ServiceOptions& options) {
   command.add_option(
       "--store", options.store,
       "Where videos go: file:///folder, or s3://bucket/prefix with the AWS_* variables (objects/ in the data folder)");
+}
+
+void add_store_flags(CLI::App& command, ServiceOptions& options) {
+  add_place_flags(command, options);
+  command.add_flag("--allow-lossy-redis", options.allow_lossy_redis,
+                   "Accept a --redis that does not sync each write, and so can lose jobs in a crash");
   command.option_defaults()->group("Service");
   add_profile_flag(command, options, "h3, fast-h3 or one from --config; repeat it to serve several, the default first")
       ->default_str("h3");
@@ -68,10 +74,12 @@ void add_worker_flags(CLI::App& command, ServiceOptions& options) {
   command.add_option("--revision", engine.revision, "For a hub id: the commit, branch or tag (main)");
   command.add_option(
       "--adapter", options.adapter,
-      "A LoRA to merge at load: a file, or owner/name/path in the Hugging Face cache (the profile's own)");
+      "A LoRA to apply at load: a file, or owner/name/path in the Hugging Face cache (the profile's own)");
   command.add_option("--adapter-strength", options.adapter_strength, "What the adapter is multiplied by (1)")
       ->check(CLI::Range(-100.0, 100.0));
-  command.add_option("--adapter-alpha", options.adapter_alpha, "For an adapter that does not state its own")
+  command
+      .add_option("--adapter-alpha", options.adapter_alpha,
+                  "Overrides the adapter's own alpha, or gives one that it lacks")
       ->check(CLI::Range(0.001, 100'000.0));
   command.add_option("--device", engine.device, "auto, cpu or cuda")
       ->capture_default_str()
@@ -111,11 +119,12 @@ void add_api_flags(CLI::App& command, ServiceOptions& options, bool& no_workers)
   command.add_option("--admin-key", options.admin_key, "A key that also opens /admin");
   command.add_option("--webhook-secret", options.webhook_secret,
                      "whsec_BASE64, to sign webhooks; two, with a space between, to rotate");
-  command.add_flag("--no-auth", options.no_auth, "Let clients in without a key, from other machines too");
+  command.add_flag("--no-auth", options.no_auth,
+                   "Let clients in without a key, from other machines too, but not to /admin");
   command.add_flag("--no-workers", no_workers, "Run only the API and the scheduler");
   command
       .add_option("--public-url", options.public_url,
-                  "What links to videos start with (the address that the client used)")
+                  "What links to videos start with; it needs a key, or --no-auth (the address that the client used)")
       ->check(check_http_url);
   command.add_flag("--file-urls", options.file_urls, "Link to videos as file:// paths, for clients on this machine");
   command.add_flag("--allow-private-urls", options.allow_private_urls,
@@ -124,8 +133,8 @@ void add_api_flags(CLI::App& command, ServiceOptions& options, bool& no_workers)
       ->capture_default_str()
       ->check(CLI::Range(1, 10'000'000));
   command
-      .add_option("--retention-hours", options.retention_hours, "How long a job and its video are kept after it ends")
-      ->capture_default_str()
+      .add_option("--retention-hours", options.retention_hours,
+                  "How long every job and its video are kept after it ends (until they are deleted)")
       ->check(CLI::Range(0.0001, 1e6));
   command
       .add_option("--ageing-seconds", options.ageing_seconds,
@@ -171,13 +180,14 @@ void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
   command.add_option("subject", options.subject, "queue, jobs, groups, actors, webhooks, keys or audit")
       ->required()
       ->check(CLI::IsMember({"queue", "jobs", "groups", "actors", "webhooks", "keys", "audit"}));
-  command.add_option("action", options.action,
-                     "list, which is the default, or one of:\n"
-                     "queue: pause, resume, trend\n"
-                     "jobs: show, cancel, retry, priority\n"
-                     "groups: show, drain, resume, restart, unquarantine\n"
-                     "webhooks: show, replay, secret\n"
-                     "keys: create, revoke, rotate");
+  command.add_option(
+      "action", options.action,
+      "list, which is the default, or one of:\n"
+      "queue: pause, resume, trend\n"
+      "jobs: show, cancel, retry, priority\n"
+      "groups: show, drain, resume, restart, unquarantine, roll-out (serve its profile with its weights)\n"
+      "webhooks: show, replay, secret\n"
+      "keys: create, revoke, rotate (its webhook secret, not the key)");
   command.add_option("id", options.id, "Of the job, group or key, or of the webhook or its job");
   command.add_option("value", options.value, "For jobs priority: low, normal or high");
   command.add_option("--url", options.endpoint.url, "The server")->capture_default_str();
@@ -270,6 +280,11 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
   add_store_flags(doctor, call.service);
   add_worker_flags(doctor, call.service);
 
+  add_place_flags(add("adopt-store", "Give an object store to a Redis, when what either belonged with is gone for good",
+                      "  backlot adopt-store --data-dir restored\n"
+                      "  backlot adopt-store --redis redis://queue --store s3://videos/backlot"),
+                  call.service);
+
   add("ready", "Exit with 0 if a worker on this host is ready, for probes", "  backlot ready --redis redis://queue")
       .add_option("--redis", call.service.redis, "The worker's Redis")
       ->required();
@@ -348,8 +363,9 @@ std::map<std::string, std::string> add_settings(const CLI::App& app, const CLI::
 }  // namespace
 
 Invocation read_flags(std::vector<std::string> words) {
+  const std::string version = fmt::format("{} ({})", BACKLOT_VERSION, source_revision());
   CLI::App app{"backlot turns GPUs into a video service.", "backlot"};
-  app.set_version_flag("--version", fmt::format("backlot {} ({})", BACKLOT_VERSION, source_revision()));
+  app.set_version_flag("--version", "backlot " + version);
   app.footer(
       "Every flag can also be BACKLOT_<FLAG> in the environment, or a key in --config FILE.\n\nExamples:\n"
       "  backlot generate \"a red ball bounces\" -o clip.mp4\n  backlot serve --help");
@@ -359,6 +375,7 @@ Invocation read_flags(std::vector<std::string> words) {
   app.get_formatter()->column_width(30);
   Invocation call;
   call.service.source_revision = call.qualify.source_revision = source_revision();
+  call.service.version = version;
   std::string config;
   add_commands(app, call, config);
 

@@ -32,15 +32,23 @@ void prepare_process() {
   }
 }
 
+/// A URL can carry a password before its host, and a token in its query.
+bool holds_secret(std::string_view flag, std::string_view value) {
+  constexpr std::string_view secrets[] = {"--api-key", "--admin-key", "--webhook-secret", "--rewrite-key",
+                                          "--webhook-url"};
+  if (std::ranges::count(secrets, flag) > 0) return true;
+  const bool is_url = flag == "--redis" || flag == "--store" || flag.ends_with("-url");
+  return is_url && value.find_first_of("@?") != std::string_view::npos;
+}
+
 /// Any user of the machine can read a process's command line, so secrets are wiped from it once they have been read.
 void hide_secrets(std::span<char*> words) {
-  constexpr std::string_view flags[] = {"--api-key", "--admin-key", "--webhook-secret", "--rewrite-key", "--redis"};
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string_view word = words[i];
     const std::string_view flag = word.substr(0, word.find('='));
-    if (std::ranges::find(flags, flag) == std::end(flags) || (flag == word && i + 1 == words.size())) continue;
-    char* const value = flag == word ? words[++i] : words[i] + flag.size() + 1;
-    if (flag != "--redis" || std::strchr(value, '@')) std::memset(value, '*', std::strlen(value));
+    if (!flag.starts_with("--") || (flag == word && i + 1 == words.size())) continue;
+    char* const value = flag == word ? words[i + 1] : words[i] + flag.size() + 1;
+    if (holds_secret(flag, value)) std::memset(value, '*', std::strlen(value));
   }
 }
 

@@ -76,6 +76,7 @@ const std::vector<Action> actions{
     {"groups", "resume", true, "groups/{}/resume"},
     {"groups", "restart", true, "groups/{}/restart"},
     {"groups", "unquarantine", true, "groups/{}/unquarantine"},
+    {"groups", "roll-out", true, "groups/{}/roll-out"},
     {"actors", "list", false, "actors", actor_tables},
     {"keys", "list", false, "keys", key_list},
     {"keys", "create", true, "keys"},
@@ -163,16 +164,22 @@ bool passes(const Json& row, const AdminOptions& options) {
          (options.tenant.empty() || row.at("tenant") == options.tenant);
 }
 
+/// The server refuses a parameter that a list does not have.
+std::string list_query(const Action& action, const AdminOptions& options, std::ptrdiff_t limit,
+                       const std::string& after) {
+  if (action.path == "groups" || action.path == "actors" || action.path == "keys") return {};
+  std::string page = fmt::format("?limit={}&after={}", limit, escaped(after));
+  if (action.path != "jobs") return page;
+  return fmt::format("{}&state={}&priority={}&tenant={}&profile={}&q={}", page, escaped(options.state),
+                     escaped(options.priority), escaped(options.tenant), escaped(options.profile),
+                     escaped(options.search));
+}
+
 /// A search of many jobs comes in parts, each of which may be short.
-Json whole_list(Http& http, const std::string& path, const AdminOptions& options) {
-  const std::string filters =
-      fmt::format("state={}&priority={}&tenant={}&profile={}&q={}", escaped(options.state), escaped(options.priority),
-                  escaped(options.tenant), escaped(options.profile), escaped(options.search));
+Json whole_list(Http& http, const std::string& path, const Action& action, const AdminOptions& options) {
   Json rows = Json::array();
   for (std::string after = options.after;;) {
-    const auto wanted = options.limit - std::ssize(rows);
-    Json part =
-        answer_in(http.get(fmt::format("{}?{}&limit={}&after={}", path, filters, wanted, escaped(after))), http);
+    Json part = answer_in(http.get(path + list_query(action, options, options.limit - std::ssize(rows), after)), http);
     for (Json& row : part["data"]) {
       if (passes(row, options)) rows.push_back(std::move(row));
     }
@@ -187,7 +194,7 @@ Json whole_list(Http& http, const std::string& path, const AdminOptions& options
 Json call(const Action& action, const AdminOptions& options) {
   Http http{options.endpoint};
   const std::string path = "/admin/api/" + fmt::format(fmt::runtime(action.path), escaped(options.id));
-  if (action.name == "list") return whole_list(http, path, options);
+  if (action.name == "list") return whole_list(http, path, action, options);
   if (action.name == "trend") return answer_in(http.get(path + "?range=" + escaped(options.range)), http);
   return answer_in(action.posts ? http.post(path, to_text(request_body(options))) : http.get(path), http);
 }
@@ -212,6 +219,12 @@ int admin(const AdminOptions& options) {
     fmt::print("{}\n", answer.dump(2, ' ', true));
   } else {
     print_answer(answer, action.tables);
+  }
+  if (action.name == "rotate") {
+    fmt::print(stderr,
+               "This did not replace the API key, only its webhook secret. If the key has leaked, run `backlot admin "
+               "keys create`, and then `backlot admin keys revoke {}`.\n",
+               options.id);
   }
   if (action.name == "create") {
     fmt::print(stderr, "The key and its webhook secret are shown only this once.\n");

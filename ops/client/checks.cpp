@@ -5,11 +5,12 @@
 
 #include <fmt/core.h>
 
+#include "workers/media/loudness.hpp"
+
 namespace backlot::client {
 namespace {
 
 constexpr double frame_seconds = 1.0 / frames_per_second;
-constexpr double quietest_sound = -60;
 
 Check exactly(std::string name, const std::string& expected, const std::string& found) {
   return {std::move(name), expected == found, expected, found};

@@ -15,7 +15,7 @@ struct GenerateOptions {
   std::string size;
   std::optional<double> seconds;
   std::optional<int> steps;
-  std::optional<std::int64_t> seed;
+  std::optional<std::string> seed;  ///< As typed: the server judges it.
   std::string profile;
 };
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 WIDTH, HEIGHT, FPS, SAMPLE_RATE = 448, 256, 24, 32_000
-SETTINGS = {"size": f"{WIDTH}x{HEIGHT}", "num_inference_steps": 12}  # The API's defaults are the real model's.
+SETTINGS = {"size": f"{WIDTH}x{HEIGHT}", "num_inference_steps": 12}
 # Pure colours, not the training's own shades: a clip has the one that it is nearest to.
 COLOURS = {"red": (1, 0, 0), "green": (0, 1, 0), "blue": (0, 0, 1), "yellow": (1, 1, 0), "white": (1, 1, 1)}
 SYNC_FRAMES, END_FRAMES = 2, 4

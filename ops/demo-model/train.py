@@ -11,6 +11,7 @@ import transformer
 import video_vae
 from diffusers import MiniMaxH3Scheduler
 from sequences import AUDIO_SHIFT, VIDEO_SHIFT
+from world import HEIGHT, WIDTH
 
 COMPONENTS = {
     "text_encoder": ["transformers", "Qwen3VLForConditionalGeneration"],
@@ -39,6 +40,8 @@ def write_configs(checkpoint: Path) -> None:
         "processor_class": "Qwen3VLProcessor",
     }
     files = {
+        # Without this card, backlot takes so small a checkpoint for one with random weights.
+        "backlot_demo.json": {"width": WIDTH, "height": HEIGHT, "steps": 12},
         "processor/preprocessor_config.json": pictures | {"image_processor_type": "Qwen2VLImageProcessor"},
         "processor/video_preprocessor_config.json": pictures | {"video_processor_type": "Qwen3VLVideoProcessor"},
         "modular_model_index.json": {

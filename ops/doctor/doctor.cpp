@@ -18,6 +18,10 @@ BACKLOT_JSON(Finding, check, health, found, remedy, profile)
 int examine(const ServiceOptions& service, const Options& options) {
   const std::vector<ModelProfile> profiles = served_profiles(service);
   Findings findings = service.workers ? examine_engine(service, profiles, options.load) : Findings{};
+  if (!service.redis.empty() && runs_unnamed_model(service)) {
+    findings.push_back({"model", Health::failed, "workers that join a --redis must be told what to run",
+                        "pass --model, or --no-workers"});
+  }
   std::ranges::move(examine_services(service), std::back_inserter(findings));
   const auto failures = std::ranges::count(findings, Health::failed, &Finding::health);
 
@@ -44,12 +48,12 @@ int host_is_ready(const std::string& redis) {
     const GroupReport& report = group.report;
     if (report.host != host || !group.alive(overview.now)) continue;
     // A quarantine lifts by itself, and is no reason to hold up a rollout.
-    if (report.state == GroupState::ready || report.state == GroupState::busy) {
+    if ((report.state == GroupState::ready || report.state == GroupState::busy) && group.expected_weights.empty()) {
       fmt::print("{} is ready\n", report.id);
       return 0;
     }
     reasons += fmt::format("{} is {}{}{}\n", report.id, Json(report.state).get<std::string>(),
-                           report.detail.empty() ? "" : ": ", report.detail);
+                           group.trouble().empty() ? "" : ": ", group.trouble());
   }
   fmt::print("{}", reasons.empty() ? fmt::format("no group on {} reports to this Redis\n", host) : reasons);
   return 1;

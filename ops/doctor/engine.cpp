@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <fstream>
 #include <future>
+#include <sstream>
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -44,12 +45,24 @@ Finding checkpoint(const Inspection& seen) {
   }
   std::string found = fmt::format("{} has all {} tensors", fact(seen, "model"), seen.tensors);
   if (seen.facts.contains("adapter")) found += fmt::format(" with the adapter {}", fact(seen, "adapter"));
+  if (seen.facts.contains("adapter_beneath")) found += fmt::format(" on top of {}", fact(seen, "adapter_beneath"));
   found += fmt::format("; attention is {}", fact(seen, "attention"));
-  const bool random = fact(seen, "model").ends_with("models/tiny");
-  if (!random && !fact(seen, "model").ends_with("models/demo")) return {"checkpoint", Health::ok, found};
+  if (!seen.facts.contains("toy")) return {"checkpoint", Health::ok, found};
   return {"checkpoint", Health::warning,
-          found + ". It is a bundled toy, " + (random ? "whose weights are random" : "which only draws a ball"),
+          found + ". It is a toy, " +
+              (fact(seen, "toy") == "demo" ? "which only draws a ball" : "whose weights are random"),
           "run ops/pull-model, and pass --model MiniMaxAI/MiniMax-H3"};
+}
+
+/// The survey's warnings, one on each line. A warning ends with its remedy, after a semicolon.
+Findings assumptions(const Inspection& seen) {
+  Findings findings;
+  std::istringstream lines{seen.facts.contains("warnings") ? fact(seen, "warnings") : ""};
+  for (std::string line; std::getline(lines, line);) {
+    const std::size_t end = line.rfind("; ");
+    findings.push_back({"adapter", Health::warning, line.substr(0, end), line.substr(end + 2)});
+  }
+  return findings;
 }
 
 class Examination {
@@ -64,7 +77,9 @@ public:
                       nccl()};
     const bool machine_is_sound = std::ranges::count(findings, Health::failed, &Finding::health) == 0;
     for (const auto& [profile, seen] : subjects_) {
-      Findings own{checkpoint(seen), memory(seen)};
+      Findings own{checkpoint(seen)};
+      std::ranges::move(assumptions(seen), std::back_inserter(own));
+      own.push_back(memory(seen));
       const bool sound = machine_is_sound && std::ranges::count(own, Health::failed, &Finding::health) == 0;
       if (load) own.push_back(sound ? trial(profile) : Finding{"load", Health::skipped, "the faults above come first"});
       for (Finding& finding : own) {

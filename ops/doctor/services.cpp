@@ -5,9 +5,12 @@
 #include <unistd.h>
 
 #include "ops/doctor/finding.hpp"
+#include "ops/service/host.hpp"
 #include "storage/crypto.hpp"
 #include "storage/job_store.hpp"
 #include "storage/object_store.hpp"
+#include "storage/pairing.hpp"
+#include "storage/redis_check.hpp"
 #include "workers/media/versions.hpp"
 
 namespace backlot::doctor {
@@ -39,11 +42,17 @@ Finding private_redis() {
           "install redis-server 7.0 or later, or pass --redis URL"};
 }
 
-Finding shared_redis(const std::string& url) {
+Finding shared_redis(const std::string& url, bool allow_lossy = false) {
   try {
     JobStore store{RedisUrl::parse(url)};
-    if (const auto warning = store.check_server()) {
-      return {"redis", Health::warning, *warning, "put those in redis.conf, and restart it"};
+    const auto [lossy, unchecked] = check_redis(store);
+    if (!lossy.empty()) {
+      return {"redis", allow_lossy ? Health::warning : Health::failed,
+              lossy + (unchecked.empty() ? "" : "; ") + unchecked,
+              allow_lossy ? "put that in redis.conf" : "put that in redis.conf, or pass --allow-lossy-redis"};
+    }
+    if (!unchecked.empty()) {
+      return {"redis", Health::warning, unchecked, "give its user +info +config|get, or check those settings yourself"};
     }
     return {"redis", Health::ok, fmt::format("{} answers, and no setting risks a job", store.url().where())};
   } catch (const Failure& failure) {
@@ -54,8 +63,7 @@ Finding shared_redis(const std::string& url) {
 }
 
 /// The private Redis of a `serve` that is running, or else the program that one would start.
-Finding own_redis(const fs::path& data) {
-  const std::string url = "unix://" + fs::absolute(data / "redis/redis.sock").string();
+Finding own_redis(const std::string& url) {
   try {
     const RedisConnection listening{RedisUrl::parse(url), std::chrono::seconds{1}};
   } catch (const Failure&) {
@@ -112,13 +120,41 @@ Finding store(const std::string& url) {
   }
 }
 
+/// Nothing if there is no Redis to ask, or no store: their own findings say so.
+std::optional<Finding> pairing(const ServiceOptions& options, const std::string& redis) {
+  const std::string url = options.store_url();
+  const fs::path folder = url.starts_with("file://") ? url.substr(std::strlen("file://")) : url;
+  try {
+    JobStore jobs{RedisUrl::parse(redis)};
+    // Opening a folder that is missing would create it.
+    std::error_code ignored;
+    const auto objects = url.starts_with("s3://") || fs::exists(folder, ignored) ? open_object_store(url) : nullptr;
+    if (!check_pairing(jobs.scripts(), objects.get(), store_name(options))) {
+      return Finding{"pairing", Health::ok, "neither the store nor the Redis belongs with another"};
+    }
+    return Finding{"pairing", Health::warning,
+                   "another deployment has used the store with a copy of this Redis, so nothing is removed from it",
+                   "once the other has stopped for good, run `backlot adopt-store`"};
+  } catch (const Failure& failure) {
+    if (failure.error().code != "store_mismatch") return std::nullopt;
+    return Finding{"pairing", Health::failed, failure.what(), "correct --store or --redis"};
+  }
+}
+
 }  // namespace
 
 Findings examine_services(const ServiceOptions& options) {
   Findings findings;
   if (options.workers) findings.push_back(codecs(options.encoder));
-  findings.push_back(options.redis.empty() ? own_redis(options.data_dir) : shared_redis(options.redis));
-  findings.push_back(store(options.store.empty() ? options.data_dir + "/objects" : options.store));
+  const std::string redis = options.redis.empty()
+                                ? "unix://" + (fs::absolute(options.data_dir) / "redis/redis.sock").string()
+                                : options.redis;
+  findings.push_back(options.redis.empty() ? own_redis(redis) : shared_redis(redis, options.allow_lossy_redis));
+  const bool redis_works = findings.back().health != Health::failed;
+  findings.push_back(store(options.store_url()));
+  if (redis_works && findings.back().health != Health::failed) {
+    if (auto finding = pairing(options, redis)) findings.push_back(std::move(*finding));
+  }
   if (options.workers || options.redis.empty()) findings.push_back(folder("data_dir", options.data_dir, "--data-dir"));
   findings.push_back(temporary_folder());
   return findings;

@@ -13,7 +13,8 @@ Descriptor try_lock(const std::filesystem::path& path);
 /// Creates the folder, for its owner alone, or says why it cannot.
 void create_private_folder(const std::filesystem::path& folder);
 
-/// A folder of this process's own under `parent`. Making one removes those that dead processes left there.
+/// A folder of this process's own under `parent`. Making one removes those that dead processes left there, which
+/// it knows by their name and a mark inside, and nothing else.
 class ScratchFolder {
 public:
   explicit ScratchFolder(const std::filesystem::path& parent);

@@ -16,10 +16,12 @@ struct ServiceOptions {
   bool api = true;
   bool workers = true;
   bool throwaway = false;  ///< Its jobs need not outlive it.
+  std::string version;
   std::string source_revision;
 
   std::string data_dir;
   std::string redis;
+  bool allow_lossy_redis = false;
   std::string store;
   std::vector<std::string> profiles{"h3"};
   std::vector<ModelProfile> defined_profiles;  ///< In the config file.
@@ -38,7 +40,7 @@ struct ServiceOptions {
   bool file_urls = false;
   bool allow_private_urls = false;
   int max_queued = 10'000;
-  double retention_hours = 7 * 24;
+  std::optional<double> retention_hours;
   double ageing_seconds = 600;
 
   double session_seconds = 300;
@@ -60,6 +62,10 @@ struct ServiceOptions {
   EncoderSettings encoder;
   double checkpoint_seconds = 5;
   double stall_seconds = 600;
+
+  std::string store_url() const {
+    return store.empty() ? (std::filesystem::absolute(data_dir) / "objects").string() : store;
+  }
 };
 
 }  // namespace backlot

@@ -1,8 +1,10 @@
 #include "ops/service/private_redis.hpp"
 
+#include <algorithm>
 #include <thread>
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "actors/log.hpp"
@@ -13,6 +15,52 @@
 namespace backlot {
 
 using namespace std::chrono_literals;
+namespace fs = std::filesystem;
+
+namespace {
+
+/// Unlike the time of a write, a copy does not carry this over.
+std::pair<std::time_t, long> arrived_at(const fs::path& file) {
+  struct stat status {};
+  ::stat(file.c_str(), &status);
+  return {status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+}
+
+/// Somebody who puts a dump beside the log of a server that has run here expects it to be read.
+void refuse_ignored_dump(const fs::path& dump, const fs::path& logs) {
+  const auto is_older = [&](const fs::directory_entry& log) { return arrived_at(log) < arrived_at(dump); };
+  if (!fs::exists(dump) || !fs::exists(dump.parent_path() / "redis.log")) return;
+  if (!std::ranges::all_of(fs::directory_iterator{logs}, is_older)) return;
+  throw Failure{Blame::request, "data_folder",
+                fmt::format("{} would be ignored, since Redis reads the log in {}; to restore from the dump, move that "
+                            "folder away, or else move the dump away",
+                            dump.string(), logs.string())};
+}
+
+/// A Redis that keeps a log ignores a dump, and would start empty. It does take a dump for the beginning of a log.
+void start_log_from_dump(const fs::path& folder) {
+  const fs::path dump = folder / "dump.rdb";
+  const fs::path log = folder / "appendonly.aof";
+  const fs::path logs = folder / "appendonlydir";
+  if (fs::exists(logs / "appendonly.aof.manifest")) return refuse_ignored_dump(dump, logs);
+  if (fs::exists(log)) return;
+  if (!fs::exists(dump)) {
+    const fs::path misplaced = folder.parent_path() / "dump.rdb";
+    if (!fs::exists(misplaced)) return;
+    throw Failure{Blame::request, "data_folder",
+                  fmt::format("{} is a dump of a Redis, which would not be read there; to restore from it, move it to "
+                              "{}, or else choose another --data-dir",
+                              misplaced.string(), dump.string())};
+  }
+  const fs::path partial = folder / "appendonly.aof.partial";
+  fs::copy_file(dump, partial, fs::copy_options::overwrite_existing);
+  ::fsync(Descriptor{::open(partial.c_str(), O_RDONLY | O_CLOEXEC)}.get());
+  fs::rename(partial, log);
+  fs::rename(dump, folder / fmt::format("dump.rdb.restored-{}", std::time(nullptr)));
+  logging::info("restoring from {}", dump.string());
+}
+
+}  // namespace
 
 PrivateRedis::PrivateRedis(std::filesystem::path folder, bool throwaway)
     : folder_{std::move(folder)}, throwaway_{throwaway} {
@@ -26,6 +74,8 @@ PrivateRedis::PrivateRedis(std::filesystem::path folder, bool throwaway)
     }
     std::this_thread::sleep_for(50ms);
   }
+
+  start_log_from_dump(folder_);
 
   url_.socket = folder_ / "redis.sock";
   if (url_.socket.size() >= sizeof(sockaddr_un::sun_path)) {

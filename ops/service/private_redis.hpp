@@ -9,7 +9,8 @@
 
 namespace backlot {
 
-/// A redis-server that keeps its files and its socket in `folder`, and syncs every write.
+/// A redis-server that keeps its files and its socket in `folder`, and syncs every write. If the folder has a
+/// dump and no log yet, it starts from the dump.
 ///
 /// It inherits a lock on the folder. So if this process is killed, the next one finds the lock held and adopts that
 /// server, rather than starting a second writer on its log.

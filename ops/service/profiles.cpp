@@ -7,6 +7,9 @@
 namespace backlot {
 namespace {
 
+/// The one size that the demo model was trained at, and as many steps as it needs. They suit a CPU too.
+constexpr ClipDefaults bundled_defaults{.size = {448, 256}, .steps = 12};
+
 Recipe& recipe_to_adapt(std::vector<ModelProfile>& profiles) {
   if (profiles.size() == 1) return profiles.front().recipe;
   const auto is_fast = [](const ModelProfile& profile) { return profile.recipe.fast; };
@@ -36,9 +39,26 @@ std::vector<ModelProfile> served_profiles(const ServiceOptions& options) {
   for (ModelProfile& profile : profiles) {
     // No adapter fits the demo model, so profiles that have one keep the random checkpoint.
     const bool adapted = profile.recipe.fast || !profile.recipe.adapter.empty();
-    if (profile.checkpoint.empty() && !adapted) profile.checkpoint = options.demo_model;
+    if (!profile.checkpoint.empty() || options.demo_model.empty()) continue;
+    profile.prefer(bundled_defaults);
+    profile.demo = !adapted;
+    if (profile.demo) profile.checkpoint = options.demo_model;
   }
   return profiles;
+}
+
+bool runs_unnamed_model(const ServiceOptions& options) {
+  const auto names_none = [](const ModelProfile& profile) { return profile.checkpoint.empty(); };
+  return !options.demo_model.empty() &&
+         std::ranges::any_of(choose_profiles(options.profiles, options.defined_profiles), names_none);
+}
+
+void require_named_model(const ServiceOptions& options) {
+  if (options.redis.empty() || !runs_unnamed_model(options)) return;
+  throw Failure{Blame::request, "invalid_option",
+                "workers that join a --redis take its jobs, so they must be told what to run; pass --model (the demo "
+                "model is " +
+                    options.demo_model.string() + "), or --no-workers for an API node"};
 }
 
 EngineOptions engine_for(const ServiceOptions& options, const ModelProfile& profile) {

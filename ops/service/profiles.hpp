@@ -11,6 +11,12 @@ namespace backlot {
 /// Throws a Failure for a mistake in either.
 std::vector<ModelProfile> served_profiles(const ServiceOptions& options);
 
+/// Whether any profile runs a bundled checkpoint only because no model was named.
+bool runs_unnamed_model(const ServiceOptions& options);
+
+/// Throws a Failure if workers would take an outside Redis's jobs with such a checkpoint.
+void require_named_model(const ServiceOptions& options);
+
 /// What a rank loads for the profile.
 EngineOptions engine_for(const ServiceOptions& options, const ModelProfile& profile);
 

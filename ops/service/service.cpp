@@ -6,6 +6,7 @@
 
 #include <sched.h>
 
+#include "actors/custodian_actor.hpp"
 #include "actors/group_actor.hpp"
 #include "actors/janitor_actor.hpp"
 #include "actors/log.hpp"
@@ -17,8 +18,8 @@
 #include "api/webhooks/webhook_actor.hpp"
 #include "ops/service/data_folder.hpp"
 #include "ops/service/host.hpp"
-#include "ops/service/private_redis.hpp"
 #include "ops/service/profiles.hpp"
+#include "ops/service/stores.hpp"
 #include "storage/crypto.hpp"
 #include "workers/media/versions.hpp"
 
@@ -48,24 +49,6 @@ std::vector<std::string> split_secrets(std::string text) {
   return secrets;
 }
 
-/// Redis may be starting too, or still reading its log.
-void await_redis(JobStore& store) {
-  const Clock::time_point deadline = Clock::now() + 5s;
-  for (Outage outage{"start"};; std::this_thread::sleep_for(100ms)) {
-    try {
-      if (const auto warning = store.check_server()) logging::warning("{}", *warning);
-      return;
-    } catch (const Failure& failure) {
-      const Error& error = failure.error();
-      if (error.code == "redis_refused") throw;
-      if (error.code != "redis_loading" && Clock::now() > deadline) {
-        throw Failure{error.blame, error.code, error.message + "; check --redis, and that the server is running"};
-      }
-      outage.note(error);
-    }
-  }
-}
-
 /// Puts the tokenizer where API nodes, which have no model, can count a prompt's rows with it. Returns its prefix.
 std::string share_tokenizer(ObjectStore& objects, const fs::path& folder) {
   std::map<std::string, std::string> files{{"vocab.json", ""}, {"merges.txt", ""}, {"tokenizer_config.json", ""}};
@@ -90,9 +73,7 @@ struct Service::Parts {
   std::string name = host_name() + "-" + random_hex(6);
   std::time_t started_at = std::time(nullptr);
   std::optional<http::Server> server;
-  std::optional<PrivateRedis> private_redis;
-  std::optional<JobStore> store;
-  std::unique_ptr<ObjectStore> objects;
+  std::optional<Stores> stores;
   std::optional<ScratchFolder> scratch;
   std::unique_ptr<ApiContext> api;
   Supervisor supervisor;
@@ -105,19 +86,32 @@ struct Service::Parts {
     return {name, options.api ? "serve" : "worker", host_name(), ::getpid(), started_at};
   }
 
+  JobStore& jobs() { return stores->jobs; }
+  ObjectStore& objects() { return *stores->objects; }
+
   void open_stores() {
-    const fs::path data = fs::absolute(options.data_dir);
-    const RedisUrl redis = options.redis.empty() ? private_redis.emplace(data / "redis", options.throwaway).url()
-                                                 : RedisUrl::parse(options.redis);
-    await_redis(store.emplace(redis, StoreOptions{.lease = milliseconds(options.lease_seconds)}));
-    objects = open_object_store(options.store.empty() ? (data / "objects").string() : options.store);
-    if (options.workers) scratch.emplace(data / "scratch");
+    stores.emplace(options);
+    try {
+      stores->pairing.establish();
+    } catch (const Failure& failure) {
+      // An API node can answer polls meanwhile, and its custodian will try again. A worker's videos could go astray.
+      if (options.workers || failure.error().blame != Blame::dependency) throw;
+    }
+    if (options.workers) scratch.emplace(fs::absolute(options.data_dir) / "scratch");
+  }
+
+  /// Whoever restarts the only server with other weights means it, unless they named none and jobs still wait.
+  void let_weights_change() {
+    if (!stores->private_redis) return;
+    const Overview overview = jobs().overview();
+    if (!runs_unnamed_model(options) || overview.waiting + overview.running == 0) jobs().forget_weights();
   }
 
   void start_workers(const std::vector<Survey>& surveys, const GroupPlan& plan) {
+    let_weights_change();
     const Worker worker{
-        .store = &*store,
-        .objects = objects.get(),
+        .store = &jobs(),
+        .objects = &objects(),
         .store_pool = supervisor.adopt({"store", spawn_pool(supervisor.system(), "store", 1 + 2 * plan.groups, 2s)}),
         .object_pool = supervisor.adopt({"objects", spawn_pool(supervisor.system(), "objects", 2 * plan.groups, 60s)}),
         .settings = {.scratch = scratch->path(),
@@ -129,19 +123,20 @@ struct Service::Parts {
       RankGroupOptions ranks{.program = options.rank_program,
                              .engine = engine_for(options, profiles[index]),
                              .size = plan.size,
-                             .silence_limit = std::max<std::chrono::milliseconds>(store->lease(), 2s)};
+                             .silence_limit = std::max<std::chrono::milliseconds>(jobs().lease(), 2s)};
       ranks.engine.cpu_threads = std::max(1, usable_cores() / (plan.groups * plan.size));
       logging::info("serving {} from {} on {} group(s) of {} ({})", profiles[index].name,
                     options.engine.synthetic_weights ? "synthetic weights" : ranks.engine.model, plan.groups, plan.size,
                     surveys[index].gpus.empty() ? "CPU" : surveys[index].gpus.front().name);
-      loadouts.push_back({profiles[index].name, share_tokenizer(*objects, surveys[index].tokenizer_folder), ranks});
+      loadouts.push_back({profiles[index].name, share_tokenizer(objects(), surveys[index].tokenizer_folder), ranks});
     }
-    GroupReport identity{.host = host_name(),
-                         .setup = {{"revision", options.source_revision}, {"ffmpeg", ffmpeg_version()}}};
+    GroupReport identity{
+        .host = host_name(),
+        .setup = {{"version", options.version}, {"revision", options.source_revision}, {"ffmpeg", ffmpeg_version()}}};
     for (int index = 0; index < plan.groups; ++index) {
       identity.id = fmt::format("{}-g{}", name, index);
       for (Loadout& loadout : loadouts) loadout.ranks.first_gpu = index * plan.size;
-      start_group(supervisor, worker, identity, {loadouts, index % loadouts.size(), leases_of_rest * store->lease()});
+      start_group(supervisor, worker, identity, {loadouts, index % loadouts.size(), leases_of_rest * jobs().lease()});
     }
   }
 
@@ -151,31 +146,33 @@ struct Service::Parts {
         .access = {.api_key = options.api_key,
                    .admin_key = options.admin_key,
                    .no_auth = options.no_auth,
-                   .on_loopback = server->on_loopback(),
                    .public_url = options.public_url.substr(0, options.public_url.find_last_not_of('/') + 1)},
         .webhook_secrets = webhook_secrets,
         .file_urls = options.file_urls,
         .urls = {.allow_private = options.allow_private_urls},
-        .limits = {.max_jobs = options.max_queued, .retention = milliseconds(options.retention_hours * 3600)},
+        .limits = {.max_jobs = options.max_queued,
+                   .retention = options.retention_hours ? Retention{milliseconds(*options.retention_hours * 3600)}
+                                                        : Retention{}},
         .live = {.limit = milliseconds(options.session_seconds),
                  .reconnect = milliseconds(options.reconnect_seconds),
                  .segment_cap = options.session_segments,
                  .max_sessions = options.max_sessions,
                  .rewriter = {options.rewrite_url, options.rewrite_model, options.rewrite_key}},
         .process = process()};
-    api = std::make_unique<ApiContext>(settings, *store, *objects);
+    api = std::make_unique<ApiContext>(settings, jobs(), objects());
     api->gate.refresh();
-    if (server->on_loopback() || options.no_auth || api->gate.any_key_exists()) return;
+    if (options.no_auth || api->gate.has_had_a_key() || (server->on_loopback() && options.public_url.empty())) return;
     throw Failure{
         Blame::request, "invalid_option",
         fmt::format("{} can be reached from other machines; set --api-key, or pass --no-auth to let anyone in",
-                    options.host)};
+                    options.public_url.empty() ? options.host : "a server with --public-url")};
   }
 
   void start_serving() {
-    start_scheduler(supervisor, *store, name,
-                    {.lease_ms = store->lease().count(), .ageing_ms = milliseconds(options.ageing_seconds).count()});
-    start_janitor(supervisor, *store, *objects, api->settings.limits.retention);
+    start_scheduler(supervisor, jobs(), name,
+                    {.lease_ms = jobs().lease().count(), .ageing_ms = milliseconds(options.ageing_seconds).count()});
+    start_custodian(supervisor, stores->pairing, api->custody, jobs().lease());
+    start_janitor(supervisor, jobs(), objects(), api->settings.limits.retention, api->custody);
     start_webhooks(supervisor, *api);
     server->start(start_api(supervisor, *api), count_replies(*api));
   }
@@ -192,8 +189,10 @@ Service::Service(const ServiceOptions& options) : parts_{std::make_unique<Parts>
   GroupPlan plan;
   if (options.workers) {
     check_encoder(options.encoder);
-    for (const ModelProfile& profile : parts_->profiles) {
-      surveys.push_back(survey_machine(options.rank_program, engine_for(options, profile)));
+    for (ModelProfile& profile : parts_->profiles) {
+      const Survey& survey = surveys.emplace_back(survey_machine(options.rank_program, engine_for(options, profile)));
+      for (const std::string& warning : survey.warnings) logging::warning("{}: {}", profile.name, warning);
+      if (survey.defaults) profile.prefer(*survey.defaults);
     }
     plan = plan_shared_groups(options, parts_->profiles, surveys);
   }
@@ -202,9 +201,12 @@ Service::Service(const ServiceOptions& options) : parts_{std::make_unique<Parts>
   if (options.api) parts_->prepare_api(webhook_secrets);
   if (options.workers) parts_->start_workers(surveys, plan);
   if (options.api) parts_->start_serving();
-  start_reporter(parts_->supervisor, *parts_->store, parts_->process());
-  parts_->supervisor.relay_hints(parts_->store->url());
-  if (options.api) logging::info("listening on {}", url());
+  start_reporter(parts_->supervisor, parts_->jobs(), parts_->process());
+  parts_->supervisor.relay_hints(parts_->jobs().url());
+  if (!options.api) return;
+  logging::info("listening on {}", url());
+  logging::info("open {}/ for the studio, the console and a first request",
+                options.public_url.empty() ? url() : parts_->api->settings.access.public_url);
 }
 
 Service::~Service() = default;
@@ -219,7 +221,7 @@ Supervisor& Service::supervisor() { return parts_->supervisor; }
 
 bool Service::tend() {
   try {
-    if (parts_->private_redis) parts_->private_redis->keep_running();
+    if (parts_->stores->private_redis) parts_->stores->private_redis->keep_running();
     const std::optional<std::string> casualty = parts_->supervisor.casualty();
     if (casualty) logging::error("the {} actor has died; exiting, to be started afresh", *casualty);
     return !casualty;
@@ -231,7 +233,7 @@ bool Service::tend() {
 
 bool Service::await_ready(bool (*give_up)()) {
   for (; !give_up(); std::this_thread::sleep_for(20ms)) {
-    const Overview overview = parts_->store->overview();
+    const Overview overview = parts_->jobs().overview();
     for (const Group& group : overview.groups) {
       if (!group.report.id.starts_with(parts_->name)) continue;
       if (group.serving(overview.now)) return true;

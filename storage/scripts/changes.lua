@@ -2,7 +2,7 @@
 -- 'live' and 'ended' hold each job once, scored by the number of its last change.
 
 local PAGE, RECENT = 500, 100
-local changes = {now = now, jobs = {}, deleted = {}, groups = all_groups(), cursor = args.cursor, more = false}
+local changes = {now = now, jobs = {}, deleted = {}, groups = judged_groups(), cursor = args.cursor, more = false}
 
 -- To the scheduler, a pause is every group drained.
 if paused() then

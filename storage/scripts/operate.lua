@@ -47,6 +47,22 @@ local actions = {
   ['group.drain'] = on_group(function(group) group.drained = true end),
   ['group.resume'] = on_group(function(group) group.drained = nil end),
   ['group.unquarantine'] = on_group(function(group) group.strikes, group.quarantined_until = 0, 0 end),
+  -- The groups that serve the profile now go on with their weights until they are stopped.
+  ['group.roll-out'] = on_group(function(group)
+    if not group.report.model then return 'stale' end
+    local profile = group.report.profile
+    local before = profile_weights(profile)
+    if before and before.fingerprint ~= group.report.model.fingerprint and before.grade >= grade_of(group.report.model) then
+      for _, other in ipairs(all_groups()) do
+        if other.report.id ~= group.report.id and (other.loaded or {})[profile] == before.fingerprint then
+          other.outgoing = other.outgoing or {}
+          other.outgoing[profile] = before.fingerprint
+          save_group(other)
+        end
+      end
+    end
+    set_profile_weights(group.report, true)
+  end),
   ['group.restart'] = on_group(function(group)
     if now >= group.deadline or not group.report.model then return 'stale' end
     group.restart_life = group.report.restarts

@@ -6,6 +6,6 @@ return cjson.encode({
   waiting = waiting,
   running = redis.call('ZCARD', key('live')) - waiting,
   leader = leader().deadline > now and leader().holder or '',
-  groups = all_groups(),
+  groups = judged_groups(),
   paused = paused(),
 })

@@ -6,6 +6,7 @@
 
 local RECORD_VERSION = 1
 local MAX_CHARGED_ATTEMPTS = 3
+local WEEK_MS = 7 * 24 * 3600 * 1000
 
 local args = cjson.decode(ARGV[2])
 local clock = redis.call('TIME')
@@ -76,12 +77,44 @@ local function offers(group, profile)
   return false
 end
 
+-- A profile is served with one set of weights, which the hash 'weights' names by its fingerprint.
+local function profile_weights(profile)
+  local text = redis.call('HGET', key('weights'), profile)
+  return text and cjson.decode(text)
+end
+
+-- No model at all, a toy or random weights, or trained ones.
+local function grade_of(model)
+  if model.fingerprint:sub(1, 4) == 'null' then return 0 end
+  return (model.synthetic or model.demo) and 1 or 2
+end
+
+local function set_profile_weights(report, chosen)
+  local weights = {fingerprint = report.model.fingerprint, grade = grade_of(report.model), chosen = chosen}
+  redis.call('HSET', key('weights'), report.profile, cjson.encode(weights))
+end
+
+-- The fingerprint that the group should have, if it has another. One from before a rollout may keep its own.
+local function expected_weights(group)
+  local report = group.report
+  local weights = report.model and profile_weights(report.profile)
+  if not weights or weights.fingerprint == report.model.fingerprint then return end
+  if (group.outgoing or {})[report.profile] ~= report.model.fingerprint then return weights.fingerprint end
+end
+
 local function all_groups()
   local groups = {}
   for _, text in ipairs(redis.call('HVALS', key('groups'))) do
     local group = cjson.decode(text)
     if group.version == RECORD_VERSION then groups[#groups + 1] = group end
   end
+  return groups
+end
+
+-- For readers, who do not save them.
+local function judged_groups()
+  local groups = all_groups()
+  for _, group in ipairs(groups) do group.expected_weights = expected_weights(group) end
   return groups
 end
 
@@ -158,8 +191,15 @@ local function log_event(job, type, event)
   redis.call('RPUSH', key('history', job.id), cjson.encode(event))
 end
 
--- Asks the janitor to remove those of the job's objects that its record does not name.
+-- Asks the janitor to remove the job's checkpoints and unfinished uploads.
 local function mark_litter(id) redis.call('ZADD', key('litter'), next_change(), id) end
+
+-- Asks it to remove the video and the inputs too. Nothing else does: a job that Redis merely lacks may be one that a
+-- restore has forgotten.
+local function discard_objects(id, reason)
+  redis.call('HSET', key('discarded'), id, reason)
+  mark_litter(id)
+end
 
 -- It may have uploaded something since the janitor last looked.
 local function refuse_late_holder()
@@ -218,14 +258,21 @@ end
 
 -- Endings
 
+-- 'finished' has jobs by their end, so that any retention applies to all of them. 'remnants' has what goes at a set
+-- time whatever the retention: the traces of deleted jobs, and the segments that a session did not use.
+local function index_ended(job)
+  if job.session then return redis.call('ZADD', key('remnants'), job.ended_at + job.retention_ms, job.id) end
+  redis.call('ZADD', key('finished'), job.ended_at, job.id)
+end
+
 local function end_job(job, state, error)
   leave_gpu(job)
   log_event(job, state, {error = error})
   job.state, job.error, job.fence, job.checkpoint = state, error, nil, nil
   job.progress.stage = 'done'
-  job.ended_at, job.expires_at = now, now + job.retention_ms
+  job.ended_at = now
   redis.call('ZREM', key('live'), job.id)
-  redis.call('ZADD', key('expiry'), job.expires_at, job.id)
+  index_ended(job)
   redis.call('DECRBY', key('live_bytes'), job.bytes)
   mark_litter(job.id)
   if job.video and not job.session then redis.call('SADD', key('video', job.tenant, job.video.sha256), job.id) end
@@ -252,14 +299,34 @@ local function requeue(job, type, error, delay_ms)
   save_job(job)
 end
 
+-- These hand-backs say nothing about the job.
+local PASSING = {preempted = true, worker_stopped = true, restarted = true, reloading = true, lease_lapsed = true,
+                 lease_lost = true, not_delivered = true}
+local MAX_RELAPSES = 4
+
+-- A group takes no job until the store works for it. So if it hands the same job back again, the store works for all
+-- but this job, and waiting will not help.
+local function hand_back(job, error)
+  if not PASSING[error.code] then
+    job.handed_back_by = job.handed_back_by or {}
+    job.relapses = (job.relapses or 0) + (job.handed_back_by[job.group] and 1 or 0)
+    job.handed_back_by[job.group] = true
+    if job.relapses >= MAX_RELAPSES then
+      error.blame = 'dependency'
+      return end_job(job, 'failed', error)
+    end
+  end
+  requeue(job, 'handed_back', error, args.delay_ms or 0)
+end
+
 -- Ends the running attempt without a video. The blame decides what becomes of the job.
 local function end_attempt(job, error)
   if error.code == 'bad_resume' then
     job.checkpoint = nil
-    return requeue(job, 'handed_back', error, 0)
+    return hand_back(job, error)
   end
   if error.blame == 'request' then return end_job(job, 'failed', error) end
-  if error.blame == 'dependency' then return requeue(job, 'handed_back', error, args.delay_ms or 0) end
+  if error.blame == 'dependency' then return hand_back(job, error) end
 
   -- NaN is a fault of one GPU or a property of the request, and one retry tells which.
   local repeated_nan = error.code == 'non_finite_output' and job.error and job.error.code == error.code
@@ -269,13 +336,14 @@ local function end_attempt(job, error)
   requeue(job, 'retried', error, (job.charged - 1) * math.floor(args.lease_ms / 5))
 end
 
-local function remove_record(job)
+local function remove_record(job, reason)
   local idempotency = redis.call('HGET', key('job', job.id), 'idempotency_key')
   if idempotency then redis.call('DEL', key('idempotency', idempotency)) end
   redis.call('DEL', key('job', job.id), key('history', job.id))
   redis.call('ZREM', key('tenant', job.tenant), job.id)
   if job.video then redis.call('SREM', key('video', job.tenant, job.video.sha256), job.id) end
-  mark_litter(job.id)
+  redis.call('ZREM', key('finished'), job.id)
+  discard_objects(job.id, reason)
 end
 
 -- Begins a job's record. ARGV[3] is its request.

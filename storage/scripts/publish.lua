@@ -34,6 +34,6 @@ for stage, seconds in pairs({step = measured.step, denoise = measured.step * job
   if seconds > 0 then observe('stage', job.profile .. ' ' .. stage, seconds) end
 end
 
-job.video, job.last_frame, job.progress = args.video, args.last_frame, args.progress
+job.video, job.last_frame, job.progress, job.warnings = args.video, args.last_frame, args.progress, args.warnings
 end_job(job, 'succeeded')
 return verdict('done')

@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
--- A lease that the group never fetched is handed back now, rather than left to expire.
+-- A lease that the group never fetched is handed back now, rather than left to expire. The last group to
+-- leave with a profile's weights makes way for others.
 
 local group = load_group(args.group)
 local job = group and group.lease and load_job(group.lease.job)
@@ -7,4 +8,19 @@ if job and job.fence == group.lease.fence and not job.delivered then
   end_attempt(job, {blame = 'dependency', code = 'not_delivered', message = 'the group shut down'})
 end
 redis.call('HDEL', key('groups'), args.group)
+
+local function has_weights(other, profile, weights)
+  local fingerprint = (other.loaded or {})[profile]
+  if not fingerprint then return offers(other, profile) and other.report.model end -- It may be told to load them.
+  return fingerprint == weights.fingerprint or fingerprint == (other.outgoing or {})[profile]
+end
+
+for profile, fingerprint in pairs(group and group.loaded or {}) do
+  local weights = profile_weights(profile)
+  if weights and weights.fingerprint == fingerprint then
+    weights.vacant = true
+    for _, other in ipairs(all_groups()) do weights.vacant = weights.vacant and not has_weights(other, profile, weights) end
+    redis.call('HSET', key('weights'), profile, cjson.encode(weights))
+  end
+end
 return verdict('done')

@@ -4,7 +4,31 @@
 -- Only this script frees a group, so the scheduler never sees it free without also seeing the state that the attempt
 -- left it in.
 
-local group = load_group(args.report.id) or {version = RECORD_VERSION, strikes = 0, quarantined_until = 0}
+local function returning_or_new_group()
+  local standing = redis.call('GETDEL', key('absent_group', args.report.id))
+  return standing and cjson.decode(standing) or {version = RECORD_VERSION, strikes = 0, quarantined_until = 0}
+end
+
+-- A profile gets its weights from the first group to load it. A stand-in loads soonest, so it gives way to a better
+-- model, unless an operator chose it. Stopping all of a profile's groups and then starting others is a change on purpose
+-- too, unless it is for the worse.
+local function offer_weights(group)
+  local profile, model = group.report.profile, group.report.model
+  local weights = profile_weights(profile)
+  group.loaded = group.loaded or {}
+  local first_time = group.loaded[profile] ~= model.fingerprint
+  group.loaded[profile] = model.fingerprint
+
+  if not weights then return set_profile_weights(group.report) end
+  if weights.fingerprint == model.fingerprint then
+    if weights.vacant then set_profile_weights(group.report, weights.chosen) end
+  elseif (grade_of(model) > weights.grade and not weights.chosen)
+      or (weights.vacant and first_time and grade_of(model) >= weights.grade) then
+    set_profile_weights(group.report)
+  end
+end
+
+local group = load_group(args.report.id) or returning_or_new_group()
 local job = group.lease and load_job(group.lease.job)
 local changed = not group.report or group.report.state ~= args.report.state or now >= group.deadline
 local had = group.report and group.report.model and group.report.profile
@@ -12,7 +36,9 @@ if args.report.model and had ~= args.report.profile then group.loaded_at, change
 group.report, group.deadline = args.report, now + args.lease_ms
 if group.ordered and not offers(group, group.ordered) then group.ordered, changed = nil, true end
 
-local reply = cjson.encode({verdict = 'done', profile = group.ordered})
+if args.report.model then offer_weights(group) end
+
+local reply = cjson.encode({verdict = 'done', profile = group.ordered, expected_weights = expected_weights(group)})
 if group.lease then
   local current = job and job.fence == group.lease.fence
   if not current or group.lease.fence == args.finished then

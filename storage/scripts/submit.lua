@@ -6,7 +6,9 @@ if peek_job(job.id) then return with_job('done', job.id) end
 
 local earlier = args.idempotency_key and redis.call('GET', key('idempotency', args.idempotency_key))
 if earlier then
-  if redis.call('HGET', key('job', earlier), 'digest') ~= args.digest then return verdict('key_reused') end
+  -- The first 64 digits are of what the request came to, however it was put.
+  local digest = redis.call('HGET', key('job', earlier), 'digest')
+  if digest:sub(1, 64) ~= args.digest:sub(1, 64) then return verdict('key_reused') end
   return with_job('done', earlier)
 end
 

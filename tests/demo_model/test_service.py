@@ -6,13 +6,13 @@ import signal
 import measure
 import numpy as np
 import pytest
-from cluster import Cluster, wait_for
+from cluster import DEMO, Cluster, wait_for
 from live import Client
 
 
 @pytest.fixture
 def serve(tmp_path):
-    cluster = Cluster(tmp_path, ["--device", "cpu", "--checkpoint-seconds", "0"], lease=10)
+    cluster = Cluster(tmp_path, ["--model", DEMO, "--device", "cpu", "--checkpoint-seconds", "0"], lease=10)
     try:
         yield cluster.serve
         cluster.await_rest()

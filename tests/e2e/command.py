@@ -4,14 +4,16 @@ import subprocess
 from cluster import BIN, clean_environment
 
 
-def run(*words, cwd=None, **environment):
+def run(*words, cwd=None, timeout=None, **environment):
     command = list(map(str, words))
     environment = clean_environment(**{name: str(value) for name, value in environment.items()})
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=environment, check=False)
+    return subprocess.run(
+        command, capture_output=True, text=True, cwd=cwd, env=environment, timeout=timeout, check=False
+    )
 
 
 def backlot(*words, **environment):
-    return run(BIN / "backlot", *words, **environment)
+    return run(BIN / "backlot", *words, timeout=600, **environment)  # A server that should have been refused runs on.
 
 
 def admin(api, *words):

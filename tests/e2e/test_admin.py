@@ -5,6 +5,7 @@ import json
 import pytest
 from cluster import wait_for
 from command import admin, backlot
+from image_host import IMAGES
 from receiver import Receiver
 
 SLOW = {"prompt": "step_ms=100", "num_inference_steps": 40}
@@ -192,3 +193,18 @@ def test_json_logs_name_the_job_its_attempt_its_group_and_its_request(cluster):
     lines = [json.loads(line) for line in worker.log.splitlines()]
     about = {(line["attempt"], line["group"], line["request_id"]) for line in lines if line.get("job") == job}
     assert about == {(1, api.groups()[0]["id"], "order-42")}
+
+
+def test_a_retry_has_its_own_copy_of_the_keyframes(cluster):
+    api = cluster.serve("--no-workers")
+    request = {
+        "data": {"prompt": "a", "size": "64x64", "seed": "5"},
+        "files": {"image": (IMAGES / "wide.png").read_bytes()},
+    }
+    old, twin = [api.http.post("/v1/videos", **request).json()["id"] for _ in range(2)]
+    admin(api, "jobs", "cancel", old)
+    new = admin(api, "jobs", "retry", old)["id"]
+    api.http.delete(f"/v1/videos/{old}")
+
+    cluster.worker()
+    assert api.video(new) == api.video(twin)

@@ -94,6 +94,25 @@ def test_pages_go_on_past_deleted_jobs(cluster):
     assert error_of(api.http.delete(f"/v1/videos/{jobs[0]}")) == (404, "not_found")
 
 
+def test_a_list_filters_by_status_and_refuses_what_it_would_ignore(cluster, api):
+    completed = [api.await_end(api.submit())["id"] for _ in range(2)]
+    running, cancelled, queued = api.submit("step_ms=200", num_inference_steps=200), api.submit(), api.submit()
+    api.http.post(f"/v1/videos/{cancelled}/cancel")
+    api.await_job(running, lambda job: job["step"] > 0)
+
+    def listed(query):
+        page = api.get(f"/v1/videos?{query}")
+        return [job["id"] for job in page["data"]], page["has_more"]
+
+    for status, job in [("queued", queued), ("in_progress", running), ("failed", cancelled)]:
+        assert listed(f"status={status}") == ([job], False)
+    assert listed("status=completed&limit=1") == (completed[1:], True)
+    assert listed(f"status=completed&after={completed[1]}") == (completed[:1], False)
+    for query in ("status=done", "stauts=failed", "status=failed&status=queued", "metadata[a]=b"):
+        assert api.http.get(f"/v1/videos?{query}").status_code == 400
+    assert api.http.get("/admin/api/jobs?status=failed").json()["error"]["param"] == "status"
+
+
 def test_content_before_during_and_after(cluster, api):
     slow = api.submit("step_ms=200", num_inference_steps=200)
     assert error_of(api.http.get(f"/v1/videos/{slow}/content")) == (404, "video_not_ready")

@@ -28,7 +28,7 @@ def test_the_openai_sdk_creates_polls_downloads_lists_and_deletes(server, tmp_pa
     video = client.videos.create_and_poll(
         prompt="A kettle whistles.", model="sora-2", seconds="4", size="90x60", extra_body={"num_inference_steps": 2}
     )
-    assert (video.status, video.progress, video.size, video.seconds) == ("completed", 100, "90x60", "4.458333")
+    assert (video.status, video.progress, video.size, video.seconds) == ("completed", 100, "90x60", "4")
 
     content = client.videos.download_content(video.id).read()
     clip = probe(save(tmp_path, content))

@@ -44,6 +44,38 @@ def test_the_sdk_s_upload_is_stored_upright_at_the_size_of_the_canvas(cluster):
     assert stored(cluster) == []
 
 
+def test_a_picture_under_another_name_is_used_or_refused(cluster):
+    api = cluster.serve("--no-workers")
+
+    def upload(name, **fields):
+        return api.http.post("/v1/videos", data=SMALL | fields, files={name: (IMAGES / "square.webp").read_bytes()})
+
+    for name in ("images", "image_urls", "file", "reference_images", "reference_image_files", "source_audio", "x"):
+        reply = upload(name)
+        assert (reply.status_code, reply.json()["error"]["param"]) == (400, name)
+    assert stored(cluster) == []
+
+    ends = {"first_frame_image": "first", "start_image": "first", "input_image": "first", "end_image_url": "last"}
+    expected = [f"jobs/{upload(name).json()['id']}/keyframe-{end}.rgb" for name, end in ends.items()]
+    job = upload("input_reference", extra_params='{"frame_index": -1}').json()["id"]
+    assert stored(cluster) == [*expected, f"jobs/{job}/keyframe-last.rgb"]
+
+
+def test_the_request_of_sglang_s_comfyui_node_gets_its_target(cluster):
+    unasked = {"size": "720x1280", "seconds": 5, "generator_device": "cuda"}
+    target = {"short_edge": 416, "aspect_ratio": "16:9", "duration_seconds": 5.0}
+    request = {"prompt": "A fox.", "task": "t2va", "conditions": [], "target": target} | unasked
+    assert cluster.serve("--no-workers").http.post("/v1/videos", json=request).json()["size"] == "736x416"
+
+
+def test_a_seed_has_64_bits_all_the_way(api):
+    largest = 2**64 - 1
+    jobs = [api.http.post("/v1/videos", data=SMALL | {"seed": largest}).json()["id"], api.submit(seed=largest - 1)]
+    assert [api.await_end(job)["seed"] for job in jobs] == [largest, largest - 1]
+    assert [job["seed"] for job in api.get("/v1/videos?order=asc")["data"]] == [largest, largest - 1]
+    assert api.video(jobs[0]) != api.video(jobs[1])
+
+
 def test_a_repeat_or_a_refusal_leaves_no_keyframes(cluster, host):
     api = cluster.serve("--no-workers", "--max-queued", "1", "--allow-private-urls")
 

@@ -98,12 +98,15 @@ def test_the_weights_are_reckoned_as_they_were_measured(doctor, driver):
 
 
 def test_a_shared_redis_is_judged_by_its_settings(doctor, cluster):
-    def health():
-        return doctor("--no-workers", "--redis", cluster.redis.url)["redis"]["health"]
+    def health(*flags):
+        return doctor("--no-workers", "--redis", cluster.redis.url, *flags)["redis"]["health"]
 
     assert health() == "ok"
+    cluster.redis.client.execute_command("ACL", "SETUSER", "blind", "on", ">a", "~*", "&*", "+@all", "-@dangerous")
+    blind = doctor("--no-workers", "--redis", cluster.redis.url.replace("//", "//blind:a@"))["redis"]
+    assert (blind["health"], "not checked" in blind["found"]) == ("warning", True)
     cluster.redis.client.config_set("appendfsync", "everysec")
-    assert health() == "warning"
+    assert (health(), health("--allow-lossy-redis")) == ("failed", "warning")
     cluster.redis.client.config_set("maxmemory-policy", "allkeys-lru")
     assert health() == "failed"
     assert cluster.redis.client.keys() == []

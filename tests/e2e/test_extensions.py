@@ -54,6 +54,24 @@ def test_the_clip_starts_from_the_last_frame_and_does_not_repeat_it(cluster, api
     assert distance(frames[123], last_luma) < 2
 
 
+def test_an_extension_inherits_as_far_as_its_key_allows(cluster):
+    api = cluster.serve("--admin-key", "admin")
+
+    def use_key(max_priority):
+        request = {"tenant": "acme", "max_priority": max_priority}
+        key = api.http.post("/admin/api/keys", json=request, headers={"Authorization": "Bearer admin"}).json()["key"]
+        api.http.headers["Authorization"] = f"Bearer {key}"
+
+    settings = {"model": "MiniMax-H3", "flow_shift": 6, "metadata": {"a": "b"}, "num_inference_steps": 3}
+    use_key("high")
+    first = api.await_end(api.submit(priority="high", **settings))["id"]
+    for priority in ("high", "normal"):
+        use_key(priority)
+        job = extend(api, first, num_inference_steps=None).json()
+        assert {name: job[name] for name in settings} == settings
+        assert job["priority"] == priority
+
+
 def test_an_extension_outlives_its_video_and_its_worker(cluster):
     api = cluster.serve("--no-workers")
     worker = cluster.worker()

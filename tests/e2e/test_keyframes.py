@@ -1,8 +1,11 @@
 """How a job's keyframes reach its ranks, on the null backend."""
 
+import subprocess
+
 import pytest
 from cluster import wait_for
 from image_host import IMAGES
+from media import decode
 
 SMALL = {"prompt": "a red ball", "size": "64x64", "num_inference_steps": 3, "seed": 1}
 
@@ -25,6 +28,19 @@ def test_each_keyframe_and_its_place_decide_the_clip(api):
     *videos, again = map(api.video, jobs)
     assert len(set(videos)) == len(choices)
     assert again == videos[0]
+
+
+def test_a_picture_of_the_asked_size_reaches_the_model_unchanged(cluster):
+    api = cluster.serve("--no-workers")
+    command = ["ffmpeg", "-v", "error", "-i", IMAGES / "wide.png", "-f", "rawvideo", "-pix_fmt", "rgb24", "-"]
+    picture = subprocess.check_output(command)
+
+    job = post(api, {"first_frame": "wide.png", "last_frame": "wide.png"}, size="640x360").json()
+
+    assert job["warnings"] == []
+    margin = 3 * 640 * (384 - 360) // 2
+    for end in ("first", "last"):
+        assert (cluster.objects / f"jobs/{job['id']}/keyframe-{end}.rgb").read_bytes()[margin:-margin] == picture
 
 
 @pytest.mark.parametrize("harm", ["missing", "damaged"])
@@ -67,3 +83,20 @@ def test_the_rows_of_keyframes_count_towards_what_fits(api):
 
     assert (reply.status_code, reply.json()["error"]["code"]) == (400, "too_large")
     assert f"needs {97 * 1008 + 1094 + 1008 + 2 + 1008} rows" in reply.json()["error"]["message"]
+
+
+def test_the_inputs_route_shows_what_the_model_was_given(api):
+    fields = {"prompt": "a", "size": "1280x720", "num_inference_steps": "1"}
+    exact = ["ffmpeg", "-v", "error", "-f", "lavfi", "-i", "testsrc2=1280x720", "-frames:v", "1", "-c:v", "png"]
+    picture = subprocess.check_output([*exact, "-pix_fmt", "rgb24", "-f", "image2pipe", "-"])
+    files = {"first_frame": picture, "last_frame": (IMAGES / "square.webp").read_bytes()}
+    job = api.http.post("/v1/videos", data=fields, files=files).json()["id"]
+    api.await_end(job)
+
+    first, last, none = [api.http.get(f"/v1/videos/{job}/inputs/{n}") for n in range(3)]
+
+    as_rgb = ["-f", "rawvideo", "-pix_fmt", "rgb24"]
+    assert first.headers["content-type"] == "image/png"
+    assert decode(first.content, *as_rgb) == decode(picture, *as_rgb) != decode(last.content, *as_rgb)
+    assert len(decode(last.content, *as_rgb)) == 1280 * 720 * 3
+    assert none.status_code == 404

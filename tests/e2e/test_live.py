@@ -148,7 +148,7 @@ def test_fifty_segments_stay_in_step_with_no_gap(api, client):
     assert len(pictures(content)) == 124 + 49 * 123
     samples = sound(content)
     starts = [0] + [124 + 123 * index for index in range(50)]
-    assert abs(len(samples) / 32000 - starts[-1] / 24) < 1 / 48
+    assert 0 <= len(samples) / 32000 - starts[-1] / 24 < 1024 / 32000
 
     for frame, segment in zip(starts[1:], client.segments[1:], strict=False):
         assert abs(segment.init["start_seconds"] - frame / 24) < 1 / 48
@@ -249,11 +249,13 @@ def test_a_key_may_come_in_the_query_or_a_cookie_of_the_same_origin(cluster):
     assert api.http.get("/v1/videos?api_key=sesame").status_code == 401
 
 
-def test_without_keys_only_a_local_page_or_its_proxy_may_connect(api):
-    Client(
-        api, origin="http://localhost:5299", additional_headers={"X-Forwarded-Host": "localhost:5299"}
-    ).socket.close()
-    for headers in [{}, {"X-Forwarded-Host": "elsewhere.example"}]:
+def test_without_keys_only_a_local_page_may_connect_and_its_proxy_only_with_no_auth(cluster, api):
+    proxied = {"origin": "http://localhost:5299", "additional_headers": {"X-Forwarded-Host": "localhost:5299"}}
+    with pytest.raises(InvalidStatus, match="401"):
+        Client(api, **proxied)
+    api = cluster.serve("--no-workers", "--no-auth")
+    Client(api, **proxied).socket.close()
+    for headers in [{}, {"X-Forwarded-Host": "localhost:5299"}]:
         with pytest.raises(InvalidStatus, match="403"):
             Client(api, origin="http://elsewhere.example", additional_headers=headers)
     assert "/studio" in api.http.get("/ws").json()["detail"]

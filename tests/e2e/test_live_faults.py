@@ -171,7 +171,7 @@ def test_a_session_outlives_a_restart_of_redis(cluster, api):
 def test_a_segment_that_keeps_failing_ends_the_session_and_keeps_the_rest(api):
     client = Client(api).start(["a", "nan=1"])
     assert client.until_closed() == 1011
-    assert "Segment 2 failed: the prompt asked for NaN" in client.last("error")["message"]
+    assert "Segment 2 failed: The model's output was not finite" in client.last("error")["message"]
     assert client.last("video_stored")["video"]["num_frames"] == 124
 
 

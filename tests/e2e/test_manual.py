@@ -14,7 +14,7 @@ def test_the_configuration_reference_matches_the_help():
 
 
 def test_every_command_has_examples_with_flags_that_exist():
-    for command in re.findall(r"^  (\w+)  ", backlot("--help").stdout.partition("Subcommands:")[2], re.MULTILINE):
+    for command in re.findall(r"^  (\w[\w-]*)  ", backlot("--help").stdout.partition("Subcommands:")[2], re.MULTILINE):
         result = backlot(command, "--help")
         flags, examples = re.split(r"Examples?:", result.stdout)
         assert f"backlot {command}" in examples

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from cluster import BIN, clean_environment, wait_for
+from cluster import BIN, DEMO, Api, clean_environment, wait_for
 from command import admin
 
 BOTH = ["--profile", "h3", "--profile", "fast-h3"]
@@ -66,7 +66,7 @@ def test_a_profile_that_cannot_load_leaves_the_group_to_the_others_and_is_tried_
 
     adapter.touch()
     assert api.await_end(stuck)["status"] == "completed"
-    assert api.groups()[0]["model"]["fingerprint"] == f"null+{adapter}*0.5"
+    assert api.groups()[0]["model"]["fingerprint"] == f"null+{adapter.name}*0.5"
 
 
 def test_an_operator_s_profile_sets_the_defaults_and_a_worker_s_model_refines_them(cluster, tmp_path):
@@ -109,19 +109,24 @@ def test_a_mistaken_profile_is_refused_with_the_remedy(tmp_path, text, remedy):
 
 
 @pytest.mark.engine
-def test_the_bundled_models_are_announced_and_change_no_default(cluster):
+def test_the_bundled_models_are_announced_and_bring_their_own_defaults(cluster):
     def defaults(api, model):
         job = api.http.post("/v1/videos", json={"prompt": "a", "model": model}).raise_for_status().json()
         api.http.delete(f"/v1/videos/{job['id']}")
         return job["size"], job["num_inference_steps"]
 
-    cluster.flags, cluster.lease = ["--device", "cpu", "--profile", "h3", "--profile", "fast-h3"], 10
-    api_alone, with_workers = cluster.serve("--no-workers"), cluster.serve()
-    admin(api_alone, "queue", "pause")
+    flags = ["--device", "cpu", "--profile", "h3", "--profile", "fast-h3"]
+    own_data = ["--port", "0", "--data-dir", cluster.folder / "own"]
+    cluster.nodes.append(bundled := Api([BIN / "backlot", "serve", *own_data, *flags], cluster.folder / "log"))
+    assert (defaults(bundled, "h3"), defaults(bundled, "fast-h3")) == (("448x256", 12), ("448x256", 4))
+    assert "demo model" in bundled.log
+    assert "fast-h3 runs a small checkpoint with random weights" in bundled.log
+    assert bundled.terminate() == 0
 
+    cluster.flags, cluster.lease = ["--device", "cpu"], 10
+    api_alone = cluster.serve("--no-workers")
+    admin(api_alone, "queue", "pause")
     assert defaults(api_alone, "h3") == ("1344x768", 50)
-    assert defaults(with_workers, "h3") == ("1344x768", 50)
-    assert defaults(with_workers, "fast-h3") == ("1344x768", 4)
     assert "not MiniMax-H3" not in api_alone.log
-    assert "demo model" in with_workers.log
-    assert "fast-h3 runs a small checkpoint with random weights" in with_workers.log
+    cluster.worker("--model", DEMO)
+    wait_for(lambda: defaults(api_alone, "h3") == ("448x256", 12), "the worker's model to be heard of")

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 from pathlib import Path
 
@@ -122,7 +123,7 @@ def test_a_full_disk_fails_the_attempt_and_leaves_no_file(cluster, api):
     api.await_ready()
     resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE, (8000, resource.RLIM_INFINITY))
     assert api.await_end(api.submit())["error"]["code"] == "disk_full"
-    assert list(cluster.folder.glob("data/scratch/*/*")) == []
+    assert list(cluster.folder.glob("data/scratch/*/[!.]*")) == []
     resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     assert api.video(api.submit())
 
@@ -130,7 +131,7 @@ def test_a_full_disk_fails_the_attempt_and_leaves_no_file(cluster, api):
 def test_a_host_without_scratch_space_takes_no_work(cluster, api):
     api.await_ready()
     (scratch,) = cluster.folder.glob("data/scratch/*")
-    scratch.rmdir()
+    shutil.rmtree(scratch)
     assert str(scratch) in wait_for(lambda: api.groups("failed"), "the group to stand down")[0]["detail"]
     job = api.submit()
     scratch.mkdir()

@@ -25,7 +25,7 @@ def test_stored_records_open_and_unfinished_jobs_go_on(cluster, fixture):
 
     for name in ("completed", "failed"):
         shown = api.job(jobs[name]["id"])
-        assert {field: shown[field] for field in jobs[name]} == jobs[name]
+        assert {field: shown[field] for field in jobs[name]} == jobs[name] | {"expires_at": None}
     assert hashlib.sha256(api.video(jobs["completed"]["id"])).hexdigest() == stored["video_sha256"]
     assert api.get(f"/v1/videos/{jobs['completed']['id']}/webhook")["state"] == "delivered"
     repeat = api.http.post("/v1/videos", json=stored["request"], headers={"Idempotency-Key": "order-1"})

@@ -150,9 +150,10 @@ def test_a_record_from_a_later_release_is_left_queued(cluster):
     cluster.redis.client.hset(key, "status", original)
 
 
-def test_an_evicting_redis_is_refused_and_a_forgetful_one_warned_of(cluster):
+def test_an_evicting_redis_is_refused_and_so_is_a_forgetful_one_unless_it_is_allowed(cluster):
     cluster.redis.client.config_set("appendfsync", "everysec")
-    cluster.worker().await_log("appendfsync always")
+    assert "--allow-lossy-redis" in refusal(cluster)
+    assert "appendfsync always" in cluster.worker("--allow-lossy-redis").await_log("ready").string
     cluster.redis.client.config_set("maxmemory-policy", "allkeys-lru")
     assert "noeviction" in refusal(cluster)
 
@@ -163,6 +164,7 @@ def test_an_acl_user_with_only_backlot_s_keys(cluster):
     address = f"127.0.0.1:{cluster.redis.port}/3"
     api = cluster.serve("--redis", f"redis://video:p%40ss%2Fword@{address}")
     assert api.video(api.submit())
+    assert "not checked: maxmemory-policy, appendonly, appendfsync" in api.log
     assert list(cluster.redis.client.info("keyspace")) == ["db3"]
     said = refusal(cluster, "--redis", f"redis://video:guess@{address}")
     assert "password" in said

@@ -53,7 +53,7 @@ def test_a_job_s_files_live_in_the_bucket(endpoint, cluster, tmp_path):
     assert videos.download_content(job, variant="thumbnail").read()[8:12] == b"WEBP"
 
     folder = tmp_path / "minio/videos/backlot/jobs" / job
-    wait_for(lambda: [path.suffix for path in folder.iterdir()] == [".mp4"], "all but the video to be removed")
+    wait_for(lambda: sorted(path.suffix for path in folder.iterdir()) == [".mp4", ".rgb"], "the checkpoint to go")
     videos.delete(job)
     assert httpx.get(link, trust_env=False).status_code == 404
 

@@ -2,11 +2,13 @@
 
 import os
 import shutil
-import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler
 
 from cluster import wait_for
+from image_host import IMAGES
+from loopback import LoopbackServer
 
 
 def test_a_store_that_refuses_pauses_dispatch_and_costs_no_attempts(cluster):
@@ -31,44 +33,19 @@ def test_a_store_that_refuses_pauses_dispatch_and_costs_no_attempts(cluster):
     cluster.await_rest()
 
 
-def test_orphans_go_only_when_nothing_can_still_commit_them(cluster):
-    api = cluster.serve()
-    done = api.submit()
-    video = api.video(done)
-    running = api.submit("hang=2")
-    api.await_job(running, lambda job: job["step"] == 1)
-    wait_for(lambda: not cluster.redis.client.zcard("{backlot}:litter"), "the janitor")
+def test_a_job_that_only_its_own_objects_fail_is_not_handed_back_for_ever(cluster):
+    api = cluster.serve("--no-workers")
+    fields = {"prompt": "a", "size": "64x64", "num_inference_steps": "2"}
+    job = api.http.post("/v1/videos", data=fields, files={"image": (IMAGES / "wide.png").read_bytes()}).json()["id"]
+    keyframe = cluster.objects / "jobs" / job / "keyframe-first.rgb"
+    keyframe.unlink()
+    keyframe.mkdir()  # Nobody can read it, not even root.
 
-    def plant(job, days_old):
-        path = cluster.objects / "jobs" / job / "stray"
-        path.parent.mkdir(exist_ok=True)
-        path.touch()
-        os.utime(path, (time.time() - days_old * 86400,) * 2)
-        return path
+    cluster.worker()
 
-    kept = [plant(running, 30), plant("video_0_being_submitted", 0)]
-    orphans = [plant(done, 0), plant("video_never_committed", 8)]
-
-    cluster.serve("--no-workers")  # A janitor searches when it starts.
-
-    wait_for(lambda: not any(path.exists() for path in orphans), "the sweep")
-    assert all(path.exists() for path in kept)
-    assert api.video(done) == video
-    api.kill()
-
-
-def test_a_server_with_another_redis_leaves_the_videos_alone(cluster):
-    first = cluster.serve()
-    first.video(first.submit())
-    first.terminate()
-    (video,) = cluster.objects.rglob("*.mp4")
-    os.utime(video, (0, 0))
-
-    second = cluster.serve("--no-workers", "--redis", f"{cluster.redis.url}/1")
-
-    second.await_log("another Redis")
-    second.terminate()
-    assert video.exists()
+    failed = api.await_end(job, 90)
+    assert (failed["error"]["code"], failed["attempts"]) == ("store_unavailable", 5)
+    assert api.video(api.submit())
 
 
 def test_a_store_that_hangs_holds_up_no_other_route(cluster):
@@ -88,11 +65,25 @@ def test_a_store_that_hangs_holds_up_no_other_route(cluster):
     os.close(writer)
 
 
+class StuckOnWrites(BaseHTTPRequestHandler):
+    """An S3 that reads from a folder, and never answers an upload."""
+
+    def do_GET(self):
+        content = (self.server.folder / self.path.removeprefix("/videos/")).read_bytes()
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def do_PUT(self):
+        self.server.released.wait()
+
+
 def test_a_write_that_hangs_hands_the_job_back(cluster):
     api = cluster.serve("--no-workers")
-    with socket.create_server(("127.0.0.1", 0)) as silent_store:
-        endpoint = f"http://127.0.0.1:{silent_store.getsockname()[1]}"
-        aws = {"AWS_ENDPOINT_URL": endpoint, "AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b", "no_proxy": "*"}
+    with LoopbackServer(StuckOnWrites) as store:
+        store.folder = cluster.objects
+        aws = {"AWS_ENDPOINT_URL": store.url, "AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b", "no_proxy": "*"}
         stuck = cluster.worker("--store", "s3://videos", "--stall-seconds", "2", **aws)
         job = api.submit()
         (event,) = wait_for(lambda: api.history(job, "handed_back"), "the job to be handed back")

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from cluster import DEMO
 from media import pictures
 
 pytestmark = pytest.mark.slow
@@ -79,7 +80,7 @@ def test_it_notices_a_worker_that_comes_late_and_can_leave_the_line(cluster, pag
 
 @pytest.mark.engine
 def test_it_says_what_the_demo_model_can_do(cluster, page):
-    cluster.flags, cluster.lease = ["--device", "cpu"], 10
+    cluster.flags, cluster.lease = ["--device", "cpu", "--model", DEMO], 10
     start(page, cluster.serve(), "")
     page.get_by_role("button", name="A yellow ball bounces").wait_for()
     assert page.get_by_text("demo model, a toy").is_visible()

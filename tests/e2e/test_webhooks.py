@@ -111,7 +111,7 @@ def test_a_sender_that_dies_after_the_receiver_took_it_sends_it_again(cluster, a
     cluster.redis.kill()
     cluster.redis.start()
 
-    cluster.serve(*FLAGS, "--public-url", "http://localhost:1")
+    cluster.serve(*FLAGS, "--public-url", "http://localhost:1", "--no-auth")
 
     first, second = receiver.received("/200", 2)
     assert (first.headers["webhook-id"], first.body) == (second.headers["webhook-id"], second.body)

@@ -21,7 +21,7 @@ void fuzz(std::string_view input) {
                 width * height < 1.1 * max_canvas_pixels,
             "an accepted size can be made");
   invariant(playable_frames(spec.frames) == spec.frames, "an accepted length can be made");
-  invariant(spec.steps >= 1 && spec.steps <= request_limits::steps && spec.seed >= 0, "steps and seed are in range");
+  invariant(spec.steps >= 1 && spec.steps <= request_limits::steps, "the steps are in range");
   invariant(submission.images.size() <= 2, "there are two keyframes at most");
   invariant(Json::parse(Json(submission.request).dump()).get<JobRequest>() == submission.request,
             "a job can be stored");

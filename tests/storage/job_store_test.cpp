@@ -2,6 +2,8 @@
 
 #include "storage/audit.hpp"
 #include "storage/leader.hpp"
+#include "storage/object_names.hpp"
+#include "storage/operations.hpp"
 #include "tests/storage/test_redis.hpp"
 #include "tests/support/catch.hpp"
 
@@ -166,6 +168,7 @@ TEST_CASE_METHOD(Store, "a checkpoint is resumed only by the model that made it"
   store.end_attempt(second, crash);
   CHECK(grant("j", "like") == Verdict::stale);
   redis.advance(2000);
+  store.forget_weights();
   start("j", "unlike", "another precision");
   CHECK(!status("j").checkpoint);
 }
@@ -224,11 +227,120 @@ TEST_CASE_METHOD(Store, "litter that arrives while the janitor works is not forg
   submit("j");
   const Lease zombie = start("j");
   store.cancel("a", "j");
-  const Litter litter = store.sweep().at(0);
+  const Litter litter = store.sweep().litter.at(0);
   publish(zombie);
   store.tidied(litter);
-  store.tidied(store.sweep().at(0));
-  CHECK(store.sweep().empty());
+  store.tidied(store.sweep().litter.at(0));
+  CHECK(store.sweep().litter.empty());
+}
+
+TEST_CASE_METHOD(Store, "only a deletion or a retention gives a video to the janitor") {
+  const auto discarded = [&](Retention retention) {
+    std::set<std::string> jobs;
+    for (const Litter& litter : store.sweep(retention).litter) {
+      if (!litter.discarded.empty()) jobs.insert(litter.job);
+      store.tidied(litter);
+    }
+    return jobs;
+  };
+  for (const char* job : {"deleted", "kept"}) {
+    submit(job);
+    publish(start(job));
+  }
+  publish({"forgotten", "1-1-a"});
+  store.remove("a", "deleted");
+  redis.advance(std::chrono::milliseconds{24h * 365}.count());
+  CHECK(discarded({}) == std::set<std::string>{"deleted"});
+  CHECK(discarded(24h * 366).empty());
+  CHECK(discarded(24h * 365) == std::set<std::string>{"kept"});
+}
+
+TEST_CASE_METHOD(Store, "a job that was stored with its own end is kept until a retention applies") {
+  submit("j");
+  publish(start("j"));
+  redis.call({"RENAME", "{backlot}:finished", "{backlot}:expiry"});
+  redis.advance(1000);
+  store.sweep();
+  CHECK(store.find("a", "j").job);
+  store.sweep(1s);
+  CHECK(store.find("a", "j").verdict == Verdict::expired);
+}
+
+TEST_CASE_METHOD(Store, "an outage of the store fails no job, however many groups meet it") {
+  const Error outage{Blame::dependency, "store_unavailable"};
+  submit("j");
+  for (int group = 0; group < 20; ++group) store.end_attempt(start("j", std::to_string(group)), outage);
+  for (int i = 0; i < 20; ++i) store.end_attempt(start("j", "0"), {Blame::dependency, "preempted"});
+  for (int relapse = 0; relapse < 4; ++relapse) {
+    CHECK(status("j").state == JobState::waiting);
+    store.end_attempt(start("j", "0"), outage);
+  }
+  CHECK(status("j").state == JobState::failed);
+}
+
+TEST_CASE_METHOD(Store, "a drain and a quarantine outlast a group's silence") {
+  for (const char* job : {"1", "2", "3"}) {
+    submit(job);
+    store.end_attempt(start(job, "bad"), crash);
+    publish(start(job, "good"));
+  }
+  Operations{store.scripts()}.act({"group.drain", "good"});
+  redis.advance(45'000);
+  store.sweep();
+  REQUIRE(store.overview().groups.empty());
+
+  report("good");
+  report("bad");
+  for (const Group& group : store.overview().groups) {
+    CHECK(group.drained == (group.report.id == "good"));
+    CHECK((group.quarantined_until > redis.now()) == (group.report.id == "bad"));
+  }
+}
+
+TEST_CASE_METHOD(Store, "a group with other weights is granted nothing") {
+  submit("j");
+  report("right");
+  report("wrong", "", "other");
+  CHECK(grant("j", "wrong") == Verdict::stale);
+  CHECK(grant("j", "right") == Verdict::done);
+}
+
+TEST_CASE_METHOD(Store, "a stand-in that loads first gives way to a real model, unless an operator chose it") {
+  submit("j");
+  report("stand-in", "", "null");
+  report("real");
+  CHECK(grant("j", "stand-in") == Verdict::stale);
+  Operations{store.scripts()}.act({"group.roll-out", "stand-in"});
+  report("real");
+  CHECK(grant("j", "stand-in") == Verdict::done);
+}
+
+TEST_CASE_METHOD(Store, "a list by status reads past any number of other jobs") {
+  for (int i = 1000; i < 1700; ++i) submit(std::to_string(i));
+  for (const char* job : {"1000", "1400", "1699"}) store.cancel("a", job);
+  const JobPage first = store.list("a", {.limit = 2, .status = "failed"});
+  CHECK((first.more && first.jobs.at(1).status.id == "1400"));
+  const JobPage rest = store.list("a", {.after = "1400", .status = "failed"});
+  CHECK((!rest.more && rest.jobs.size() == 1));
+}
+
+TEST_CASE("every key that backlot writes for a job is recognised, and no other") {
+  const Lease lease{new_job_id(), "12-3-0123456789abcdef"};
+  const std::string session = job_prefix("session_0123456789abcdef01234567");
+  const auto kind = [](const std::string& key) { return recognise(key).value().kind; };
+  CHECK(kind(attempt_key(lease, "video.mp4")) == ObjectKind::video);
+  CHECK(kind(attempt_key({lease.job, "0123456789abcdef"}, "video.mp4")) == ObjectKind::video);
+  CHECK(kind(attempt_key(lease, "video.mp4.0123abcd.partial")) == ObjectKind::temporary);
+  CHECK(kind(attempt_key(lease, "step-44.latents")) == ObjectKind::temporary);
+  for (const std::string& key : {keyframe_key(lease.job, -1), source_key(lease.job), session + lease.job + ".rgb",
+                                 session + lease.job + "-" + lease.fence + ".rgb"}) {
+    CHECK(kind(key) == ObjectKind::input);
+  }
+  for (const std::string& key :
+       {job_prefix(lease.job) + "video.mp4", job_prefix(lease.job) + "edit/source.mp4", source_key(lease.job) + ".bak",
+        source_key("video_1"), "old/" + source_key(lease.job)}) {
+    CHECK(!recognise(key));
+  }
 }
 
 TEST_CASE("Redis URLs") {

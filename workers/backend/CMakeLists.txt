@@ -1,3 +1,4 @@
 backlot_library(backend
   SOURCES inspection.cpp keyframes.cpp null_backend.cpp options.cpp
-  USES backlot::scheduler)
+  USES backlot::scheduler
+  PRIVATE OpenSSL::Crypto)

@@ -1,18 +1,20 @@
 #include "workers/backend/null_backend.hpp"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cmath>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <iterator>
 #include <thread>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
+#include <openssl/sha.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "scheduler/error.hpp"
 
@@ -35,31 +37,63 @@ struct State {
   void mix(std::uint64_t value) { mixed = (mixed ^ value) * 6364136223846793005U + 1442695040888963407U; }
 };
 
+std::vector<std::uint8_t> read_all(const std::string& path, const char* code) {
+  std::ifstream file{path, std::ios::binary};
+  if (!file) throw_errno(Blame::group, code, "opening " + path);
+  return {std::istreambuf_iterator<char>{file}, {}};
+}
+
+bool is_recording(const std::string& model) { return model.ends_with(".yuv"); }
+
 /// Empty unless the model is a file of raw frames.
 std::vector<std::uint8_t> read_recording(const std::string& model) {
-  if (!model.ends_with(".yuv")) return {};
-  std::ifstream file{model, std::ios::binary};
-  if (!file) throw_errno(Blame::group, "bad_recording", "opening " + model);
-  std::vector<std::uint8_t> frames(std::istreambuf_iterator<char>{file}, {});
+  if (!is_recording(model)) return {};
+  std::vector<std::uint8_t> frames = read_all(model, "bad_recording");
   if (frames.empty()) throw Failure{Blame::group, "bad_recording", model + " is empty; give raw YUV 4:2:0 frames"};
   return frames;
+}
+
+std::string name_of(const std::filesystem::path& path) { return path.filename(); }
+
+AppliedAdapter adapter_of(const Recipe& recipe) {
+  AppliedAdapter adapter{.name = name_of(recipe.adapter), .strength = recipe.adapter_strength};
+  if (std::filesystem::is_directory(recipe.adapter)) return adapter;
+  const std::vector<std::uint8_t> bytes = read_all(recipe.adapter, "bad_adapter");
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
+  SHA256(bytes.data(), bytes.size(), hash.data());
+  adapter.sha256 = fmt::format("{:02x}", fmt::join(hash, ""));
+  return adapter;
+}
+
+Capabilities capabilities_of(const EngineOptions& options) {
+  const Recipe& recipe = options.recipe;
+  Capabilities model{.fingerprint = "null",
+                     .max_rows = max_rows,
+                     .steps = static_cast<int>(recipe.ladder.size()),
+                     .flow_shift = recipe.flow_shift.value_or(12),
+                     .audio_flow_shift = recipe.audio_flow_shift.value_or(3),
+                     .synthetic = true,
+                     .weights = "none",
+                     .precision = "none"};
+  if (is_recording(options.model)) {
+    model.weights = name_of(options.model);
+    model.fingerprint += ":" + model.weights;
+  }
+  if (!recipe.adapter.empty()) {
+    model.adapters = {adapter_of(recipe)};
+    model.fingerprint += fmt::format("+{}*{}", name_of(recipe.adapter), recipe.adapter_strength);
+  }
+  return model;
 }
 
 class NullBackend : public GenerationBackend {
 public:
   NullBackend(const EngineOptions& options, Placement placement)
-      : placement_{std::move(placement)}, recipe_{options.recipe}, recording_{read_recording(options.model)} {}
+      : placement_{std::move(placement)},
+        capabilities_{capabilities_of(options)},
+        recording_{read_recording(options.model)} {}
 
-  Capabilities capabilities() const override {
-    return {.fingerprint =
-                recipe_.adapter.empty() ? "null" : fmt::format("null+{}*{}", recipe_.adapter, recipe_.adapter_strength),
-            .max_rows = max_rows,
-            .steps = static_cast<int>(recipe_.ladder.size()),
-            .flow_shift = recipe_.flow_shift.value_or(12),
-            .audio_flow_shift = recipe_.audio_flow_shift.value_or(3),
-            .synthetic = true};
-  }
-
+  Capabilities capabilities() const override { return capabilities_; }
   std::string device() const override { return "cpu"; }
 
   RenderOutcome render(const ClipSpec& spec, KeyframePixels keyframes, std::span<const std::byte> resume,
@@ -71,7 +105,7 @@ public:
       throw Failure{Blame::request, "too_large", "the recording is shorter than this clip; ask for less", "size"};
     }
     check_keyframes(spec, keyframes);
-    State state{.mixed = static_cast<std::uint64_t>(spec.seed)};
+    State state{.mixed = spec.seed};
     for (const Keyframe& keyframe : spec.keyframes) state.mix(keyframe.frame_index);
     for (const std::uint8_t value : keyframes) state.mix(value);
     if (resume.size() == sizeof state) std::memcpy(&state, resume.data(), sizeof state);
@@ -183,17 +217,13 @@ private:
   }
 
   Placement placement_;
-  Recipe recipe_;
+  Capabilities capabilities_;
   std::vector<std::uint8_t> recording_;
 };
 
 }  // namespace
 
 std::unique_ptr<GenerationBackend> make_null_backend(const EngineOptions& options, const Placement& placement) {
-  const Recipe& recipe = options.recipe;
-  if (!recipe.adapter.empty() && ::access(recipe.adapter.c_str(), R_OK) != 0) {
-    throw_errno(Blame::group, "bad_adapter", "opening " + recipe.adapter);
-  }
   return std::make_unique<NullBackend>(options, placement);
 }
 

@@ -8,6 +8,6 @@ BACKLOT_JSON(EngineOptions, backend, model, revision, device, precision, synthet
              recipe, sparse_kernel)
 BACKLOT_JSON(Placement, rank, gpu, peers)
 BACKLOT_JSON(Gpu, name, memory_bytes)
-BACKLOT_JSON(Survey, gpus, group_sizes, tokenizer_folder)
+BACKLOT_JSON(Survey, gpus, group_sizes, tokenizer_folder, defaults, warnings)
 
 }  // namespace backlot

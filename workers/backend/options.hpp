@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,8 @@ struct Survey {
   std::vector<Gpu> gpus;         ///< The visible ones. Empty when the options mean the CPU.
   std::vector<int> group_sizes;  ///< Those that the model can be split over, rising.
   std::string tokenizer_folder;  ///< Empty if the backend has no tokenizer.
+  std::optional<ClipDefaults> defaults;
+  std::vector<std::string> warnings;  ///< For the operator: what had to be assumed, and how to state it.
 };
 
 BACKLOT_DECLARE_JSON(EngineOptions);

@@ -4,7 +4,6 @@
 
 #include <fmt/ranges.h>
 
-#include "scheduler/json.hpp"
 #include "workers/h3/names.hpp"
 
 namespace backlot::h3 {
@@ -33,64 +32,24 @@ constexpr std::array<Ending, 10> endings{{{".lora_A.weight", Role::down},
                                           {".diff_b", Role::bias_delta},
                                           {".set_weight", Role::replacement}}};
 
-constexpr std::string_view peft_prefix = "base_model.model.";
-constexpr std::array<std::string_view, 4> prefixes{peft_prefix, "transformer.", "diffusion_model.", "lora_unet_"};
-
 /// A module's name without a prefix, and with underscores for dots as kohya writes it. No two modules share one.
 std::string flat(std::string_view module) {
-  for (const std::string_view prefix : prefixes) {
-    if (module.starts_with(prefix)) module.remove_prefix(prefix.size());
-  }
-  std::string name{module};
+  std::string name{without_prefix(module)};
   std::ranges::replace(name, '.', '_');
   return name;
 }
 
 std::string module_of(const std::string& parameter) { return parameter.substr(0, parameter.rfind('.')); }
 
-std::string stated(const tensor::SafetensorsFile& file, const std::string& key) {
-  const auto found = file.metadata().find(key);
-  return found == file.metadata().end() ? "" : found->second;
-}
-
-/// What holds for a pair that has no alpha of its own.
-struct Scaling {
-  std::optional<double> alpha;
-  bool by_root_of_rank = false;
-};
-
-/// From PEFT's settings, which diffusers keeps in the header and PEFT itself in a file, or else from a plain `alpha`.
-Scaling scaling_of(const fs::path& path, const tensor::SafetensorsFile& file, std::optional<double> instead) {
-  Json settings = Json::object();
-  std::string prefix;
-  const fs::path beside = path.parent_path() / "adapter_config.json";
-  if (const std::string text = stated(file, "lora_adapter_metadata"); !text.empty()) {
-    settings = Json::parse(text, nullptr, false);
-    prefix = "transformer.";
-    if (!settings.is_object()) throw_bad_file(path, "its lora_adapter_metadata is not a JSON object");
-  } else if (file.tensors().begin()->first.starts_with(peft_prefix) && fs::exists(beside)) {
-    settings = tensor::read_json(beside);
-  } else if (const std::string alpha = stated(file, "alpha"); !alpha.empty()) {
-    settings["lora_alpha"] = Json::parse(alpha, nullptr, false);
-  }
-
-  Scaling scaling{instead, settings[prefix + "use_rslora"] == true};
-  if (instead) return scaling;
-  if (!settings[prefix + "alpha_pattern"].empty()) {
-    throw_bad_file(path, "its settings have an alpha_pattern, which is not supported; save it with one alpha");
-  }
-  if (const Json& alpha = settings[prefix + "lora_alpha"]; !alpha.is_null()) {
-    if (!alpha.is_number()) throw_bad_file(path, "the alpha that it states is not a number; set adapter_alpha");
-    scaling.alpha = alpha.get<double>();
-  }
-  return scaling;
-}
-
 /// Sorts a file's tensors by the parameters that they change.
 class Reader {
 public:
-  Reader(fs::path path, const DitConfig& config, bool base_has_gates)
-      : path_{std::move(path)}, heads_{config.heads}, base_has_gates_{base_has_gates}, shapes_{dit_parameters(config)} {
+  Reader(const AdapterFile& file, const DitConfig& config, bool base_has_gates)
+      : path_{file.path},
+        qkv_order_{file.qkv_order},
+        heads_{config.heads},
+        base_has_gates_{base_has_gates},
+        shapes_{dit_parameters(config)} {
     for (const auto& [parameter, shape] : shapes_) {
       if (!parameter.ends_with(".weight")) continue;
       const std::string module = module_of(parameter);
@@ -120,10 +79,9 @@ public:
 
   int count(Role role) const { return counts_.contains(role) ? counts_.at(role) : 0; }
 
-  /// A pair's own alpha counts unless `overridden`.
-  std::map<std::string, tensor::Change> changes(const Scaling& scaling, bool overridden) {
+  std::map<std::string, tensor::Change> changes(AdapterScale& scale) {
     std::map<std::string, tensor::Change> all;
-    for (auto& [parameter, parts] : parts_) all[parameter] = change_of(parts, scaling, overridden);
+    for (auto& [parameter, parts] : parts_) all[parameter] = change_of(parts, scale);
     return all;
   }
 
@@ -155,7 +113,8 @@ private:
     Part& part = parts_[parameter][role == Role::bias_delta ? Role::delta : role];
     require(part.key.empty(), key, fmt::format("and '{}' are the same thing under two names", part.key));
     const bool reordered = target.original && role != Role::down && role != Role::alpha;
-    part = {key, reordered ? diffusers_rows(parameter, value, ending.by_head ? heads_ : 1) : value};
+    const bool by_head = qkv_order_ ? qkv_order_ == QkvOrder::by_head : ending.by_head;
+    part = {key, reordered ? diffusers_rows(parameter, value, by_head ? heads_ : 1) : value};
   }
 
   void check_shape(const std::string& key, Role role, const Tensor& value, const Shape& parameter) const {
@@ -175,7 +134,7 @@ private:
                     fmt::join(value.sizes(), ", "), fmt::join(parameter, ", ")));
   }
 
-  tensor::Change change_of(std::map<Role, Part>& parts, const Scaling& scaling, bool overridden) const {
+  tensor::Change change_of(std::map<Role, Part>& parts, AdapterScale& scale) const {
     if (parts.contains(Role::replacement)) {
       const Part& replacement = parts.at(Role::replacement);
       require(parts.size() == 1, replacement.key, fmt::format("replaces what '{}' changes", parts.begin()->second.key));
@@ -191,14 +150,13 @@ private:
 
     require(up.value.size(1) == down.value.size(0), up.key,
             fmt::format("has rank {}, but its partner has rank {}", up.value.size(1), down.value.size(0)));
-    const auto rank = static_cast<double>(down.value.size(0));
-    const bool own = !own_alpha.key.empty() && !overridden;
-    const double alpha = own ? own_alpha.value.item<double>() : scaling.alpha.value_or(rank);
-    change.scale = alpha / (scaling.by_root_of_rank ? std::sqrt(rank) : rank);
+    const auto alpha = own_alpha.key.empty() ? std::nullopt : std::optional{own_alpha.value.item<double>()};
+    change.scale = scale.of(down.key, down.value.size(0), alpha);
     return change;
   }
 
   fs::path path_;
+  std::optional<QkvOrder> qkv_order_;
   std::int64_t heads_;
   bool base_has_gates_;
   std::map<std::string, Shape> shapes_;
@@ -208,34 +166,33 @@ private:
 };
 
 /// FastVideo's header says how many tensors it wrote, which shows a file that has lost some.
-void check_counts(const fs::path& path, const tensor::SafetensorsFile& file, const Reader& reader) {
+void check_counts(const AdapterFile& file, const Reader& reader) {
   const std::map<std::string, int> counts{{"low_rank_tensors", reader.count(Role::down) + reader.count(Role::up)},
                                           {"diff_tensors", reader.count(Role::delta) + reader.count(Role::bias_delta)},
                                           {"set_weight_tensors", reader.count(Role::replacement)}};
   for (const auto& [key, count] : counts) {
-    const std::string expected = stated(file, key);
+    const std::string expected = file.stated(key);
     if (expected.empty() || expected == std::to_string(count)) continue;
-    throw_bad_file(
-        path, fmt::format("its metadata gives {} as {}, but it holds {}; fetch the file again", key, expected, count));
+    throw_bad_file(file.path, fmt::format("its metadata gives {} as {}, but it holds {}; fetch the file again", key,
+                                          expected, count));
   }
 }
 
 }  // namespace
 
-tensor::Adapter read_adapter(const fs::path& file, const Recipe& recipe, const DitConfig& config, bool base_has_gates) {
-  tensor::Adapter adapter{.file = tensor::SafetensorsFile{file}, .strength = recipe.adapter_strength};
-  if (adapter.file.tensors().empty()) throw_bad_file(file, "it holds no tensors");
-  if (const std::string format = stated(adapter.file, "format");
-      format.starts_with("fastvideo-lora") && format != "fastvideo-lora-v2") {
-    throw_bad_file(file, fmt::format("its format is {}, and only fastvideo-lora-v2 is supported", format));
-  }
-
+tensor::Adapter read_adapter(const AdapterFile& file, AdapterScale& scale, double strength, const DitConfig& config,
+                             bool base_has_gates) {
   Reader reader{file, config, base_has_gates};
-  for (const auto& [key, stored] : adapter.file.tensors()) reader.add(key, stored);
-  adapter.changes =
-      reader.changes(scaling_of(file, adapter.file, recipe.adapter_alpha), recipe.adapter_alpha.has_value());
-  check_counts(file, adapter.file, reader);
-  return adapter;
+  for (const auto& [key, stored] : file.contents.tensors()) reader.add(key, stored);
+  auto changes = reader.changes(scale);
+  check_counts(file, reader);
+  return {.file = file.path,
+          .name = file.name,
+          .sha256 = std::async(std::launch::deferred,
+                               [contents = file.contents] { return tensor::digest(contents.bytes()); }),
+          .changes = std::move(changes),
+          .strength = strength,
+          .always_merged = file.is_fast_h3};
 }
 
 }  // namespace backlot::h3

@@ -1,6 +1,6 @@
 #include "workers/h3/attention.hpp"
 
-#include <ATen/ops/stack.h>
+#include <ATen/ops/cat.h>
 
 namespace backlot::h3 {
 
@@ -12,14 +12,12 @@ using tensor::Range;
 SelfAttention::SelfAttention(const tensor::Weights& weights, const BlockSizes& sizes, const tensor::Group* group)
     : group_{group}, ranks_{group ? group->size() : 1} {
   const std::int64_t inner = sizes.heads * sizes.head_size;
-  const auto projections = [&](std::string_view part, at::IntArrayRef shape) {
-    const auto load = [&](const char* name) { return (weights / name).load(part, shape).unflatten(0, {ranks_, -1}); };
-    return at::stack({load("to_q"), load("to_k"), load("to_v")}, 1);
-  };
-  const Tensor qkv_weight = projections("weight", {inner, sizes.width});
-  const Tensor qkv_bias = sizes.bias == Bias::yes ? projections("bias", {inner}) : Tensor{};
-  const Linear out = Linear::load(weights / "to_out.0", inner, sizes.width, sizes.bias);
-  const Tensor gate = sizes.gated ? weights.load("to_gate_compress.weight", {inner, sizes.width}) : Tensor{};
+  const auto projection = [&](const char* name) { return Linear::load(weights / name, sizes.width, inner, Bias::no); };
+  const auto bias = [&](const char* name) { return (weights / name).load("bias", {inner}); };
+  Linear qkv = Linear::joined({projection("to_q"), projection("to_k"), projection("to_v")});
+  if (sizes.bias == Bias::yes) qkv.bias = at::cat({bias("to_q"), bias("to_k"), bias("to_v")});
+  Linear out = Linear::load(weights / "to_out.0", inner, sizes.width, sizes.bias);
+  const Linear gate = sizes.gated ? projection("to_gate_compress") : Linear{};
   tensor::QkNorm norm{.epsilon = sizes.qk_epsilon};
   if (sizes.qk_weights) {
     norm.query_weight = weights.load("norm_q.weight", {sizes.head_size});
@@ -33,11 +31,13 @@ SelfAttention::SelfAttention(const tensor::Weights& weights, const BlockSizes& s
     const auto cut = [&](const Tensor& all) {
       return all.narrow(2, heads.first * sizes.head_size, heads.count * sizes.head_size).contiguous();
     };
+    const auto rows = [&](const Tensor& all) {
+      return cut(all.unflatten(0, {-1, ranks_, inner / ranks_}).transpose(0, 1)).flatten(0, 2);
+    };
+    const auto columns = [&](const Tensor& all) { return cut(all.unflatten(1, {ranks_, -1})).flatten(1); };
     norm.query_heads = norm.key_heads = heads.count;
-    waves_.push_back({{cut(qkv_weight).flatten(0, 2), qkv_bias.defined() ? cut(qkv_bias).flatten() : Tensor{}},
-                      {cut(out.weight.unflatten(1, {ranks_, -1})).flatten(1), index == 0 ? out.bias : Tensor{}},
-                      {sizes.gated ? cut(gate.view({1, ranks_, -1, sizes.width})).flatten(0, 2) : Tensor{}},
-                      norm});
+    waves_.push_back({qkv.with_outputs(rows), out.with_inputs(columns), gate.with_outputs(rows), norm});
+    out.bias = Tensor{};  // The waves' results are summed.
   }
 }
 

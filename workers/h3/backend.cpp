@@ -8,6 +8,7 @@
 #include "workers/h3/quiet_listener.hpp"
 #include "workers/h3/render.hpp"
 #include "workers/h3/resume.hpp"
+#include "workers/tensor/merge.hpp"
 #include "workers/text/tokenizer.hpp"
 
 namespace backlot::h3 {
@@ -20,6 +21,23 @@ std::int64_t rows_that_fit(const Model& model) {
   const at::Device device = model.group.device();
   if (!device.is_cuda()) return row_ceiling;
   return model.working_memory().rows_that_fit(tensor::gpu_memory(device).available, model.group.size());
+}
+
+/// Those that do not depend on the load.
+Capabilities capabilities_of(const Plan& plan) {
+  Capabilities model{.steps = static_cast<int>(plan.config.ladder.size()),
+                     .flow_shift = plan.config.flow_shift,
+                     .audio_flow_shift = plan.config.audio_flow_shift,
+                     .synthetic = plan.has_random_weights(),
+                     .demo = plan.is_demo(),
+                     .defaults = plan.survey.defaults,
+                     .weights = plan.synthetic ? "synthetic" : plan.checkpoint.name(),
+                     .precision = name_of(plan.precision)};
+  for (const auto& adapter : plan.adapters()) {
+    model.adapters.push_back({adapter->name, adapter->sha256.get(), adapter->strength});
+  }
+  if (plan.sparse && plan.config.dit.sparsity > 0) model.speedups.emplace_back("sparse_attention");
+  return model;
 }
 
 void require(bool holds, const char* code, const char* param, const std::string& message) {
@@ -63,12 +81,9 @@ public:
         model_{Model::load(plan, options, placement)} {
     model_->check_kernels();
     warm_up(plan.usual_steps);
-    capabilities_ = {.fingerprint = model_->fingerprint,
-                     .max_rows = static_cast<int>(std::ranges::min(model_->group.mesh().poll(rows_that_fit(*model_)))),
-                     .steps = static_cast<int>(plan.config.ladder.size()),
-                     .flow_shift = plan.config.flow_shift,
-                     .audio_flow_shift = plan.config.audio_flow_shift,
-                     .synthetic = plan.synthetic};
+    capabilities_ = capabilities_of(plan);
+    capabilities_.fingerprint = model_->fingerprint;
+    capabilities_.max_rows = static_cast<int>(std::ranges::min(model_->group.mesh().poll(rows_that_fit(*model_))));
   }
 
   Capabilities capabilities() const override { return capabilities_; }

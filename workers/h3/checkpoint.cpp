@@ -30,6 +30,12 @@ std::string partition_of(const fs::path& folder) {
   return index.contains(key) && index.at(key) == "ref2va" ? "ref2va" : "fl2va";
 }
 
+Checkpoint in_original_layout(const fs::path& root) {
+  Checkpoint checkpoint{root, Layout::original};
+  checkpoint.qkv_order = qkv_order_of(checkpoint.dit_weights());
+  return checkpoint;
+}
+
 }  // namespace
 
 Checkpoint Checkpoint::find(const std::string& model, const std::string& revision) {
@@ -41,16 +47,35 @@ Checkpoint Checkpoint::find(const std::string& model, const std::string& revisio
                               "give the FL2VA folder or its parent",
                               folder.string())};
   }
-  if (partition == "fl2va") return {folder, Layout::original};
+  if (partition == "fl2va") return in_original_layout(folder);
 
   // A download of one layout often brings the other's small files along.
   if (holds_weights(folder / "transformer")) return {folder, Layout::diffusers};
-  if (partition_of(folder / "FL2VA") == "fl2va") return {folder / "FL2VA", Layout::original};
+  if (partition_of(folder / "FL2VA") == "fl2va") return in_original_layout(folder / "FL2VA");
   if (fs::exists(folder / "modular_model_index.json")) return {folder, Layout::diffusers};
   throw Failure{Blame::group, "model_not_found",
                 fmt::format("{} is not a MiniMax-H3 checkpoint: it has neither modular_model_index.json nor "
                             "FL2VA/model_index.json; ops/pull-model fetches one",
                             folder.string())};
+}
+
+std::string Checkpoint::name() const {
+  if (const auto origin = tensor::hub_origin(root)) return origin->repository + "@" + origin->commit;
+  return (root.filename() == "FL2VA" ? root.parent_path() : root).filename();
+}
+
+std::optional<ClipDefaults> Checkpoint::demo_defaults() const {
+  const fs::path path = root / "backlot_demo.json";
+  if (!fs::exists(path)) return std::nullopt;
+  Json card = tensor::read_json(path);
+  const auto number = [&](const char* key, int multiple, int most) {
+    if (const Json& value = card[key]; value.is_number_integer() && value > 0 && value <= most) {
+      if (value.get<int>() % multiple == 0) return value.get<int>();
+    }
+    tensor::throw_bad_file(path, fmt::format("'{}' must be a multiple of {}, up to {}", key, multiple, most));
+  };
+  return ClipDefaults{{number("width", canvas_multiple, 1344), number("height", canvas_multiple, 768)},
+                      number("steps", 1, 200)};
 }
 
 bool Checkpoint::has_gates(std::int64_t layers) const {

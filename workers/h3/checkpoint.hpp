@@ -2,7 +2,11 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
+
+#include "scheduler/model.hpp"
+#include "workers/h3/qkv_order.hpp"
 
 namespace backlot::h3 {
 
@@ -13,9 +17,16 @@ enum class Layout { diffusers, original };
 struct Checkpoint {
   std::filesystem::path root;  ///< For the original layout, the FL2VA folder itself.
   Layout layout = Layout::diffusers;
+  QkvOrder qkv_order = QkvOrder::by_head;  ///< Of the DiT, in the original layout.
 
   /// `model` is a folder or a hub id. One that holds both layouts is read as diffusers.
   static Checkpoint find(const std::string& model, const std::string& revision);
+
+  /// For clients: "owner/name@commit", or the folder's own name.
+  std::string name() const;
+
+  /// What the demo model is best asked for. Nothing for a checkpoint without the demo model's card.
+  std::optional<ClipDefaults> demo_defaults() const;
 
   std::filesystem::path tokenizer() const { return root / "tokenizer"; }
   /// Where one of FastVideo's merged checkpoints states its ladder, shifts and sparsity.

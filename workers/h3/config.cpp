@@ -9,6 +9,7 @@
 #include "scheduler/json.hpp"
 #include "workers/backend/keyframes.hpp"
 #include "workers/h3/checkpoint.hpp"
+#include "workers/h3/sampling.hpp"
 #include "workers/tensor/safetensors.hpp"
 
 namespace backlot::h3 {
@@ -261,11 +262,20 @@ AudioConfig read_audio(const Checkpoint& checkpoint) {
   return audio;
 }
 
+/// What a pipeline's index says of sampling: at its top, or in MiniMax's own section.
+void read_index(const std::filesystem::path& path, ModelConfig& config) {
+  if (!std::filesystem::exists(path)) return;
+  const Json index = tensor::read_json(path);
+  read_sampling(path, index).apply_to(config);
+  if (index.contains("_minimax_h3")) read_sampling(path, index.at("_minimax_h3")).apply_to(config);
+}
+
 /// How FastVideo says that its merged checkpoint is to be run.
 void read_contract(const Checkpoint& checkpoint, ModelConfig& config) {
   const ConfigFile file{checkpoint.contract()};
   file.expect("schema_version", "fasth3-inference-contract-v1");
   file.expect("guidance_scale", 1);
+  file.expect("stochastic_sampling", false);
   for (const char* key : {"pdd_steps", "vsa_ref_policy"}) {
     file.require(!file.has(key), key, "belongs to a kind of FastH3 that is not supported");
   }
@@ -331,6 +341,12 @@ ModelConfig read_config(const Checkpoint& checkpoint) {
     index.read("_minimax_h3/sigma_shift_scales/video", config.flow_shift);
     index.read("_minimax_h3/sigma_shift_scales/audio", config.audio_flow_shift);
   }
+  for (const char* folder : {"scheduler", "audio_scheduler"}) {
+    const std::filesystem::path path = checkpoint.root / folder / "scheduler_config.json";
+    if (std::filesystem::exists(path)) check_scheduler(path);
+  }
+  for (const char* index : {"modular_model_index.json", "model_index.json"})
+    read_index(checkpoint.root / index, config);
   config.dit = read_dit(checkpoint, config);
   if (std::filesystem::exists(checkpoint.contract())) read_contract(checkpoint, config);
   return config;

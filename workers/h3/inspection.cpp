@@ -28,7 +28,8 @@ void add_model(const Plan& plan, const Recipe& recipe, Facts& facts) {
   if (!plan.config.ladder.empty()) facts["ladder"] = fmt::format("{}", fmt::join(plan.config.ladder, ", "));
   if (!plan.adapter) return;
   // Not canonical: in a hub cache the link names the commit, and its target does not.
-  facts["adapter"] = std::filesystem::absolute(plan.adapter->file.tensors().begin()->second.file).string();
+  facts["adapter"] = std::filesystem::absolute(plan.adapter->file).string();
+  if (plan.beneath) facts["adapter_beneath"] = std::filesystem::absolute(plan.beneath->file).string();
   facts["adapter_strength"] = fmt::format("{}", recipe.adapter_strength);
   if (recipe.adapter_alpha) facts["adapter_alpha"] = fmt::format("{}", *recipe.adapter_alpha);
 }
@@ -126,6 +127,10 @@ Inspection inspect(const EngineOptions& options) {
   try {
     const Plan plan = Plan::of(possible);
     add_model(plan, options.recipe, found.facts);
+    if (plan.is_demo()) found.facts["toy"] = "demo";
+    if (plan.has_random_weights() && !plan.synthetic) found.facts["toy"] = "random";
+    if (!plan.survey.warnings.empty())
+      found.facts["warnings"] = fmt::format("{}", fmt::join(plan.survey.warnings, "\n"));
     found.group_sizes = plan.survey.group_sizes;
     Tokenizer::load(plan.checkpoint.tokenizer());
     weigh(plan, found);

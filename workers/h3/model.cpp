@@ -92,9 +92,11 @@ std::unique_ptr<Model> Model::load(const Plan& plan, const EngineOptions& option
 
 std::unique_ptr<Model> Model::load(const Plan& plan, tensor::Group group) {
   const at::Device device = group.device();
-  Sources sources = plan.synthetic ? Sources::random(device, plan.sparse && !plan.adapter)
-                                   : Sources::stored(plan.checkpoint, plan.config);
-  if (plan.adapter) sources.dit = tensor::merged_weights(std::move(sources.dit), plan.adapter, device);
+  Sources sources =
+      plan.synthetic ? Sources::random(device, plan.sparse) : Sources::stored(plan.checkpoint, plan.config);
+  for (const auto& adapter : plan.adapters()) {
+    sources.dit = tensor::merged_weights(std::move(sources.dit), adapter, device);
+  }
   return std::make_unique<Model>(plan.config, sources, std::move(group), plan.precision);
 }
 

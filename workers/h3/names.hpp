@@ -32,8 +32,8 @@ std::string original_dit_name(const std::string& name);
 std::string original_video_name(const std::string& name);
 Shape original_shape(const std::string& name, Shape shape);
 
-/// The rows of `name`, taken from that tensor. Query, key and value take turns `turns` times: in a checkpoint once for
-/// each head.
+/// The rows of `name`, taken from that tensor. Query, key and value take turns `turns` times: once for each head, or
+/// just once if they are stacked.
 at::Tensor diffusers_rows(const std::string& name, const at::Tensor& original, std::int64_t turns);
 
 }  // namespace backlot::h3

@@ -40,45 +40,80 @@ bool is_named_fast(const fs::path& root) {
   return name.find("FastVideo-FastH3") != std::string::npos;
 }
 
-/// Empty if there is nothing to merge.
-fs::path adapter_file(const Recipe& recipe, const Plan& plan, bool base_has_gates) {
-  if (!recipe.adapter.empty()) return tensor::find_adapter(recipe.adapter);
-  if (!recipe.fast || plan.synthetic) return {};
+/// Nothing if the weights are FastH3's without it.
+std::optional<AdapterFile> fast_h3_adapter(const Plan& plan) {
   const Checkpoint& checkpoint = plan.checkpoint;
-  if (base_has_gates || fs::exists(checkpoint.contract()) || is_named_fast(checkpoint.root)) return {};
+  if (plan.sparse || fs::exists(checkpoint.contract()) || is_named_fast(checkpoint.root)) return std::nullopt;
   const fs::path own = checkpoint.root / "adapters/fast-h3.safetensors";
-  return fs::exists(own) ? own : tensor::find_adapter(released_adapter);
+  AdapterFile file = AdapterFile::open(fs::exists(own) ? own : tensor::find_adapter(released_adapter));
+  file.is_fast_h3 = true;
+  return file;
 }
 
-bool brings_gates(const fs::path& file, const tensor::Adapter& adapter, std::int64_t layers) {
-  return has_all_gates(file, layers, [&](const std::string& name) {
+bool brings_gates(const tensor::Adapter& adapter, std::int64_t layers) {
+  return has_all_gates(adapter.file, layers, [&](const std::string& name) {
     return adapter.changes.contains(name) && adapter.changes.at(name).replacement.defined();
   });
+}
+
+/// Puts it on top of what the plan has, at the recipe's strength and alpha.
+void add_adapter(const AdapterFile& file, const Recipe& recipe, Plan& plan) {
+  AdapterScale scale{file, recipe.adapter_alpha};
+  plan.beneath = plan.adapter;
+  plan.adapter = std::make_shared<tensor::Adapter>(
+      read_adapter(file, scale, recipe.adapter_strength, plan.config.dit, plan.sparse));
+  if (const auto warning = scale.warning()) plan.survey.warnings.push_back(*warning);
+
+  const std::vector<double>& ladder = file.sampling.ladder;
+  if (recipe.ladder.empty() && !ladder.empty() && !plan.config.ladder.empty() && ladder != plan.config.ladder) {
+    tensor::throw_bad_file(file.path,
+                           "it was distilled for other noise levels than the checkpoint was; use the base "
+                           "model, or give the profile the ladder that you want");
+  }
+  file.sampling.apply_to(plan.config);
+
+  if (!brings_gates(*plan.adapter, plan.config.dit.layers)) return;
+  if (plan.sparse) {
+    tensor::throw_bad_file(file.path,
+                           fmt::format("{} has gates of its own, so FastH3 is already merged into it; leave the "
+                                       "adapter out, or use the base model",
+                                       plan.checkpoint.root.string()));
+  }
+  plan.sparse = true;
+}
+
+void add_adapters(const Recipe& recipe, Plan& plan) {
+  std::optional<AdapterFile> named;
+  if (!recipe.adapter.empty()) named = AdapterFile::open(tensor::find_adapter(recipe.adapter));
+  // Two distillations would add up to a model that neither was trained to be.
+  const bool replaced = named && named->is_distillation;
+  const bool wants_fast_h3 = recipe.fast && !replaced;
+  plan.sparse = plan.synthetic ? wants_fast_h3 : plan.checkpoint.has_gates(plan.config.dit.layers);
+
+  if (const auto fast_h3 = wants_fast_h3 ? fast_h3_adapter(plan) : std::nullopt) {
+    add_adapter(*fast_h3, named ? Recipe{.ladder = recipe.ladder} : recipe, plan);
+  }
+  if (!named) return;
+  add_adapter(*named, recipe, plan);
+  if (recipe.fast && replaced && !named->is_fast_h3) {
+    plan.survey.warnings.push_back(
+        fmt::format("{} is a few-step distillation by its name or its header, so it takes the place of FastH3's "
+                    "adapter; give it a profile that is based on h3, or rename it if it is a style",
+                    named->path.string()));
+  }
 }
 
 }  // namespace
 
 void follow_recipe(const Recipe& recipe, Plan& plan) {
   check(recipe);
+  add_adapters(recipe, plan);
   ModelConfig& config = plan.config;
-  config.flow_shift = recipe.flow_shift.value_or(config.flow_shift);
-  config.audio_flow_shift = recipe.audio_flow_shift.value_or(config.audio_flow_shift);
+  Sampling{recipe.ladder, recipe.flow_shift, recipe.audio_flow_shift}.apply_to(config);
   config.dit.sparsity = recipe.sparsity.value_or(config.dit.sparsity);
-  if (!recipe.ladder.empty()) config.ladder = recipe.ladder;
-  plan.usual_steps = recipe.fast ? released_steps : ModelProfile{}.steps;
+  plan.usual_steps = plan.survey.defaults ? plan.survey.defaults->steps : ModelProfile{}.steps;
+  if (recipe.fast) plan.usual_steps = released_steps;
   if (!config.ladder.empty()) plan.usual_steps = static_cast<int>(config.ladder.size());
-
-  plan.sparse = plan.synthetic ? recipe.fast && recipe.adapter.empty() : plan.checkpoint.has_gates(config.dit.layers);
-  const fs::path file = adapter_file(recipe, plan, plan.sparse);
-  if (file.empty()) return;
-  plan.adapter = std::make_shared<tensor::Adapter>(read_adapter(file, recipe, config.dit, plan.sparse));
-  if (!brings_gates(file, *plan.adapter, config.dit.layers)) return;
-  if (plan.sparse) {
-    tensor::throw_bad_file(file, fmt::format("{} has gates of its own, so FastH3 is already merged into it; leave the "
-                                             "adapter out, or use the base model",
-                                             plan.checkpoint.root.string()));
-  }
-  plan.sparse = true;
 }
 
 }  // namespace backlot::h3

@@ -18,21 +18,23 @@ class OriginalLayout final : public tensor::WeightSource {
 public:
   using Rename = std::string (*)(const std::string&);
 
-  OriginalLayout(Sources::Source stored, Rename rename, std::int64_t heads)
-      : stored_{std::move(stored)}, rename_{rename}, heads_{heads} {}
+  OriginalLayout(Sources::Source stored, Rename rename, std::int64_t heads, QkvOrder order = QkvOrder::by_head)
+      : stored_{std::move(stored)}, rename_{rename}, heads_{heads}, stacked_{order == QkvOrder::stacked} {}
 
   bool has(const std::string& name) override { return stored_->has(rename_(name)); }
 
   Tensor read(const std::string& name, at::IntArrayRef shape, Home home) override {
-    return diffusers_rows(name, stored_->read(rename_(name), original_shape(name, shape.vec()), home), heads_);
+    const Tensor original = stored_->read(rename_(name), original_shape(name, shape.vec()), home);
+    return diffusers_rows(name, original, stacked_ ? 1 : heads_);
   }
 
-  std::string fingerprint() const override { return stored_->fingerprint(); }
+  std::string fingerprint() const override { return stored_->fingerprint() + (stacked_ ? " stacked" : ""); }
 
 private:
   Sources::Source stored_;
   Rename rename_;
   std::int64_t heads_;
+  bool stacked_;
 };
 
 tensor::Normal plausible(const std::string& name, at::IntArrayRef shape) {
@@ -49,7 +51,8 @@ Sources Sources::stored(const Checkpoint& checkpoint, const ModelConfig& config,
   Sources sources{open(checkpoint.text_weights()), open(checkpoint.dit_weights()), open(checkpoint.video_weights()),
                   open(checkpoint.audio_weights())};
   if (checkpoint.layout == Layout::original) {
-    sources.dit = std::make_unique<OriginalLayout>(std::move(sources.dit), original_dit_name, config.dit.heads);
+    sources.dit = std::make_unique<OriginalLayout>(std::move(sources.dit), original_dit_name, config.dit.heads,
+                                                   checkpoint.qkv_order);
     sources.video = std::make_unique<OriginalLayout>(std::move(sources.video), original_video_name, config.video.heads);
   }
   return sources;

@@ -13,6 +13,9 @@
 namespace backlot::h3 {
 namespace {
 
+/// The release is 5,376 wide. No trained H3 but the demo model is anywhere near this.
+constexpr std::int64_t widest_toy = 512;
+
 std::vector<Gpu> gpus_for(const std::string& device) {
   if (device == "cpu") return {};
   if (device != "auto" && device != "cuda") {
@@ -60,9 +63,14 @@ const char* name_of(Precision precision) {
 
 Plan Plan::of(const EngineOptions& options) {
   Plan plan{.checkpoint = Checkpoint::find(options.model, options.revision), .synthetic = options.synthetic_weights};
-  if (!plan.synthetic) plan.config = read_config(plan.checkpoint);
+  if (!plan.synthetic) {
+    plan.config = read_config(plan.checkpoint);
+    plan.survey.defaults = plan.checkpoint.demo_defaults();
+  }
   follow_recipe(options.recipe, plan);
-  plan.survey = {gpus_for(options.device), plan.config.group_sizes(), plan.checkpoint.tokenizer()};
+  plan.survey.gpus = gpus_for(options.device);
+  plan.survey.group_sizes = plan.config.group_sizes();
+  plan.survey.tokenizer_folder = plan.checkpoint.tokenizer();
 
   const bool on_gpu = !plan.survey.gpus.empty();
   plan.precision = precision_for(options.precision, on_gpu);
@@ -75,6 +83,14 @@ Plan Plan::of(const EngineOptions& options) {
   }
   return plan;
 }
+
+std::vector<std::shared_ptr<const tensor::Adapter>> Plan::adapters() const {
+  std::vector all{beneath, adapter};
+  std::erase(all, nullptr);
+  return all;
+}
+
+bool Plan::has_random_weights() const { return synthetic || (config.dit.width <= widest_toy && !is_demo()); }
 
 std::optional<int> Plan::gpu_for(const Placement& placement, bool share_gpu) const {
   if (std::ranges::count(survey.group_sizes, placement.group_size()) == 0) {

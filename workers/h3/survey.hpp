@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "workers/backend/options.hpp"
 #include "workers/h3/checkpoint.hpp"
@@ -23,13 +24,21 @@ struct Plan {
   Checkpoint checkpoint;
   ModelConfig config;
   Precision precision = Precision::float32;
-  bool synthetic = false;
+  bool synthetic = false;                          ///< The weights are drawn, not read.
   std::shared_ptr<const tensor::Adapter> adapter;  ///< Null if there is nothing to merge.
-  bool sparse = false;                             ///< The checkpoint, the adapter or the random weights have gates.
+  std::shared_ptr<const tensor::Adapter> beneath;  ///< FastH3's, if `adapter` is another that goes on top of it.
+  bool sparse = false;                             ///< The checkpoint, an adapter or the random weights have gates.
   int usual_steps = 0;                             ///< What a request that gives none is likely to get.
   Survey survey;
 
   static Plan of(const EngineOptions& options);
+
+  /// In the order in which they apply.
+  std::vector<std::shared_ptr<const tensor::Adapter>> adapters() const;
+
+  bool is_demo() const { return survey.defaults.has_value(); }
+  /// They are synthetic, or those of a checkpoint for tests.
+  bool has_random_weights() const;
 
   /// The rank's GPU, or nothing for the CPU. Throws unless the model and the machine allow the placement.
   std::optional<int> gpu_for(const Placement& placement, bool share_gpu) const;

@@ -125,21 +125,37 @@ void SoundEncoder::encode(std::span<const float> samples, const PacketSink& sink
     throw Failure{Blame::group, "non_finite_output", "the sound holds NaN or Inf"};
   }
   const std::size_t length = samples.size() / audio_channels;
-  for (std::size_t start = 0; start < length; start += codec_->frame_size) {
+  for (int channel = 0; channel < audio_channels; ++channel) {
+    std::ranges::transform(samples.subspan(channel * length, length), std::back_inserter(waiting_[channel]),
+                           [](float sample) { return std::clamp(sample, -1.0F, 1.0F); });
+  }
+  encode_waiting(packet_samples, sink);
+}
+
+void SoundEncoder::finish(const PacketSink& sink, std::int64_t least_samples) {
+  for (std::vector<float>& channel : waiting_) channel.resize(std::max(std::ssize(channel), least_samples - encoded_));
+  encode_waiting(1, sink);
+  send(*codec_, nullptr, sink);
+}
+
+void SoundEncoder::encode_waiting(std::int64_t least_samples, const PacketSink& sink) {
+  const std::int64_t length = std::ssize(waiting_[0]);
+  std::int64_t start = 0;
+  while (length - start >= least_samples) {
     const auto frame = own(av_frame_alloc());
     frame->format = codec_->sample_fmt;
-    frame->nb_samples = static_cast<int>(std::min<std::size_t>(codec_->frame_size, length - start));
-    frame->pts = static_cast<std::int64_t>(start);
+    frame->nb_samples = static_cast<int>(std::min(packet_samples, length - start));
+    frame->pts = encoded_ + start;
     av_channel_layout_default(&frame->ch_layout, audio_channels);
     check_encoding(av_frame_get_buffer(frame.get(), 0), "allocating sound");
     for (int channel = 0; channel < audio_channels; ++channel) {
-      std::ranges::transform(samples.subspan(channel * length + start, frame->nb_samples),
-                             reinterpret_cast<float*>(frame->data[channel]),
-                             [](float sample) { return std::clamp(sample, -1.0F, 1.0F); });
+      std::copy_n(&waiting_[channel][start], frame->nb_samples, reinterpret_cast<float*>(frame->data[channel]));
     }
+    start += frame->nb_samples;
     send(*codec_, frame.get(), sink);
   }
-  send(*codec_, nullptr, sink);
+  for (std::vector<float>& channel : waiting_) channel.erase(channel.begin(), channel.begin() + start);
+  encoded_ += start;
 }
 
 }  // namespace backlot

@@ -26,6 +26,8 @@ void capture_log() {
   first_error[0] = '\0';
 }
 
+bool has_logged_error() { return first_error[0] != '\0'; }
+
 std::string explain(int status) {
   if (first_error[0] == '\0') av_strerror(status, first_error.data(), first_error.size());
   std::string reason = first_error.data();

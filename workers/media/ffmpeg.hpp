@@ -36,6 +36,8 @@ Owned<Handle> own(Handle* handle) {
 /// Keeps FFmpeg's log off stderr, for the whole process, and forgets what this thread has logged.
 void capture_log();
 
+bool has_logged_error();
+
 /// The first error that FFmpeg has logged on this thread since capture_log(), or else the meaning of `status`.
 std::string explain(int status);
 

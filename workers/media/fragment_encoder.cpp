@@ -12,7 +12,6 @@ namespace backlot {
 namespace {
 
 constexpr int frames_per_fragment = 12;
-constexpr std::int64_t packet_samples = 1024;
 
 /// A packet depends on the sound on either side of it.
 constexpr std::int64_t margin = 2 * packet_samples;
@@ -54,21 +53,23 @@ std::int64_t first_sample(std::int64_t frame) {
 
 class FragmentEncoder::Pipeline {
 public:
-  Pipeline(SegmentShape shape, int crf, const std::string& comment, Listener listener)
+  Pipeline(SegmentShape shape, int crf, const Tags& tags, Listener listener)
       : shape_{shape},
         listener_{std::move(listener)},
         video_{live_encoder(shape.size, crf)},
-        muxer_{memory_output(bytes_), video_.codec(), audio_.codec(), comment, Mp4Muxer::Layout::fragments},
+        muxer_{memory_output(bytes_), video_.codec(), audio_.codec(), tags, Mp4Muxer::Layout::fragments},
         bytes_to_skip_{static_cast<std::size_t>(shape.skipped) * shape.size.width * shape.size.height * 3 / 2} {}
 
   void add_audio(std::span<const float> samples) {
     const std::int64_t early = sample_at(shape_.first_frame) - first_sample(shape_.first_frame);
-    const std::int64_t length = samples_in(length_in_frames());
-    audio_.encode(excerpt(samples, sample_at(shape_.skipped) - early - margin, length + 2 * margin),
-                  [&](AVPacket& packet) {
-                    packet.dts = packet.pts -= margin;
-                    if (packet.pts >= 0 && packet.pts < length) sound_.push_back(ffmpeg::own(av_packet_clone(&packet)));
-                  });
+    const std::int64_t packets = (samples_to_cover(length_in_frames()) + packet_samples - 1) / packet_samples;
+    const std::int64_t length = packets * packet_samples;
+    const PacketSink keep = [&](AVPacket& packet) {
+      packet.dts = packet.pts -= margin;
+      if (packet.pts >= 0 && packet.pts < length) sound_.push_back(ffmpeg::own(av_packet_clone(&packet)));
+    };
+    audio_.encode(excerpt(samples, sample_at(shape_.skipped) - early - margin, length + 2 * margin), keep);
+    audio_.finish(keep);
   }
 
   void add_frames(std::span<const std::uint8_t> pixels) {
@@ -93,7 +94,7 @@ private:
 
   void end_fragment() {
     if (sound_.empty()) refuse_encoding("frames were given before the sound");
-    for (; !sound_.empty() && sound_.front()->pts < samples_in(frames_); sound_.pop_front()) {
+    for (; !sound_.empty() && (complete() || sound_.front()->pts < samples_in(frames_)); sound_.pop_front()) {
       muxer_.write(audio_.codec(), *sound_.front());
     }
     muxer_.end_fragment();
@@ -114,9 +115,9 @@ private:
   int frames_ = 0;
 };
 
-FragmentEncoder::FragmentEncoder(SegmentShape shape, int crf, const std::string& comment, Listener listener) {
+FragmentEncoder::FragmentEncoder(SegmentShape shape, int crf, const Tags& tags, Listener listener) {
   ffmpeg::capture_log();
-  pipeline_ = std::make_unique<Pipeline>(shape, crf, comment, std::move(listener));
+  pipeline_ = std::make_unique<Pipeline>(shape, crf, tags, std::move(listener));
 }
 
 FragmentEncoder::~FragmentEncoder() = default;

@@ -4,10 +4,10 @@
 #include <functional>
 #include <memory>
 #include <span>
-#include <string>
 #include <string_view>
 
 #include "scheduler/geometry.hpp"
+#include "workers/media/tags.hpp"
 
 namespace backlot {
 
@@ -29,12 +29,13 @@ std::int64_t first_sample(std::int64_t frame);
 /// The file comes in pieces: its header, and then fragments that each begin with a key frame. They are cut at the same
 /// frames whoever encodes the segment, so one attempt's pieces can follow another's. The sound is cut on the packet
 /// grid of the whole video, so segments join without padding or drift, and the codec's own window fades one into the
-/// next. Input and errors are as for Mp4Encoder. After an error it must not be used.
+/// next. The sound lasts at least as long as the picture, so its last packet may be one that the next segment's first
+/// replaces. Input and errors are as for Mp4Encoder. After an error it must not be used.
 class FragmentEncoder {
 public:
   using Listener = std::function<void(std::string_view piece)>;
 
-  FragmentEncoder(SegmentShape shape, int crf, const std::string& comment, Listener listener);
+  FragmentEncoder(SegmentShape shape, int crf, const Tags& tags, Listener listener);
   ~FragmentEncoder();
 
   void add_audio(std::span<const float> samples);

@@ -1,7 +1,7 @@
 #include "workers/media/fragments.hpp"
 
 #include <algorithm>
-#include <array>
+#include <deque>
 #include <utility>
 
 extern "C" {
@@ -9,6 +9,7 @@ extern "C" {
 }
 
 #include "workers/media/encoders.hpp"
+#include "workers/media/fragment_encoder.hpp"
 #include "workers/media/mp4_muxer.hpp"
 
 namespace backlot {
@@ -50,10 +51,7 @@ public:
     return codec;
   }
 
-  std::string comment() const {
-    const AVDictionaryEntry* const entry = av_dict_get(input_->metadata, "comment", nullptr, 0);
-    return entry ? entry->value : "";
-  }
+  Tags tags() const { return {tag("comment"), tag("provenance")}; }
 
   bool read(AVPacket& packet) {
     const int status = av_read_frame(input_, &packet);
@@ -62,9 +60,70 @@ public:
   }
 
 private:
+  std::string tag(const char* name) const {
+    const AVDictionaryEntry* const entry = av_dict_get(input_->metadata, name, nullptr, 0);
+    return entry ? entry->value : "";
+  }
+
   std::string_view unread_;
   Owned<AVIOContext> io_;
   AVFormatContext* input_ = nullptr;
+};
+
+class Joiner {
+public:
+  Joiner(const SegmentReader& first, std::unique_ptr<MediaOutput> output)
+      : video_{first.track(0, frames_per_second)}, audio_{first.track(1, audio_sample_rate)} {
+    video_->framerate = {frames_per_second, 1};
+    audio_->frame_size = packet_samples;
+    muxer_.emplace(std::move(output), *video_, *audio_, Tags{});
+  }
+
+  void add(SegmentReader& segment) {
+    muxer().set_tags(segment.tags());
+    sound_.clear();
+    for (const auto packet = own(av_packet_alloc()); segment.read(*packet); av_packet_unref(packet.get())) {
+      if (packet->stream_index == 0) {
+        packet->pts = packet->dts = frames_++;
+        muxer().write(*video_, *packet);
+      } else {
+        sound_.push_back(own(av_packet_clone(packet.get())));
+      }
+    }
+    write_sound(first_sample(frames_));
+  }
+
+  int finish() {
+    const std::int64_t end = samples_to_cover(frames_);
+    write_sound(end);
+    // The last segment's sound may lie up to half a packet early.
+    if (samples_ < end) {
+      SoundEncoder silence;
+      silence.finish([this](AVPacket& packet) { sound_.push_back(own(av_packet_clone(&packet))); }, end - samples_);
+      write_sound(end);
+    }
+    muxer().finish();
+    return frames_;
+  }
+
+private:
+  Mp4Muxer& muxer() { return muxer_.value(); }
+
+  void write_sound(std::int64_t end) {
+    for (; !sound_.empty() && samples_ < end; sound_.pop_front()) {
+      AVPacket& packet = *sound_.front();
+      packet.pts = packet.dts = samples_;
+      samples_ += packet.duration = std::min(packet_samples, end - samples_);
+      muxer().write(*audio_, packet);
+    }
+  }
+
+  Owned<AVCodecContext> video_;
+  Owned<AVCodecContext> audio_;
+  std::optional<Mp4Muxer> muxer_;
+  std::deque<Owned<AVPacket>> sound_;  ///< What is left of it lies where the next segment's will, if one comes.
+  int frames_ = 0;
+  std::int64_t samples_ = 0;
 };
 
 }  // namespace
@@ -84,29 +143,14 @@ std::vector<std::string_view> pieces_of(std::string_view segment) {
 }
 
 int join_segments(const std::function<std::optional<std::string>()>& next, std::unique_ptr<MediaOutput> output) {
-  constexpr std::array<std::int64_t, 2> packet_ticks{1, 1024};
   ffmpeg::capture_log();
-  std::array<Owned<AVCodecContext>, 2> tracks;
-  std::array<std::int64_t, 2> ticks{};
-  std::optional<Mp4Muxer> muxer;
-  const auto packet = own(av_packet_alloc());
+  std::optional<Joiner> joiner;
   while (const std::optional<std::string> segment = next()) {
     SegmentReader reader{*segment};
-    if (!muxer) {
-      tracks = {reader.track(0, frames_per_second), reader.track(1, audio_sample_rate)};
-      tracks[0]->framerate = {frames_per_second, 1};
-      tracks[1]->frame_size = packet_ticks[1];
-      muxer.emplace(std::exchange(output, nullptr), *tracks[0], *tracks[1], reader.comment());
-    }
-    while (reader.read(*packet)) {
-      const int track = packet->stream_index;
-      packet->pts = packet->dts = ticks.at(track);
-      ticks[track] += packet->duration = packet_ticks[track];
-      muxer->write(*tracks[track], *packet);
-    }
+    if (!joiner) joiner.emplace(reader, std::exchange(output, nullptr));
+    joiner->add(reader);
   }
-  if (muxer) muxer->finish();
-  return static_cast<int>(ticks[0]);
+  return joiner ? joiner->finish() : 0;
 }
 
 }  // namespace backlot

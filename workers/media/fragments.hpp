@@ -15,8 +15,9 @@ namespace backlot {
 /// The pieces in which it came.
 std::vector<std::string_view> pieces_of(std::string_view segment);
 
-/// Makes one ordinary MP4 of the segments that `next` yields, which have one size, with the first one's comment.
-/// Returns its count of frames, and writes nothing if that is 0. Errors are as for Mp4Encoder.
+/// Makes one ordinary MP4 of the segments that `next` yields, which have one size, with the last one's tags.
+/// Its sound ends with its picture. Returns its count of frames, and writes nothing if that is 0. Errors are as for
+/// Mp4Encoder.
 int join_segments(const std::function<std::optional<std::string>()>& next, std::unique_ptr<MediaOutput> output);
 
 }  // namespace backlot

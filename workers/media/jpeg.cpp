@@ -1,6 +1,7 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <memory>
 
 // clang-format off: jerror.h depends on jpeglib.h's settings.
@@ -46,11 +47,29 @@ struct Codec : State {
   ~Codec() { jpeg_destroy(reinterpret_cast<j_common_ptr>(static_cast<State*>(this))); }
 };
 
-/// The inks come inverted, as Adobe's programs write them.
-void cmyk_to_rgb(const std::vector<std::uint8_t>& inks, std::uint8_t* rgb) {
-  for (std::size_t at = 0; at < inks.size(); at += 4) {
-    for (int channel = 0; channel < 3; ++channel) *rgb++ = (inks[at + channel] * inks[at + 3] + 127) / 255;
+/// Reads the segments before the picture. libjpeg could save them, but in a time that grows with the square of their
+/// count.
+void read_metadata(std::string_view bytes, codecs::Raster& raster) {
+  constexpr std::string_view profile_mark{"ICC_PROFILE\0", 12};
+  std::string_view exif;
+  std::map<std::uint8_t, std::string_view> profile_parts;
+  for (std::string_view rest = bytes.substr(2); rest.size() > 4 && !rest.starts_with("\xFF\xDA");) {
+    // Like libjpeg, this passes over stray bytes between segments.
+    if (rest[0] != '\xFF' || rest[1] == '\xFF' || rest[1] == '\0') {
+      rest.remove_prefix(1);
+      continue;
+    }
+    const std::size_t length = std::max<std::size_t>(codecs::big_endian(rest, 2, 2), 2);
+    const std::string_view content = rest.substr(4, length - 2);
+    if (rest[1] == '\xE1' && content.starts_with("Exif") && exif.empty()) exif = content;
+    // After the mark come the part's number and the count of parts.
+    if (rest[1] == '\xE2' && content.starts_with(profile_mark) && content.size() > profile_mark.size() + 2) {
+      profile_parts.emplace(content[profile_mark.size()], content.substr(profile_mark.size() + 2));
+    }
+    rest.remove_prefix(std::min(2 + length, rest.size()));
   }
+  for (const auto& [number, part] : profile_parts) raster.profile += part;
+  codecs::apply_exif(exif, raster);
 }
 
 }  // namespace
@@ -63,23 +82,18 @@ codecs::Raster codecs::read_jpeg(std::string_view bytes) {
   jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
   jpeg_read_header(&jpeg, TRUE);
 
-  Raster raster = Raster::blank(jpeg.image_width, jpeg.image_height, false);
-  // The segments before the picture. libjpeg could save them, but in a time that grows with the square of their count.
-  for (std::string_view rest = bytes.substr(2); rest.size() > 4 && rest[0] == '\xFF' && rest[1] != '\xDA';) {
-    const std::size_t length = static_cast<std::uint8_t>(rest[2]) << 8 | static_cast<std::uint8_t>(rest[3]);
-    const std::string_view content = rest.substr(4, length - 2);
-    if (rest[1] == '\xE1' && content.starts_with("Exif") && raster.exif.empty()) raster.exif = content;
-    rest.remove_prefix(rest[1] == '\xFF' ? 1 : std::min(2 + length, rest.size()));
-  }
-
   const bool is_cmyk = jpeg.num_components == 4;
+  Raster raster = Raster::blank(jpeg.image_width, jpeg.image_height, {.is_cmyk = is_cmyk});
+  read_metadata(bytes, raster);
   jpeg.out_color_space = is_cmyk ? JCS_CMYK : JCS_RGB;
   jpeg_start_decompress(&jpeg);
-  std::vector<std::uint8_t> inks(is_cmyk ? 4 * raster.size.width : 0);
   for (int y = 0; y < raster.size.height; ++y) {
-    JSAMPROW row = is_cmyk ? inks.data() : raster.row(y);
+    JSAMPROW row = raster.row(y);
     jpeg_read_scanlines(&jpeg, &row, 1);
-    cmyk_to_rgb(inks, raster.row(y));
+  }
+  // The inks come inverted, as Adobe's programs write them.
+  if (is_cmyk) {
+    for (std::uint8_t& ink : raster.pixels) ink = 255 - ink;
   }
   return raster;
 }

@@ -9,12 +9,12 @@ namespace backlot {
 
 class Mp4Encoder::Pipeline {
 public:
-  Pipeline(std::unique_ptr<MediaOutput> output, Size size, const EncoderSettings& settings, const std::string& comment)
-      : video_{size, settings}, muxer_{std::move(output), video_.codec(), audio_.codec(), comment} {}
+  Pipeline(std::unique_ptr<MediaOutput> output, Size size, const EncoderSettings& settings, const Tags& tags)
+      : video_{size, settings}, muxer_{std::move(output), video_.codec(), audio_.codec(), tags} {}
 
   void add_audio(std::span<const float> samples) {
     if (has_audio_) refuse_encoding("the sound was given twice");
-    audio_.encode(samples, [this](AVPacket& packet) { muxer_.write(audio_.codec(), packet); });
+    audio_.encode(samples, write_audio_);
     has_audio_ = true;
   }
 
@@ -28,6 +28,7 @@ public:
   void finish() {
     video_.finish(write_video_);
     if (!has_audio_) refuse_encoding("the clip has no sound");
+    audio_.finish(write_audio_, samples_to_cover(video_.frames()));
     muxer_.finish();
   }
 
@@ -36,17 +37,17 @@ private:
   SoundEncoder audio_;
   Mp4Muxer muxer_;
   PacketSink write_video_ = [this](AVPacket& packet) { muxer_.write(video_.codec(), packet); };
+  PacketSink write_audio_ = [this](AVPacket& packet) { muxer_.write(audio_.codec(), packet); };
   bool has_audio_ = false;
 };
 
-Mp4Encoder::Mp4Encoder(std::filesystem::path path, Size size, const EncoderSettings& settings,
-                       const std::string& comment)
-    : Mp4Encoder{file_output(std::move(path)), size, settings, comment} {}
+Mp4Encoder::Mp4Encoder(std::filesystem::path path, Size size, const EncoderSettings& settings, const Tags& tags)
+    : Mp4Encoder{file_output(std::move(path)), size, settings, tags} {}
 
 Mp4Encoder::Mp4Encoder(std::unique_ptr<MediaOutput> output, Size size, const EncoderSettings& settings,
-                       const std::string& comment) {
+                       const Tags& tags) {
   ffmpeg::capture_log();
-  pipeline_ = std::make_unique<Pipeline>(std::move(output), size, settings, comment);
+  pipeline_ = std::make_unique<Pipeline>(std::move(output), size, settings, tags);
 }
 
 Mp4Encoder::Mp4Encoder(Mp4Encoder&&) noexcept = default;

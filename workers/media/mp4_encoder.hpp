@@ -9,6 +9,7 @@
 #include "scheduler/error.hpp"
 #include "scheduler/geometry.hpp"
 #include "workers/media/output.hpp"
+#include "workers/media/tags.hpp"
 
 namespace backlot {
 
@@ -28,15 +29,14 @@ void check_encoder(const EncoderSettings& settings);
 /// the file at once, and every later call throws it again. So does destruction before finish(), without throwing.
 class Mp4Encoder {
 public:
-  /// `comment` goes into the file's metadata unless it is empty.
-  Mp4Encoder(std::filesystem::path path, Size size, const EncoderSettings& settings, const std::string& comment = {});
-  Mp4Encoder(std::unique_ptr<MediaOutput> output, Size size, const EncoderSettings& settings,
-             const std::string& comment = {});
+  Mp4Encoder(std::filesystem::path path, Size size, const EncoderSettings& settings, const Tags& tags = {});
+  Mp4Encoder(std::unique_ptr<MediaOutput> output, Size size, const EncoderSettings& settings, const Tags& tags = {});
   Mp4Encoder(Mp4Encoder&&) noexcept;
   Mp4Encoder& operator=(Mp4Encoder&&) noexcept;
   ~Mp4Encoder();
 
   /// The whole sound, once, before any frame: all of the left channel and then all of the right, clipped to [-1, 1].
+  /// If it ends before the picture, silence fills the rest: other tools would drop the frames that have no sound.
   void add_audio(std::span<const float> samples);
 
   /// The next whole frames: unpadded yuv420p, BT.709 in limited range, each chroma sample at the centre of its block.

@@ -53,7 +53,7 @@ Mp4Muxer::Cursor::Cursor(Mp4Muxer& muxer, bool writes) : muxer{muxer} {
 }
 
 Mp4Muxer::Mp4Muxer(std::unique_ptr<MediaOutput> output, const AVCodecContext& video, const AVCodecContext& audio,
-                   const std::string& comment, Layout layout)
+                   const Tags& tags, Layout layout)
     : output_{std::move(output)} {
   AVFormatContext* format = nullptr;
   check(avformat_alloc_output_context2(&format, nullptr, "mp4", ""), "starting an MP4");
@@ -77,7 +77,9 @@ Mp4Muxer::Mp4Muxer(std::unique_ptr<MediaOutput> output, const AVCodecContext& vi
   // The edit lists count in these ticks. The default, milliseconds, cannot say where a sample or a frame ends.
   check(av_opt_set_int(format->priv_data, "movie_timescale", std::lcm(frames_per_second, audio_sample_rate), 0),
         "setting the MP4's time scale");
-  if (!comment.empty()) check(av_dict_set(&format->metadata, "comment", comment.c_str(), 0), "setting the comment");
+  // Without this FFmpeg writes only the tags that iTunes has names for.
+  check(av_opt_set(format->priv_data, "movflags", "+use_metadata_tags", 0), "setting the MP4's flags");
+  set_tags(tags);
 
   add_stream(video);
   add_stream(audio);
@@ -108,6 +110,12 @@ void Mp4Muxer::end_fragment() {
   check(av_write_frame(format_.get(), nullptr), "writing a fragment");
   avio_flush(format_->pb);
   check(format_->pb->error, "writing a fragment");
+}
+
+void Mp4Muxer::set_tags(const Tags& tags) {
+  for (const auto& [name, value] : {std::pair{"comment", tags.comment}, {"provenance", tags.provenance}}) {
+    check(av_dict_set(&format_->metadata, name, value.empty() ? nullptr : value.c_str(), 0), "setting the MP4's tags");
+  }
 }
 
 void Mp4Muxer::finish() {

@@ -2,10 +2,10 @@
 
 #include <exception>
 #include <memory>
-#include <string>
 
 #include "workers/media/ffmpeg.hpp"
 #include "workers/media/output.hpp"
+#include "workers/media/tags.hpp"
 
 namespace backlot {
 
@@ -18,7 +18,7 @@ public:
   };
 
   Mp4Muxer(std::unique_ptr<MediaOutput> output, const AVCodecContext& video, const AVCodecContext& audio,
-           const std::string& comment, Layout layout = Layout::index_first);
+           const Tags& tags, Layout layout = Layout::index_first);
   Mp4Muxer(const Mp4Muxer&) = delete;
   Mp4Muxer& operator=(const Mp4Muxer&) = delete;
 
@@ -26,6 +26,9 @@ public:
   void write(const AVCodecContext& encoder, AVPacket& packet);
 
   void end_fragment();
+
+  /// Replaces the tags, which are written with the index.
+  void set_tags(const Tags& tags);
 
   /// Writes the index and commits the output.
   void finish();

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <vector>
 
+#include "workers/media/loudness.hpp"
+
 namespace backlot {
 namespace {
 
@@ -45,22 +47,9 @@ ClipMeasures measure_clip(const std::filesystem::path& path) {
     measures.longest_still = std::max(measures.longest_still, ++still_frames);
   };
 
-  // For even and odd samples apart, since the channels of stereo may each have an offset of their own.
-  struct Sums {
-    double count = 0, values = 0, squares = 0;
-    double variance() const { return count == 0 ? 0 : squares / count - std::pow(values / count, 2); }
-  } left, right;
-  const auto on_samples = [&](std::span<const float> samples) {
-    for (std::size_t i = 0; i < samples.size(); ++i) {
-      Sums& sums = i % 2 == 0 ? left : right;
-      const double sample = samples[i];
-      sums = {sums.count + 1, sums.values + sample, sums.squares + sample * sample};
-    }
-  };
-
-  measures.contents = read_clip(path, {on_frame, on_samples});
-  if (const double power = (left.variance() + right.variance()) / 2; power > 0)
-    measures.loudness = 10 * std::log10(power);
+  LoudnessMeter meter;
+  measures.contents = read_clip(path, {on_frame, [&](auto samples) { meter.add_interleaved(samples); }});
+  measures.loudness = meter.level();
   return measures;
 }
 

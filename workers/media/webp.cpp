@@ -15,16 +15,20 @@ codecs::Raster codecs::read_webp(std::string_view bytes) {
   if (!file || !WebPDemuxGetFrame(file.get(), 1, &frame)) refuse_damaged("WebP", "its chunks cannot be read");
 
   Raster raster = Raster::blank(WebPDemuxGetI(file.get(), WEBP_FF_CANVAS_WIDTH),
-                                WebPDemuxGetI(file.get(), WEBP_FF_CANVAS_HEIGHT), true);
+                                WebPDemuxGetI(file.get(), WEBP_FF_CANVAS_HEIGHT), {.has_alpha = true});
   // An animation's frame may cover only part of the canvas. The demuxer has checked that it lies within it.
   const std::size_t start = frame.y_offset * raster.stride() + frame.x_offset * 4;
   if (!WebPDecodeRGBAInto(frame.fragment.bytes, frame.fragment.size, &raster.pixels.at(start),
                           raster.pixels.size() - start, static_cast<int>(raster.stride()))) {
     refuse_damaged("WebP", "its pixels cannot be decoded");
   }
-  if (WebPChunkIterator exif{}; WebPDemuxGetChunk(file.get(), "EXIF", 1, &exif)) {
-    raster.exif.assign(exif.chunk.bytes, exif.chunk.bytes + exif.chunk.size);
-  }
+  const auto chunk = [&](const char* name) -> std::string_view {
+    WebPChunkIterator found{};
+    if (!WebPDemuxGetChunk(file.get(), name, 1, &found)) return {};
+    return {reinterpret_cast<const char*>(found.chunk.bytes), found.chunk.size};
+  };
+  raster.profile = chunk("ICCP");
+  apply_exif(chunk("EXIF"), raster);
   return raster;
 }
 

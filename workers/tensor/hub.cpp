@@ -96,4 +96,16 @@ fs::path find_adapter(const std::string& adapter) {
                   adapter, hub_cache().string()));
 }
 
+std::optional<HubOrigin> hub_origin(const fs::path& path) {
+  constexpr std::string_view prefix = "models--";
+  for (fs::path snapshot = path; snapshot.has_relative_path(); snapshot = snapshot.parent_path()) {
+    std::string repository = snapshot.parent_path().parent_path().filename();
+    const std::size_t slash = repository.find("--", prefix.size());
+    if (snapshot.parent_path().filename() != "snapshots" || !repository.starts_with(prefix)) continue;
+    if (slash != std::string::npos) repository.replace(slash, 2, "/");
+    return HubOrigin{repository.substr(prefix.size()), snapshot.filename(), path.lexically_relative(snapshot)};
+  }
+  return std::nullopt;
+}
+
 }  // namespace backlot::tensor

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <functional>
+#include <vector>
+
 #include "workers/tensor/float8.hpp"
 #include "workers/tensor/ops.hpp"
 #include "workers/tensor/weights.hpp"
@@ -9,11 +12,21 @@ namespace backlot::tensor {
 enum class Bias { no, yes };
 
 struct Linear {
-  Tensor weight;  ///< [out, in]
-  Tensor bias;    ///< [out], or undefined.
-  Tensor scales;  ///< Of a weight in 8 bits, whose results are bf16.
+  Tensor weight;    ///< [out, in]
+  Tensor bias;      ///< [out], or undefined.
+  Tensor scales;    ///< Of a weight in 8 bits, whose results are bf16.
+  SideUpdate side;  ///< It stays in 16 bits, and has products of its own.
+
+  using Cut = std::function<Tensor(const Tensor&)>;
 
   static Linear load(const Weights& weights, std::int64_t in, std::int64_t out, Bias bias);
+  /// One layer with the outputs of all, in turn. They have no biases.
+  static Linear joined(const std::vector<Linear>& layers);
+
+  /// With the outputs that `cut` takes along axis 0, or the inputs that it takes along axis 1. Not for 8 bits.
+  Linear with_outputs(const Cut& cut) const;
+  Linear with_inputs(const Cut& cut) const;
+
   void round_to_float8();
 
   Tensor operator()(const Tensor& x) const;

@@ -1,7 +1,6 @@
 #include "workers/tensor/merge.hpp"
 
-#include <future>
-
+#include <ATen/ops/constant_pad_nd.h>
 #include <fmt/core.h>
 
 #include "workers/tensor/device.hpp"
@@ -9,15 +8,20 @@
 namespace backlot::tensor {
 namespace {
 
+/// The most that rounding may move a merged weight, as a share of its update. In bf16 that takes an update of about 2%.
+constexpr double rounding_allowed = 0.1;
+
+/// Tensor cores want rows of a multiple of this length.
+constexpr std::int64_t rank_multiple = 8;
+
 /// A copy, widened only after the transfer.
 Tensor in_float32(const Tensor& weight, at::Device device) {
   return upload(weight, device, weight.scalar_type()).to(at::kFloat);
 }
 
-/// `base` is undefined for a replacement.
-Tensor merged(const Tensor& base, const Change& change, double strength, at::Device device) {
+/// Takes over `weight`, which is in float32, or undefined for a replacement.
+Tensor merged(Tensor weight, const Change& change, double strength, at::Device device) {
   if (change.replacement.defined()) return in_float32(change.replacement, device).mul_(strength);
-  Tensor weight = in_float32(base, device);
   if (change.up.defined()) {
     weight.addmm_(in_float32(change.up, device), in_float32(change.down, device), 1, strength * change.scale);
   }
@@ -25,8 +29,14 @@ Tensor merged(const Tensor& base, const Change& change, double strength, at::Dev
   return weight;
 }
 
+SideUpdate factors_of(const Change& change, double strength, at::Device device) {
+  const std::int64_t padding = (rank_multiple - change.down.size(0) % rank_multiple) % rank_multiple;
+  return {at::constant_pad_nd(in_float32(change.down, device), {0, 0, 0, padding}),
+          at::constant_pad_nd(in_float32(change.up, device).mul_(strength * change.scale), {0, padding})};
+}
+
 std::string digest_of(const std::shared_ptr<const Adapter>& adapter) {
-  std::string text = fmt::format("{} {}", digest(adapter->file.bytes()), adapter->strength);
+  std::string text = fmt::format("{} {}", adapter->sha256.get(), adapter->strength);
   for (const auto& [name, change] : adapter->changes) text += fmt::format(" {}", change.scale);
   return digest(text);
 }
@@ -44,17 +54,40 @@ public:
   Tensor read(const std::string& name, at::IntArrayRef shape, Home home) override {
     const Change* change = change_to(name);
     if (!change) return base_->read(name, shape, home);
-    return merged(base_for(*change, name, shape, home), *change, adapter_->strength, device_);
+    const Tensor base = change->replacement.defined() ? Tensor{} : in_float32(base_->read(name, shape, home), device_);
+    return merged(base, *change, adapter_->strength, device_);
+  }
+
+  SplitWeight split(const std::string& name, at::IntArrayRef shape, at::ScalarType type) override {
+    const bool may_split = !adapter_->always_merged && type != at::kFloat;
+    may_have_split_ |= may_split;
+    const Change* change = change_to(name);
+    if (!change) return base_->split(name, shape, type);
+    if (!may_split || (change->replacement.defined() && !base_->has(name))) return {read(name, shape, Home::device)};
+
+    const Tensor base = in_float32(base_->read(name, shape, Home::device), device_);
+    const Tensor sum = merged(base.clone(), *change, adapter_->strength, device_);
+    const Tensor update = sum - base;
+    const auto size = update.norm().item<double>();
+    if (size == 0 || (sum.to(type) - sum).norm().item<double>() <= rounding_allowed * size) return {sum};
+    const bool low_rank = change->up.defined() && !change->delta.defined();
+    return {base, low_rank ? factors_of(*change, adapter_->strength, device_) : SideUpdate{.up = update}};
   }
 
   Fetch defer(const std::string& name, at::IntArrayRef shape) override {
-    const Change* found = change_to(name);
-    if (!found) return base_->defer(name, shape);
-    return [base = base_for(*found, name, shape, Home::host), change = *found, strength = adapter_->strength](
-               at::Device device, at::ScalarType type) { return merged(base, change, strength, device).to(type); };
+    const Change* change = change_to(name);
+    if (!change) return base_->defer(name, shape);
+    const Fetch base = change->replacement.defined() ? Fetch{} : base_->defer(name, shape);
+    return [base, change, adapter = adapter_](at::Device device, at::ScalarType type) {
+      const bool round_sum = adapter->always_merged;
+      const Tensor weight = base ? base(device, round_sum ? at::kFloat : type).to(at::kFloat) : Tensor{};
+      return merged(weight, *change, adapter->strength, device).to(round_sum ? type : at::kFloat);
+    };
   }
 
-  std::string fingerprint() const override { return base_->fingerprint() + digest_.get(); }
+  std::string fingerprint() const override {
+    return base_->fingerprint() + digest_.get() + (may_have_split_ ? " split" : "");
+  }
 
 private:
   const Change* change_to(const std::string& name) const {
@@ -62,14 +95,11 @@ private:
     return found == adapter_->changes.end() ? nullptr : &found->second;
   }
 
-  Tensor base_for(const Change& change, const std::string& name, at::IntArrayRef shape, Home home) {
-    return change.replacement.defined() ? Tensor{} : base_->read(name, shape, home);
-  }
-
   std::unique_ptr<WeightSource> base_;
   std::shared_ptr<const Adapter> adapter_;
   at::Device device_;
   std::shared_future<std::string> digest_;  ///< Gigabytes are hashed while the weights load.
+  bool may_have_split_ = false;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <map>
 #include <memory>
 #include <string>
@@ -19,13 +20,17 @@ struct Change {
 };
 
 struct Adapter {
-  SafetensorsFile file;
-  std::map<std::string, Change> changes;  ///< By parameter, and already checked against the model's shapes.
+  std::filesystem::path file;
+  std::string name;                        ///< For clients, so it is no path of this machine.
+  std::shared_future<std::string> sha256;  ///< Of the file, which is hashed when this is first asked for.
+  std::map<std::string, Change> changes;   ///< By parameter, and already checked against the model's shapes.
   double strength = 1;
+  bool always_merged = false;  ///< Its makers round the sum, whatever that loses, and so the model is the rounded one.
 };
 
-/// `base` with the adapter merged in. Each changed weight is computed on `device` in float32, so that whoever places it
-/// rounds once. One that stays on the host is merged as it is fetched, and so takes no memory of its own there.
+/// `base` with the adapter applied. Each changed weight is computed on `device` in float32, so that whoever places it
+/// rounds once, but split() leaves an update on the side if that rounding would spoil it. A weight that stays on the
+/// host is merged as it is fetched, and so takes no memory of its own there.
 /// The fingerprint covers every byte of the adapter.
 std::unique_ptr<WeightSource> merged_weights(std::unique_ptr<WeightSource> base, std::shared_ptr<const Adapter> adapter,
                                              at::Device device);

@@ -28,6 +28,11 @@ T* data(const Tensor& tensor, at::ScalarType type) {
   return static_cast<T*>(tensor.data_ptr());
 }
 
+/// A norm's weight that holds an adapter's small update is in float32, which only the plain forms take.
+bool fits(const Tensor& weight, const Tensor& x) {
+  return !weight.defined() || weight.scalar_type() == x.scalar_type();
+}
+
 float* floats(const Tensor& tensor) { return data<float>(tensor, at::kFloat); }
 
 int size(const Tensor& tensor, int axis) { return tensor.defined() ? static_cast<int>(tensor.size(axis)) : 0; }
@@ -111,7 +116,7 @@ void gated_residual(const Tensor& x, const Update& update, const Tensor& classes
 
 Tensor norm_modulate(const Tensor& x, const Update& update, const RmsNorm& norm, const Modulation& modulation,
                      const Tensor& classes, at::ScalarType type) {
-  if (x.is_cuda()) {
+  if (x.is_cuda() && fits(norm.weight, x)) {
     Tensor out = x.new_empty(x.sizes(), type);
     cuda::ResidualNorm job = norm_job(x, update, norm, modulation, classes, type);
     job.out = data(out, type);
@@ -172,7 +177,7 @@ Operand swiglu_to_float8(const Tensor& x) {
 
 Operand norm_to_float8(const Tensor& x, const Update& update, const RmsNorm& norm, const Modulation& modulation,
                        const Tensor& classes, at::ScalarType type) {
-  if (x.is_cuda()) {
+  if (x.is_cuda() && fits(norm.weight, x)) {
     Operand out = empty_float8(x, x.size(1));
     cuda::ResidualNorm job = norm_job(x, update, norm, modulation, classes, type);
     job.out = out.values.data_ptr();
@@ -183,7 +188,7 @@ Operand norm_to_float8(const Tensor& x, const Update& update, const RmsNorm& nor
 }
 
 Tensor qk_norm_rotate(const Tensor& qkv, const QkNorm& norm, const Rotation& rotation) {
-  if (qkv.is_cuda()) {
+  if (qkv.is_cuda() && fits(norm.query_weight, qkv) && fits(norm.key_weight, qkv)) {
     const at::ScalarType type = qkv.scalar_type();
     const Tensor swapped = qkv.transpose(0, 1);
     Tensor out = qkv.size(1) == 1 ? swapped : qkv.new_empty(swapped.sizes());

@@ -109,9 +109,14 @@ Tensor view_of(const StoredTensor& stored, const std::string& name) {
   return aligned;
 }
 
+SplitWeight WeightSource::split(const std::string& name, at::IntArrayRef shape, at::ScalarType /*type*/) {
+  return {read(name, shape, Home::device)};
+}
+
 Fetch WeightSource::defer(const std::string& name, at::IntArrayRef shape) {
   return [weight = read(name, shape, Home::host)](at::Device device, at::ScalarType type) {
-    return upload(weight, device, type);
+    const bool widens = at::elementSize(type) > at::elementSize(weight.scalar_type());  // Only after the transfer.
+    return upload(weight, device, widens ? weight.scalar_type() : type).to(type);
   };
 }
 
@@ -137,6 +142,17 @@ Weights Weights::as(at::ScalarType type) const {
 
 Tensor Weights::read(std::string_view name, at::IntArrayRef shape, Home home) const {
   return source_->read(prefix_ + std::string{name}, shape, home);
+}
+
+Tensor Weights::load(std::string_view name, at::IntArrayRef shape) const {
+  const auto [weight, side] = source_->split(prefix_ + std::string{name}, shape, type_);
+  return side.defined() ? place(weight) + side.whole() : place(weight);
+}
+
+SplitWeight Weights::load_split(std::string_view name, at::IntArrayRef shape) const {
+  const auto [weight, side] = source_->split(prefix_ + std::string{name}, shape, type_);
+  const auto placed = [&](const Tensor& part) { return part.defined() ? place(part) : part; };
+  return {place(weight), {placed(side.down), placed(side.up)}};
 }
 
 Fetch Weights::defer(std::string_view name, at::IntArrayRef shape) const {

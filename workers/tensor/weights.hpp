@@ -15,8 +15,23 @@ Tensor view_of(const StoredTensor& stored, const std::string& name);
 /// Where a weight is going to live. One for the host is used in place, so all ranks share its pages.
 enum class Home { device, host };
 
-/// Brings a weight that lives on the host to a device, in a type. It outlives its source.
+/// Brings a copy of a weight that lives on the host to a device, in a type, or in float32 if the type could lose an
+/// adapter's update. It outlives its source.
 using Fetch = std::function<Tensor(at::Device, at::ScalarType)>;
+
+/// An update that stays beside its weight, because rounding their sum would lose it.
+struct SideUpdate {
+  Tensor down;  ///< [rank, in], or undefined if `up` is the whole update.
+  Tensor up;    ///< [out, rank], or undefined if there is no update.
+
+  bool defined() const { return up.defined(); }
+  Tensor whole() const { return down.defined() ? up.mm(down) : up; }
+};
+
+struct SplitWeight {
+  Tensor weight;
+  SideUpdate side;
+};
 
 /// Where a model's weights come from: files, a generator, or another source with changes.
 class WeightSource {
@@ -29,6 +44,9 @@ public:
   /// The tensor in any floating type, on any device, not to be written to. Throws a Failure that names the file and
   /// the tensor unless it has this shape.
   virtual Tensor read(const std::string& name, at::IntArrayRef shape, Home home) = 0;
+
+  /// For a weight that is to be rounded to `type` on a device. Its side is in float32 on that device.
+  virtual SplitWeight split(const std::string& name, at::IntArrayRef shape, at::ScalarType type);
 
   /// For a weight that stays on the host, and passes through a device whenever it is needed.
   virtual Fetch defer(const std::string& name, at::IntArrayRef shape);
@@ -65,7 +83,10 @@ public:
   /// Nothing is copied yet, so that a rank can cut out its shard and place() only that.
   Tensor read(std::string_view name, at::IntArrayRef shape, Home home = Home::device) const;
   Tensor place(const Tensor& weight) const;
-  Tensor load(std::string_view name, at::IntArrayRef shape) const { return place(read(name, shape)); }
+  /// Placed, but in float32 if the type would lose an adapter's update.
+  Tensor load(std::string_view name, at::IntArrayRef shape) const;
+  /// Placed, and all in the type.
+  SplitWeight load_split(std::string_view name, at::IntArrayRef shape) const;
   Fetch defer(std::string_view name, at::IntArrayRef shape) const;
 
   at::Device device() const { return device_; }

@@ -73,7 +73,7 @@ groups:
         annotations: {summary: "The queue is {{ $value | humanizePercentage }} full."}
 
       - alert: BacklotGroupOutOfService
-        expr: max by (job, state) (backlot_groups{state=~"failed|quarantined"}) > 0
+        expr: max by (job, state) (backlot_groups{state=~"failed|quarantined|mismatched"}) > 0
         for: 2m
         labels: {severity: warning}
         annotations: {summary: "{{ $value }} group(s) are {{ $labels.state }}."}

@@ -1,5 +1,6 @@
 #include "api/access/gate.hpp"
 
+#include "api/links.hpp"
 #include "tests/storage/test_redis.hpp"
 #include "tests/support/catch.hpp"
 
@@ -14,8 +15,8 @@ struct Keys {
   KeyStore store{jobs.scripts()};
 };
 
-TEST_CASE_METHOD(Keys, "a server that other machines can reach stays shut when Redis loses its keys") {
-  Gate gate{{.on_loopback = false}, store};
+TEST_CASE_METHOD(Keys, "a server stays shut when Redis loses its keys") {
+  Gate gate{{}, store};
   ApiKey key{.tenant = "acme"};
   const http::Request keyed{.path = "/v1/videos", .headers = {{"authorization", "BEARER  " + mint_key(key)}}};
   store.create(key);
@@ -24,10 +25,32 @@ TEST_CASE_METHOD(Keys, "a server that other machines can reach stays shut when R
   redis.reset();
   gate.refresh();
 
-  REQUIRE(!gate.any_key_exists());
+  CHECK(!gate.still_valid(key));
   for (const Access access : {Access::client, Access::admin}) {
-    CHECK(test::error_of([&] { gate.admit({.path = "/v1/videos"}, access); }).code == "invalid_api_key");
+    const http::Request local{.path = "/v1/videos", .from_loopback = true};
+    CHECK(test::error_of([&] { gate.admit(local, access); }).code == "invalid_api_key");
   }
+}
+
+TEST_CASE_METHOD(Keys, "--no-auth lets another machine in as a client, whatever name it uses, but not as an operator") {
+  Gate gate{{.no_auth = true}, store};
+  const http::Request remote{.path = "/v1/videos", .headers = {{"host", "localhost"}}, .from_loopback = false};
+  CHECK(!gate.admit(remote, Access::client).admin);
+  CHECK(test::error_of([&] { gate.admit(remote, Access::admin); }).code == "invalid_api_key");
+}
+
+TEST_CASE("a link works for seven days, and a bare token until its job was to end") {
+  constexpr std::time_t week = 7 * 86400;
+  Job job{.status = {.id = "j", .ended_at = 1000, .video = StoredObject{"key"}}, .download_token = "secret"};
+  const std::string path = link_path(job, 5 * week);
+  const std::string token = path.substr(path.find('=') + 1);
+  CHECK(check_link(job, token, 6 * week - 1) == LinkState::valid);
+  CHECK(check_link(job, token, 6 * week) == LinkState::expired);
+  CHECK(check_link(job, "secret", 2 * week) == LinkState::expired);
+  job.status.expires_at = 3 * week * 1000;
+  CHECK(check_link(job, "secret", 2 * week) == LinkState::valid);
+  job.download_token = "another job's";
+  CHECK(check_link(job, token, 0) == LinkState::wrong);
 }
 
 TEST_CASE_METHOD(Keys, "a minute's requests may come at once, and are then earned back evenly") {

@@ -4,7 +4,6 @@
 #include "scheduler/json.hpp"
 #include "tests/api/request/requests.hpp"
 #include "tests/support/mock_server.hpp"
-#include "workers/media/resize.hpp"
 
 namespace backlot {
 namespace {
@@ -44,12 +43,22 @@ TEST_CASE("every dialect places its images on the same frames") {
            R"("image_reference": [{"image_url": B}, null, {"image_url": A}], "frame_indices": "[-1, 0]")",
            R"("conditions": [{"uri": B, "frame_index": "-1"}, {"type": "image", "role": "keyframe", "uri": A}])",
            R"("content": [{"type": "image_url", "image_url": {"url": B}, "role": "last_frame"}, {"image_url": A}])",
+           R"("first_frame_image": A, "last_frame_image": B)",
+           R"("end_image_url": B, "image_url": A, "task_type": "i2v")",
+           R"("last_image": B, "start_image": A, "frame_indices": [-1, 0])",
+           R"("input_image": A, "lastFrame": {"uri": B})",
+           R"("image": [{"url": B, "position": "last"}, {"url": A, "type": "first_frame"}])",
+           R"("content": [{"text": "p", "image_url": A}, {"image_url": {"url": B, "role": "last_frame"}}])",
        }) {
     CAPTURE(members);
     CHECK(placed(with(members)) == "a@0 b@-1 ");
   }
   CHECK(placed(with(R"("image_url": A)")) == "a@0 ");
-  CHECK(placed(with(R"("image": A, "frame_indices": -1)")) == "a@-1 ");
+  for (const std::string index :
+       {R"("frame_indices": -1)", R"("frame_index": -1)", R"("target": {"frame_index": "-1"})",
+        R"("extra_params": {"target": {"frame_indices": [-1]}})"}) {
+    CHECK(placed(with(R"("image": A, )" + index)) == "a@-1 ");
+  }
   CHECK(placed(test::form_post("prompt=p&conditions[][uri]=data:,a&conditions[][frame_index]=-1")) == "a@-1 ");
   CHECK(placed(test::multipart_post({{"prompt", "p"},
                                      {"image_reference", R"({"image_url": "data:,a"})"},
@@ -69,6 +78,10 @@ TEST_CASE("images that cannot be placed or read are refused by name") {
       {R"("image": [A, B], "frame_indices": [0])", "invalid_value", "frame_indices"},
       {R"("image": [A, B], "frame_indices": [0, 0])", "invalid_value", "frame_indices"},
       {R"("image": A, "frame_indices": [7])", "invalid_value", "frame_indices"},
+      {R"("image": A, "frame_indices": [0], "frame_index": -1)", "invalid_value", "frame_index"},
+      {R"("first_frame": A, "frame_index": -1)", "invalid_value", "frame_index"},
+      {R"("first_frame": {"url": A, "role": "last_frame"})", "invalid_value", "first_frame.role"},
+      {R"("first_frame": A, "start_image": B)", "invalid_value", "start_image"},
       {R"("first_frame": [A, B])", "invalid_value", "first_frame[1]"},
       {R"("conditions": [{"url": A}])", "invalid_value", "conditions[0]"},
       {R"("conditions": [{"type": "image"}])", "missing_parameter", "conditions[0].uri"},
@@ -97,6 +110,14 @@ TEST_CASE("base64 is read as tools really write it") {
   CHECK((test::form_post("prompt=p&image=" + head + plain).decode().images.at(0).bytes == jpeg));
 }
 
+TEST_CASE("bare base64 of any picture format goes to the decoder") {
+  using namespace std::string_literals;
+  for (const std::string& start :
+       {"\0\0\0\30ftypheic"s, "\0\0\0\34ftypavif"s, "GIF89a"s, "II*\0"s, "BM12\1\1\0\0\0\0"s}) {
+    CHECK((with_image(test::base64(start)).decode().images.at(0).bytes == start));
+  }
+}
+
 TEST_CASE("an uploaded file that is text is named too") {
   Submission submission = test::multipart_post({{"prompt", "p"}, {"image", "<svg></svg>", as_file}}).decode();
   CHECK_THAT(test::error_of([&] { fit_keyframes(submission, {}); }).message, ContainsSubstring("SVG"));
@@ -117,18 +138,6 @@ TEST_CASE("a distilled model takes only its own count of steps, or one more") {
     post.distilled = true;
     CHECK_THAT(post.refusal().message, ContainsSubstring("must be 4"));
   }
-}
-
-TEST_CASE("the first image is stretched to the canvas and the second covers it") {
-  const std::string strip = example_image("strip.png");
-  Submission submission =
-      test::multipart_post({{"prompt", "p"}, {"size", "90x64"}, {"image", strip, as_file}, {"image", strip, as_file}})
-          .decode();
-  const Image image = decode_image(strip);
-  CHECK((fit_keyframes(submission, {}) == std::vector{stretch(image, {96, 64}), cover(image, {96, 64})}));
-  CHECK(submission.request.spec.size == Size{90, 64});
-  REQUIRE(submission.request.warnings.size() == 1);
-  CHECK(submission.request.warnings[0].param == "image[0]");
 }
 
 TEST_CASE("an image is downloaded through redirects, within the limit, and only from an allowed address") {

@@ -34,6 +34,9 @@ struct Post {
 inline Post json_post(std::string body) { return {"application/json", std::move(body)}; }
 inline Post form_post(std::string body) { return {"application/x-www-form-urlencoded", std::move(body)}; }
 
+/// A JSON request with a prompt and these members.
+inline Post with(const std::string& members) { return json_post(R"({"prompt": "a", )" + members + "}"); }
+
 struct Part {
   std::string name;
   std::string content;

@@ -6,9 +6,8 @@ namespace backlot {
 namespace {
 
 using test::repeated;
+using test::with;
 
-/// A JSON request with a prompt and these members.
-test::Post with(const std::string& members) { return test::json_post(R"({"prompt": "a", )" + members + "}"); }
 ClipSpec spec_with(const std::string& members) { return with(members).decode().request.spec; }
 
 std::string warnings_with(const std::string& members) {
@@ -51,6 +50,7 @@ TEST_CASE("a nested value wins, and is reported only if it differs") {
   CHECK(spec_with(R"("seed": 1, "nvext": {"seed": 2})").seed == 2);
   CHECK(warnings_with(R"("seed": 1, "nvext": {"seed": 2})") == "field_overridden seed;");
   CHECK(warnings_with(R"("seed": 9007199254740993, "nvext": {"seed": 9007199254740992})") == "field_overridden seed;");
+  CHECK(!warnings_with(R"("seed": 18446744073709551615, "nvext": {"seed": 18446744073709551614})").empty());
   CHECK(warnings_with(R"("seed": "2", "flow_shift": "2.50", "nvext": {"seed": 2.0, "flow_shift": 2.5})").empty());
   CHECK(spec_with(R"("seed": 1, "nvext": {"seed": null}, "extra_params": {"seed": ""})").seed == 1);
   CHECK(spec_with(R"("target": {"aspect_ratio": "1:1"}, "extra_params": {"target": {"duration_seconds": 8}})") ==
@@ -76,6 +76,39 @@ TEST_CASE("any length that a reply reports can be sent back") {
   }
 }
 
+TEST_CASE("under Sora's names, the length is the whole number of seconds that was asked for") {
+  const auto whole = [](const std::string& members) { return with(members).decode().request.whole_seconds; };
+  for (int seconds = 4; seconds <= 15; ++seconds) {
+    CHECK(whole(R"("model": "sora-2", "seconds": )" + std::to_string(seconds)) == seconds);
+  }
+  CHECK(whole(R"("model": "sora-2-pro-2025-10-06")") == 5);
+  CHECK(whole(R"("model": "sora-2-2025-12-08", "seconds": "6.583333")") == 6);
+  CHECK(whole(R"("model": "h3", "seconds": 4)") == 0);
+}
+
+TEST_CASE("an extension inherits what it does not give, and steps and shifts only on the same model") {
+  JobRequest parent = with(R"("model": "sora-2-pro", "size": "1280x720", "seconds": 4, "num_inference_steps": 9,
+      "flow_shift": 6, "audio_flow_shift": 2, "seed": 3, "priority": "low", "metadata": {"a": "b"},
+      "webhook_url": "https://hook.invalid")")
+                          .decode()
+                          .request;
+  const SourceVideo source{"video_1", std::move(parent)};
+  const auto extension = [&](const std::string& members) {
+    return settle(read_order({"application/json", with(members).body}), choose_profiles({"h3", "fast-h3"}), &source)
+        .request;
+  };
+  const JobRequest heir = extension(R"("seconds": 8, "aspect_ratio": "16:9")");
+  CHECK(heir.spec == ClipSpec{"a", {1280, 720}, 192, 9, 0, 6, 2});
+  CHECK((heir.model == "sora-2-pro" && heir.priority == Priority::low && heir.webhook_url.empty()));
+  CHECK(heir.metadata == source.request.metadata);
+  CHECK(heir.whole_seconds == 4 + 8);
+
+  const JobRequest own = extension(R"("model": "fast-h3", "priority": "normal", "metadata": {"c": "d"})");
+  CHECK(own.spec == ClipSpec{"a", {1280, 720}, 124, 4});
+  CHECK((own.priority == Priority::normal && !own.metadata.contains("a") && own.whole_seconds == 0));
+  CHECK(test::error_of([&] { extension(R"("resolution": "480p")"); }).param == "resolution");
+}
+
 TEST_CASE("sizes and ratios are read as people write them") {
   for (const std::string size : {"640X360", " 640 x 360 ", "640*360", "640×360"}) {
     CHECK(spec_with(R"("size": ")" + size + '"').size == Size{640, 360});
@@ -88,7 +121,8 @@ TEST_CASE("sizes and ratios are read as people write them") {
 }
 
 TEST_CASE("the limits themselves are accepted") {
-  CHECK(spec_with(R"("seed": "9223372036854775807")").seed == std::numeric_limits<std::int64_t>::max());
+  CHECK(spec_with(R"("seed": "18446744073709551615")").seed == std::numeric_limits<std::uint64_t>::max());
+  CHECK(spec_with(R"("seed": 18446744073709551615)").seed == std::numeric_limits<std::uint64_t>::max());
   CHECK(spec_with(R"("num_inference_steps": 200)").steps == 200);
   CHECK(test::form_post("prompt=" + repeated("a", 65536)).decode().request.spec.prompt.size() == 65536);
   CHECK(test::form_post("prompt=" + repeated("é", 32769)).refusal().code == "prompt_too_long");
@@ -101,9 +135,10 @@ TEST_CASE("a wrong value is refused under its own name") {
       {"num_frames", {"95", "363", "124.5"}},
       {"size", {"720", "\"30x64\"", "\"64x258\"", "\"640x\"", "\"-64x-64\"", "\"64.5x64\"", "\"1e200x1e200\""}},
       {"aspect_ratio", {"\"5:1\"", "\"0:0\"", "\"wide\"", "1.78"}},
-      {"short_edge", {"720"}},
+      {"short_edge", {"16", "1080", "\"wide\""}},
+      {"fit", {"\"fill\""}},
       {"num_inference_steps", {"201", "-1", "4.5", "4294967297"}},
-      {"seed", {"-2", "9223372036854775808", "1.5", "9007199254740993.0", "\"random\"", "true"}},
+      {"seed", {"-2", "18446744073709551616", "1.5", "9007199254740993.0", "\"random\"", "true"}},
       {"audio_flow_shift", {"0", "-3"}},
       {"task", {"\"t2v\"", "1"}},
       {"frame_indices", {"[0]"}},
@@ -147,15 +182,15 @@ TEST_CASE("a feature that is missing is refused only when it is asked for") {
   CHECK(warnings_with(R"("lora": "{}", "enable_upscaling": "False", "num_outputs_per_prompt": 1, "user": "u",
                          "negative_prompt": " ", "quality": "lossless", "input_reference": {"image_url": null})")
             .empty());
-  CHECK(warnings_with(R"("quality": "high", "nvext": {"guidance_scale_2": 3})") ==
-        "field_ignored guidance_scale_2;field_ignored quality;");
+  CHECK(warnings_with(R"("quality": "high", "nvext": {"boundary_ratio": 0.9})") ==
+        "field_ignored boundary_ratio;field_ignored quality;");
 }
 
 TEST_CASE("unknown fields are reported with a likely name, and in bounded number") {
   const auto message = [](const std::string& members) { return with(members).decode().request.warnings.at(0).message; };
-  CHECK_THAT(message(R"("steps": 8)"), ContainsSubstring("did you mean num_inference_steps?"));
-  CHECK_THAT(message(R"("aspectRatio": "1:1")"), ContainsSubstring("did you mean aspect_ratio?"));
-  CHECK_THAT(message(R"("Seed": 1)"), ContainsSubstring("did you mean seed?"));
+  CHECK_THAT(message(R"("num_inference_step": 8)"), ContainsSubstring("did you mean num_inference_steps?"));
+  CHECK_THAT(message(R"("format": "url")"), ContainsSubstring("_format?"));
+  CHECK_THAT(message(R"("Priority": "low")"), ContainsSubstring("did you mean priority?"));
   CHECK(message(R"("colour": 1)") == "the unknown field 'colour' was ignored");
   CHECK(warnings_with(R"("target": {"fps": 24})") == "unknown_field target.fps;");
 

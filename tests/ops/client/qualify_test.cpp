@@ -40,8 +40,7 @@ struct Workbench {
   /// The clip after the ffmpeg command, which takes it as input 0 and copies whatever `options` do not encode.
   fs::path converted(std::string_view options) const {
     const std::string source = saved().string();
-    const std::string command = fmt::format("ffmpeg -nostdin -v error -y -i '{0}' {1} '{0}.mp4'", source,
-                                            fmt::format(fmt::runtime(options), source));
+    const std::string command = fmt::format("ffmpeg -nostdin -v error -y -i '{0}' {1} '{0}.mp4'", source, options);
     REQUIRE(std::system(command.c_str()) == 0);  // NOLINT(bugprone-command-processor)
     return source + ".mp4";
   }
@@ -89,13 +88,9 @@ TEST_CASE("a clip with the wrong timing fails just that check") {
     bench.clip.pixels.resize(bench.clip.pixels.size() - frame_bytes(asked.size));
     CHECK(failures(bench.saved()) == "frames");
   }
-  SECTION("sound that ends early") {
-    bench.clip.sound = RawClip::moving(asked.size, asked.frames - 2).sound;
-    CHECK(failures(bench.saved()) == "end_sync");
-  }
+  SECTION("sound that ends early") { CHECK(failures(bench.converted("-c:v copy -af atrim=end=1.9")) == "end_sync"); }
   SECTION("sound that starts late") {
-    bench.clip.sound = RawClip::moving(asked.size, asked.frames - 6).sound;
-    CHECK(failures(bench.converted("-itsoffset 0.25 -i '{}' -map 0:v -map 1:a -c copy")) == "start_sync");
+    CHECK(failures(bench.converted("-c:v copy -af atrim=start=0.25")) == "start_sync");
   }
   SECTION("a container that claims another length") {
     ClipMeasures clip = measure_clip(bench.saved());

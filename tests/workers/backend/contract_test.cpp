@@ -82,6 +82,7 @@ TEST_CASE_METHOD(Contract, "a render yields its steps, its sound, and whole fram
   }
   CHECK(std::ranges::all_of(whole.pixels, [](std::uint8_t value) { return value >= 16 && value <= 240; }));
   CHECK(!backend->capabilities().fingerprint.empty());
+  CHECK(backend->capabilities().synthetic);
 
   ClipSpec reseeded = spec;
   ++reseeded.seed;
@@ -170,6 +171,21 @@ TEST_CASE_METHOD(Contract, "neither a stop while decoding nor a refusal spoils t
   backend->render(spec, {}, {}, next);
   CHECK(next.checkpoints.size() == 3);
   CHECK(next.same_clip_as(whole));
+}
+
+TEST_CASE("the null backend tells its recordings and its adapter by their names") {
+  const test::TempDir folder;
+  const auto capabilities = [&](const std::string& model, const Recipe& recipe = {}) {
+    return backend_named("null").load({.model = folder / model, .recipe = recipe}, {})->capabilities();
+  };
+  for (const char* name : {"a.yuv", "b.yuv", "ink.safetensors"}) test::write_file(folder / name, "abc");
+
+  CHECK(capabilities("any").fingerprint == "null");
+  CHECK(capabilities("a.yuv").fingerprint == "null:a.yuv");
+  CHECK(capabilities("b.yuv").weights == "b.yuv");
+  const AppliedAdapter adapter = capabilities("any", {.adapter = folder / "ink.safetensors"}).adapters.at(0);
+  CHECK(adapter.name == "ink.safetensors");
+  CHECK(adapter.sha256 == "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
 }
 
 }  // namespace

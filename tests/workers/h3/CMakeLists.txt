@@ -12,7 +12,8 @@ foreach(case tiled long keyframes)
 endforeach()
 
 backlot_test(h3_adapter_test
-  SOURCES adapter_test.cpp edited_model.cpp tensor_file.cpp
+  SOURCES adapter_scale_test.cpp adapter_test.cpp adapters.cpp edited_model.cpp provenance_test.cpp qkv_order_test.cpp
+          sampling_test.cpp small_update_test.cpp tensor_file.cpp
   USES test_golden)
 
 backlot_test(h3_sparse_test

@@ -2,19 +2,17 @@
 
 #include <set>
 
-#include <ATen/ops/cat.h>
 #include <ATen/ops/ones.h>
 #include <fmt/core.h>
 
+#include "tests/workers/h3/adapters.hpp"
 #include "tests/workers/h3/edited_model.hpp"
-#include "tests/workers/h3/golden.hpp"
 #include "tests/workers/h3/recorder.hpp"
-#include "tests/workers/h3/tensor_file.hpp"
-#include "tests/workers/h3/tiny.hpp"
 #include "tests/workers/tensor/distance.hpp"
 #include "tests/workers/tensor/ranks.hpp"
 #include "tests/workers/tensor/scoped_variable.hpp"
 #include "workers/h3/h3.hpp"
+#include "workers/h3/model.hpp"
 #include "workers/h3/names.hpp"
 #include "workers/h3/recipe.hpp"
 // After ATen.
@@ -25,54 +23,10 @@ namespace {
 
 namespace fs = std::filesystem;
 using h3::gate_name;
-using h3::Model;
 using h3::Plan;
 
 const std::vector<double> trained_ladder{0.999, 0.749, 0.5, 0.25};
 const std::string first_gate = "transformer_blocks.0.attn.to_gate_compress.set_weight";
-
-fs::path bundled() { return tiny_model() / "adapters/fast-h3.safetensors"; }
-fs::path fixture(const std::string& name) { return source_path("tests/fixtures/h3/adapters/" + name + ".safetensors"); }
-
-TensorFile without_gates() {
-  TensorFile file = TensorFile::read(bundled());
-  std::erase_if(file.tensors, [](const auto& entry) { return entry.first.ends_with("set_weight"); });
-  file.metadata["set_weight_tensors"] = "0";
-  return file;
-}
-
-EngineOptions with(Recipe recipe, EngineOptions options = on_cpu()) {
-  options.recipe = std::move(recipe);
-  return options;
-}
-
-/// The request of tests/fixtures/h3/adapters/make.py.
-ClipSpec clip() {
-  static const ClipSpec spec{
-      .prompt = Golden{"t2va_small"}.spec().prompt, .size = {64, 32}, .frames = 22, .steps = 4, .seed = 7};
-  return spec;
-}
-
-Tensor final_latents(const EngineOptions& options, const Placement& placement = {}) {
-  const ClipSpec spec = clip();
-  const auto model = Model::load(Plan::of(options), options, placement);
-  const h3::ModelConfig& config = model->config;
-  const auto schedule = h3::Schedule::shifted(spec.steps, config.flow_shift, config.audio_flow_shift, config.ladder);
-  const auto conditioning =
-      model->condition(spec, h3::Presentation::of(spec, Tokenizer::load(tiny_model() / "tokenizer")), {}, schedule);
-  h3::Latents latents = model->noise(spec);
-  for (int step = 0; step < spec.steps; ++step) {
-    latents = advance(latents, model->dit.velocity(latents, conditioning, step), schedule, step);
-  }
-  return at::cat({latents.video.flatten(), latents.audio.flatten()});
-}
-
-void check_against(const std::string& golden, const Tensor& latents, const std::string& precision = "float32") {
-  const double off = distance(latents, TensorFile::read(fixture("golden")).tensors.at(golden));
-  CAPTURE(golden, precision);
-  CHECK(off <= tolerance(precision, "video_latents"));
-  if (std::getenv("BACKLOT_SHOW_DISTANCES")) fmt::print("{} {} {:.1e}\n", precision, golden, off);
-}
 
 std::unique_ptr<tensor::WeightSource> dit_weights(const EngineOptions& options) {
   const Plan plan = Plan::of(options);
@@ -97,16 +51,6 @@ struct MergedModel : EditedModel {
 constexpr std::string_view contract = R"({"schema_version": "fasth3-inference-contract-v1", "guidance_scale": 1.0,
     "dmd_denoising_steps": [999, 749, 500, 250], "video_scheduler_shift": 10.0, "audio_scheduler_shift": 2.0,
     "attention_backend": "VIDEO_SPARSE_ATTN_H3", "vsa_sparsity": 0.25, "vsa_tile_size": 64})";
-
-std::string complaint(const EngineOptions& options) {
-  const Error error = error_of([&] { h3::survey(options); });
-  CHECK(error.blame == Blame::group);
-  return error.message;
-}
-
-std::string fingerprint_of(const EngineOptions& options) {
-  return Model::load(Plan::of(options), options, {})->fingerprint;
-}
 
 }  // namespace
 
@@ -238,8 +182,8 @@ TEST_CASE("an adapter that does not fit is refused by the survey, with its file 
   CHECK_THAT(stating("low_rank_tensors", "724"), ContainsSubstring("gives low_rank_tensors as 724"));
   CHECK_THAT(stating("format", "fastvideo-lora-v3"), ContainsSubstring("only fastvideo-lora-v2"));
   CHECK_THAT(stating("alpha", "eight"), ContainsSubstring("not a number"));
-  CHECK_THAT(stating("lora_adapter_metadata", R"({"transformer.alpha_pattern": {"to_q": 1}})"),
-             ContainsSubstring("alpha_pattern"));
+  CHECK_THAT(stating("lora_adapter_metadata", R"({"transformer.alpha_pattern": {"to_(q": 1}})"),
+             ContainsSubstring("'to_(q' of 'transformer.alpha_pattern'"));
   CHECK_THAT(refusal([](TensorFile& file) { file.tensors.clear(); }), ContainsSubstring("no tensors"));
   const auto one_gate = [](TensorFile& file) {
     file.metadata.clear();
@@ -282,6 +226,45 @@ TEST_CASE("FastH3 with no adapter named takes the checkpoint's own, or the relea
   for (const auto& entry : fs::directory_iterator{tiny_model()})
     fs::create_symlink(entry, dense / entry.path().filename());
   CHECK_FALSE(Plan::of(with({.fast = true}, on_cpu("FastVideo/FastVideo-FastH3-Dense"))).adapter);
+}
+
+TEST_CASE("a style goes on top of FastH3") {
+  const MergedModel merged{""};
+  const Recipe style{.adapter = fixture("diffusers"), .adapter_strength = 0.5, .adapter_alpha = 4, .fast = true};
+
+  const Tensor both = final_latents(with(style));
+
+  CHECK(distance(both, final_latents(with(style, on_cpu(merged.root())))) < 1e-6);
+  CHECK(distance(both, final_latents(with({.fast = true}))) > 0.1);
+  CHECK(h3::survey(with(style)).warnings.empty());
+  const TempDir cache;
+  const ScopedVariable variable{"HF_HUB_CACHE", cache.path()};
+  CHECK_THAT(complaint(with(style, on_cpu(tiny_original()))), ContainsSubstring("ops/pull-model --adapter FastVideo/"));
+}
+
+TEST_CASE("only another distillation takes the place of FastH3, and the operator is told") {
+  const TempDir folder;
+  const auto plan_for = [&](const std::string& name, const std::map<std::string, std::string>& header = {}) {
+    TensorFile file = TensorFile::read(fixture("kohya"));
+    file.metadata = header;
+    return Plan::of(with({.adapter = file.write(folder / (name + ".safetensors")), .fast = true}));
+  };
+  for (const Plan& plan : {plan_for("minimax_h3_turbo_v4"), plan_for("pdmd_4step_768p"),
+                           plan_for("a", {{"sampler_steps", "4"}}), plan_for("b", {{"base_schedule", "1,0.5,0"}})}) {
+    CAPTURE(plan.adapter->name);
+    CHECK(plan.adapters().size() == 1);
+    CHECK_FALSE(plan.sparse);
+    CHECK_THAT(plan.survey.warnings.at(0), ContainsSubstring("takes the place of FastH3"));
+  }
+  for (const Plan& plan : {plan_for("ink_epoch_10_step_3000"), plan_for("ink_1500steps"), plan_for("ink_for_fasth3"),
+                           plan_for("c", {{"format", "fastvideo-lora-v2"}, {"finetuned_model", "me/ink"}})}) {
+    CAPTURE(plan.adapter->name);
+    CHECK(plan.adapters().size() == 2);
+    CHECK(plan.sparse);
+  }
+  const Plan own = Plan::of(with({.adapter = without_gates().write(folder / "dense.safetensors"), .fast = true}));
+  CHECK(own.adapters().size() == 1);
+  CHECK(own.survey.warnings.empty());
 }
 
 TEST_CASE("synthetic weights have gates for FastH3 only") {

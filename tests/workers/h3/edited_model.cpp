@@ -2,12 +2,13 @@
 
 #include <fstream>
 
-#include "tests/workers/h3/tiny.hpp"
 #include "workers/tensor/safetensors.hpp"
 
 namespace backlot::test {
 
-EditedModel::EditedModel() { copy(tiny_model(), root(), std::filesystem::copy_options::recursive); }
+EditedModel::EditedModel(const std::filesystem::path& original) {
+  copy(original, root(), std::filesystem::copy_options::recursive);
+}
 
 void EditedModel::replace(const std::string& file, std::string_view from, std::string_view to) const {
   std::string content = read_file(root() / file);

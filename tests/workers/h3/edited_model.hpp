@@ -3,14 +3,14 @@
 #include <cstdint>
 #include <string>
 
-#include "tests/support/files.hpp"
+#include "tests/workers/h3/tiny.hpp"
 
 namespace backlot::test {
 
 /// A copy of the small checkpoint that a test may damage. Files are named from its root.
 class EditedModel {
 public:
-  EditedModel();
+  explicit EditedModel(const std::filesystem::path& original = tiny_model());
 
   std::filesystem::path root() const { return folder_ / "model"; }
 

@@ -356,4 +356,18 @@ TEST_CASE("a load that fails gives the GPU's memory back", "[gpu]") {
   CHECK(reserved() == before);
 }
 
+TEST_CASE("a seed of 2^63 or more gives the noise that it gives in torch") {
+  // After torch.manual_seed: the first of randn(24, 7, 2, 4), and then the last of randn(74, 32).
+  const auto [seed, first, last] =
+      GENERATE(table<std::uint64_t, double, double>({{9223372036854775808U, -1.1258398, -0.0909965},
+                                                     {9223372036854788153U, -1.4798077, 0.6333517},
+                                                     {18446744073709551615U, -2.6642976, -0.0169486}}));
+  const auto model = Model::load(Plan::of(on_cpu()), on_cpu(), {});
+
+  const auto noise = model->noise({.size = {64, 32}, .frames = 22, .seed = seed});
+
+  CHECK(std::abs(noise.video[0][0].item<double>() - first) < 1e-5);
+  CHECK(std::abs(noise.audio[73][31].item<double>() - last) < 1e-5);
+}
+
 }  // namespace backlot::test

@@ -28,8 +28,12 @@ TEST_CASE("a clip comes back as it went in, to the frame and the sample") {
   // These lengths have sound that ends before, with and after the picture. The sizes do not fill macroblocks.
   const auto [size, frames] = GENERATE(table<Size, int>({{{64, 48}, 107}, {{34, 90}, 192}, {{66, 32}, 124}}));
   const test::TempDir folder;
-  const RawClip original = RawClip::moving(size, frames);
+  RawClip original = RawClip::moving(size, frames);
   original.save(folder / "a: b.mp4");
+  // Silence makes up what is missing, at the end of each channel.
+  const std::ptrdiff_t given = std::ssize(original.sound) / 2;
+  const std::ptrdiff_t missing = std::max<std::ptrdiff_t>((frames * 4000 + 2) / 3 - given, 0);
+  for (const std::ptrdiff_t end : {2 * given, given}) original.sound.insert(original.sound.begin() + end, missing, 0);
 
   const DecodedClip decoded{folder / "a: b.mp4"};
   CHECK(decoded.contents.damage.empty());
@@ -49,6 +53,7 @@ TEST_CASE("a clip comes back as it went in, to the frame and the sample") {
   CHECK(audio.sample_rate == 32000);
   CHECK(audio.channels == 2);
   CHECK(audio.start == 0);
+  CHECK(audio.end >= frames / 24.0);
   REQUIRE(decoded.sound.size() == original.sound.size());
   // One sample early or late would give less than 20 dB.
   CHECK(test::psnr(original.sound, decoded.sound, 1) > 35);
@@ -68,7 +73,7 @@ TEST_CASE("a comment goes into the file") {
   const test::TempDir folder;
   const RawClip clip = RawClip::moving({32, 32}, 5);
   const std::string comment = GENERATE("", "synthetic weights \u2013 no picture");
-  Mp4Encoder encoder{folder / "clip.mp4", clip.size, {}, comment};
+  Mp4Encoder encoder{folder / "clip.mp4", clip.size, {}, {.comment = comment}};
   clip.feed(encoder);
   encoder.finish();
   CHECK(DecodedClip{folder / "clip.mp4"}.contents.comment == comment);
@@ -76,7 +81,7 @@ TEST_CASE("a comment goes into the file") {
 
 TEST_CASE("sound beyond full scale is clipped") {
   const test::TempDir folder;
-  RawClip clip = RawClip::moving({32, 32}, 5);
+  RawClip clip = RawClip::moving({32, 32}, 6);
   clip.sound[1000] = std::numeric_limits<float>::max();
   clip.save(folder / "clip.mp4");
   clip.sound[1000] = 1;

@@ -8,7 +8,9 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
 #include "tests/workers/media/clips.hpp"
+#include "workers/media/image_process.hpp"
 #include "workers/media/previews.hpp"
+#include "workers/media/raster.hpp"
 #include "workers/media/resize.hpp"
 
 namespace backlot {
@@ -43,37 +45,124 @@ TEST_CASE("every kind of image decodes to the bytes that Pillow gives, and is re
       CHECK_THAT(refusal_of(file.substr(0, length)), ContainsSubstring("cut short"));
     }
   }
-  CHECK(count == 23);
+  CHECK(count == 30);
 }
 
-TEST_CASE("a format that cannot be read is named") {
+TEST_CASE("a file that cannot be read has its format named") {
   const auto [bytes, name] = GENERATE(table<std::string, std::string>({
-      {"\0\0\0\030ftypheic\0\0\0\0mif1heic"s, "HEIC"},
-      {"\0\0\0\034ftypavif\0\0\0\0avifmif1"s, "AVIF"},
+      {"\0\0\0\030ftypheic\0\0\0\0mif1heic"s, "the HEIC image is damaged"},
+      {"\0\0\0\034ftypavif\0\0\0\0avifmif1"s, "the AVIF image is damaged"},
       {"\0\0\0\040ftypisom"s, "a video"},
-      {"GIF89a", "GIF"},
-      {"II*\0\x08"s, "TIFF"},
+      {"GIF89a", "the GIF image is damaged"},
+      {"II*\0\x08"s, "the TIFF image is damaged"},
       {"%PDF-1.7", "PDF"},
       {"<?xml version='1.0'?>\n<svg>", "SVG"},
       {"<!DOCTYPE html><svg>", "web page"},
       {"", "empty"},
+      {"BMW, 1998, red, one owner", "no image format"},
       {"RIFF", "no image format"},
   }));
   CHECK_THAT(refusal_of(bytes), ContainsSubstring(name));
 }
 
 TEST_CASE("an image that is too large is refused from its header") {
-  CHECK_THAT(refusal_of(fixture("requests/images/too-many-pixels.png").substr(0, 200)), ContainsSubstring("6000x6000"));
+  CHECK_THAT(refusal_of(fixture("requests/images/too-many-pixels.png").substr(0, 200)), ContainsSubstring("9000x9000"));
 
-  std::string jpeg = fixture("images/grey.jpg");
-  jpeg.replace(jpeg.find("\xFF\xC0") + 5, 2, "\x16\x81");
-  CHECK_THAT(refusal_of(jpeg), ContainsSubstring("19x5761"));
+  // Each has its width and height so many bytes after a mark.
+  const auto [name, mark, distance, sides] = GENERATE(table<std::string, std::string, int, std::string>({
+      {"images/grey.jpg", "\xFF\xC0", 5, "\x20\x00\x20\x01"s},
+      {"images/palette.gif", "GIF", 6, "\x01\x20\x00\x20"s},
+      {"images/plain.bmp", "BM", 18, "\x01\x20\0\0\x00\xE0\xFF\xFF"s},
+      {"images/alpha.tif", "\x00\x01\x04\x00"s, 8, "\x01\x20\0\0\x01\x01\x04\0\x01\0\0\0\x00\x20"s},
+      {"photos/p3.heic", "ispe", 8, "\0\0\x20\x01\0\0\x20\x00"s},
+      {"photos/p3.avif", "ispe", 8, "\0\0\x20\x01\0\0\x20\x00"s},
+  }));
+  std::string file = fixture(name);
+  file.replace(file.find(mark) + distance, sides.size(), sides);
+  CHECK_THAT(refusal_of(file), ContainsSubstring("8193x8192; shrink it to at most 67 megapixels"));
 
-  const Image strip{{5761, 1}, std::vector<std::uint8_t>(3 * 5761)};
-  CHECK_THAT(refusal_of(encode_webp(strip)), ContainsSubstring("5761x1"));
-  CHECK(decode_image(encode_webp(stretch(strip, {5760, 1}))).size.width == 5760);
+  const Image strip{{32769, 1}, std::vector<std::uint8_t>(3 * 32769)};
+  CHECK_THAT(refusal_of(encode_png(strip)), ContainsSubstring("32769x1"));
+  CHECK(decode_image(encode_png(stretch(strip, {32768, 1}))).size.width == 32768);
 
   CHECK_THAT(refusal_of(fixture("images/alpha.png") + std::string(max_image_bytes, ' ')), ContainsSubstring("30 MiB"));
+}
+
+TEST_CASE("a PNG gives back every pixel") {
+  const Image noise = decode_image(fixture("images/alpha.png"));
+  CHECK(encode_png(noise).starts_with("\x89PNG"));
+  CHECK((decode_image(encode_png(noise)) == noise));
+}
+
+TEST_CASE("however a photo stores its colours and its orientation, it comes out upright and in sRGB") {
+  constexpr std::array<std::array<int, 3>, 4> card{{{230, 30, 30}, {30, 200, 60}, {250, 160, 20}, {90, 90, 90}}};
+  constexpr std::array greys{20, 90, 160, 230};
+  int count = 0;
+  for (const auto& entry : std::filesystem::directory_iterator{source_path("tests/fixtures/photos")}) {
+    const std::string name = entry.path().filename();
+    if (name == "make.py" || entry.is_directory()) continue;
+    ++count;
+    CAPTURE(name);
+    const std::string file = read_file(entry.path());
+    const Image image = decode_image(file);
+    REQUIRE(image.size == Size{192, 128});
+    for (int patch = 0; patch < 4; ++patch) {
+      const int centre = (32 + patch / 2 * 64) * 192 + 48 + patch % 2 * 96;
+      for (int channel = 0; channel < 3; ++channel) {
+        const int expected = name.starts_with("grey") ? greys[patch] : card[patch][channel];
+        CHECK(std::abs(image.rgb[3 * centre + channel] - expected) <= 4);
+      }
+    }
+    CHECK_THAT(refusal_of(file.substr(0, file.size() / 3)), ContainsSubstring("damaged"));
+  }
+  CHECK(count == 40);
+}
+
+TEST_CASE("a photo whose colours cannot be known is refused with the reason") {
+  const auto [name, reason] = GENERATE(table<std::string, std::string>({
+      {"hlg.heic", "high dynamic range (HLG)"},
+      {"pq.png", "high dynamic range (PQ)"},
+      {"pq.jpg", "high dynamic range (PQ)"},
+      {"short-profile.jpg", "profile is damaged"},
+      {"empty-profile.webp", "profile is damaged"},
+      {"unpackable-profile.png", "profile cannot be unpacked"},
+      {"raw.dng", "raw image"},
+      {"float.tif", "this kind of TIFF"},
+  }));
+  CAPTURE(name);
+  CHECK_THAT(refusal_of(fixture("photos/refused/" + name)), ContainsSubstring(reason));
+}
+
+TEST_CASE("a JPEG's profile may come in parts, in any order, after stray bytes") {
+  const std::string whole = fixture("photos/p3.jpg");
+  const std::size_t start = whole.find("ICC_PROFILE") - 4;
+  const std::size_t end = whole.find("\xFF\xDB", start + codecs::big_endian(whole, start + 2, 2));
+  const std::string profile = whole.substr(start + 18, end - start - 18);
+  const auto part = [](char number, const std::string& content) {
+    const std::size_t length = 16 + content.size();
+    return "\xFF\xE2"s + static_cast<char>(length >> 8) + static_cast<char>(length) + "ICC_PROFILE\0"s + number + '\2' +
+           content;
+  };
+  const auto with = [&](const std::string& parts) { return whole.substr(0, start) + parts + whole.substr(end); };
+  const std::string first = part(1, profile.substr(0, 300));
+  CHECK((decode_image(with("\0\0"s + part(2, profile.substr(300)) + first)) == decode_image(whole)));
+  CHECK_THAT(refusal_of(with(first)), ContainsSubstring("profile is damaged"));
+}
+
+TEST_CASE("a decoder that dies, hangs or is missing costs only its request") {
+  const auto [command, code, reason] = GENERATE(table<std::vector<std::string>, std::string, std::string>({
+      {{"sh", "-c", "kill -KILL $$"}, "invalid_image", "killed by signal 9"},
+      {{"sh", "-c", R"(cat <&3 >/dev/null; printf '\1\0\0\0\1\0\0\0R' >&3)"}, "invalid_image", "exited with status 0"},
+      {{"sleep", "600"}, "invalid_image", "took over 1 s"},
+      {{"sh", "-c", "exit 127"}, "decoder_missing", "beside backlot"},
+      {{"/nowhere/backlot-image"}, "decoder_missing", "beside backlot"},
+  }));
+  // One fits in the socket's buffer, and one does not.
+  const std::string file(GENERATE(10, 4 << 20), 'x');
+  const Error error =
+      test::error_of([&] { codecs::decode_in_process(command, "HEIC", file, std::chrono::seconds{1}); });
+  CHECK(error.code == code);
+  CHECK_THAT(error.message, ContainsSubstring(reason) && !ContainsSubstring("/nowhere"));
 }
 
 TEST_CASE("an EXIF block that points outside itself means upright") {

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "api/request/framing.hpp"
+#include "scheduler/error.hpp"
+
+namespace backlot {
+
+enum class ReplyForm {
+  job,           ///< At once, with the queued job.
+  blocking_url,  ///< When the job ends, with a link to the video.
+  blocking_b64,  ///< When the job ends, with the video inside the JSON.
+  sse,           ///< As server-sent events.
+  mp4,           ///< When the job ends, with the video's own bytes.
+};
+
+/// What matters of a POST that asks for a video. A header that was not sent is empty.
+struct RawSubmission {
+  std::string_view content_type;
+  std::string_view body;
+  std::string_view prefer;
+  bool sync_route = false;       ///< It came to /v1/videos/sync.
+  bool extension_route = false;  ///< It came to /v1/videos/extensions.
+};
+
+/// Which video to extend: one of the two is given.
+struct VideoReference {
+  std::string id;
+  std::string file;
+};
+
+/// A first or last frame, not yet decoded.
+struct ImageInput {
+  int frame_index = 0;  ///< 0 or -1.
+  std::string param;    ///< The field that it came in.
+  std::string bytes;
+  std::string url;  ///< Instead of `bytes`.
+};
+
+/// How an image is brought to a size of another shape.
+enum class Fit {
+  cover,    ///< Cropped about its centre.
+  contain,  ///< Whole, between black bars.
+  stretch,
+};
+
+/// What a request says, whatever its dialect and encoding. It owes nothing to this server's defaults or videos.
+struct Order {
+  std::string model;
+  std::string prompt;
+  Framing framing;
+  std::optional<int> frames;
+  std::optional<std::int64_t> steps;
+  std::optional<std::uint64_t> seed;
+  std::optional<double> flow_shift;
+  std::optional<double> audio_flow_shift;
+  std::vector<ImageInput> images;  ///< The first frame before the last.
+  std::optional<Fit> fit;
+  bool shape_follows_image = false;
+  std::optional<VideoReference> video;
+  std::optional<Priority> priority;
+  std::map<std::string, std::string> metadata;
+  std::string webhook_url;
+
+  ReplyForm reply = ReplyForm::job;
+  std::vector<Warning> warnings;
+  /// Why a field that nothing here follows forbids a new job. A job that was already accepted may still be found.
+  std::optional<Error> refusal;
+};
+
+/// Reads a request in any of the dialects, within the bounds of limits.hpp. Throws a Failure that blames the request.
+Order read_order(const RawSubmission& raw);
+
+}  // namespace backlot

@@ -1,0 +1,204 @@
+#include "api/request/unread.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "api/request/media_signs.hpp"
+#include "api/request/names.hpp"
+#include "api/request/text.hpp"
+#include "scheduler/error.hpp"
+
+namespace backlot::request {
+namespace {
+
+/// Something that other servers do, and that would change the video.
+struct Feature {
+  std::string_view fields;
+  std::string_view neutral;  ///< The values that ask for nothing.
+  std::string_view reason;
+  std::string_view code = "unsupported_parameter";
+};
+
+constexpr std::string_view fixed_adapter =
+    "the adapter is fixed when the server starts, and model chooses among those in GET /v1/models";
+constexpr std::string_view no_references =
+    "reference-conditioned generation (Ref2VA) is not supported; only a first and a last frame can be given";
+
+constexpr auto missing_features = std::to_array<Feature>({
+    {"references reference_url reference_urls reference_image reference_images reference_image_urls "
+     "reference_image_files reference_video reference_videos reference_audio reference_audios subject_reference "
+     "characters",
+     "false", no_references, "unsupported_task"},
+    {"conditioning_assets", "false", "no assets are kept here, so a picture must be sent itself"},
+    {"video remix_video_id", "false", "a video cannot be an input, but POST /v1/videos/extensions continues one"},
+    {"source_audio", "false", "the sound cannot be supplied"},
+    {"audio_mode", "native", "the sound cannot be supplied"},
+    {"audio sound generate_audio with_audio enable_audio", "true", "every video has the model's own sound"},
+    {"sound_duration", "", "the sound lasts as long as the picture"},
+    {"watermark aigc_watermark add_watermark", "false", "watermarks are not supported"},
+    {"lora loras lora_path lora_paths lora_name lora_url lora_weights adapter adapters adapter_path adapter_name",
+     "false", fixed_adapter},
+    {"lora_scale lora_strength lora_alpha adapter_scale adapter_strength adapter_alpha", "", fixed_adapter},
+    {"enhance_prompt", "false", "prompts are used unchanged"},
+    {"sampler sampler_name scheduler solver sample_solver", "euler default", "the sampler cannot be chosen"},
+    {"sigmas timesteps", "", "only num_inference_steps and flow_shift shape the schedule"},
+    {"strength denoise denoising_strength image_strength", "1", "every clip is denoised in full"},
+    {"start_time_seconds", "0", "a clip cannot start part of the way in"},
+    {"control control_reference control_video camera_control camera_fixed", "false", "control input is not supported"},
+    {"mask mask_reference video_noise_mask audio_noise_mask", "false", "masking is not supported"},
+    {"upscale latent_upscale enable_upscaling", "false", "upscaling is not supported"},
+    {"frame_interpolation enable_frame_interpolation", "false", "frame interpolation is not supported"},
+    {"frame_rate frames_per_second", "24", "the model makes only 24 frames a second"},
+    {"long_video long_video_mode", "false full", "long-video generation is not supported"},
+    {"loop", "false", "a clip loops only if last_frame is its first frame"},
+    {"n num_outputs_per_prompt num_videos_per_prompt num_videos number_of_videos sample_count", "1",
+     "each request makes one video"},
+    {"callback_url", "false", "MiniMax's own form of callback is not supported, but webhook_url is"},
+});
+
+/// The video is no worse without these, and clients send some of them unasked. H3 ignores guidance on any server.
+constexpr auto harmless_features = std::to_array<Feature>({
+    {"guidance guidance_scale guidance_scale_2 audio_guidance_scale true_cfg_scale cfg cfg_scale", "0 1",
+     "the model runs without guidance"},
+    {"negative_prompt negative_prompt_2 audio_negative_prompt", "",
+     "the model takes no negative prompt, so say in the prompt what should be there"},
+    {"boundary_ratio", "", "the model has one transformer"},
+    {"quality enable_teacache", "false lossless", "every step is computed in full"},
+    {"prompt_optimizer prompt_extend enable_prompt_expansion", "false", "prompts are used unchanged"},
+    // These describe the caller or its machine, not the video.
+    {"user annotations generator_device", "*", ""},
+});
+
+constexpr std::string_view clip_settings =
+    "size width height aspect_ratio ratio resolution short_edge seconds duration duration_seconds duration_sec "
+    "num_frames num_inference_steps seed flow_shift audio_flow_shift task fit";
+constexpr std::string_view groups_of_settings = "params parameters options config settings args kwargs input extra";
+
+/// What other stacks call a setting that is read here under another name.
+constexpr auto other_names = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"model model_id model_name", "model"},
+    {"steps num_steps n_steps inference_steps infer_steps sample_steps sampling_steps", "num_inference_steps"},
+    {"length video_length frames frame_num frame_count n_frames", "num_frames or seconds"},
+    {"shift sample_shift", "flow_shift"},
+    {"orientation image_size video_size", "size or aspect_ratio"},
+    {"noise_seed base_seed random_seed seeds", "seed"},
+    {"duration_sec n_seconds", "seconds"},
+});
+
+/// JSON text within JSON text is parsed again each time, so there is a limit.
+constexpr int max_unwrappings = 2;
+
+bool is_neutral(const Field& field, std::string_view neutral) {
+  if (neutral == "*" || is_absent(field.value)) return true;
+  if (field.value.is_array()) {
+    return std::ranges::all_of(field.value, [&](const Json& each) { return is_neutral({"", each}, neutral); });
+  }
+  if (field.value.is_object() || field.value.is_binary()) return false;
+  std::string said = field.value.is_string() ? field.word() : to_text(field.value);
+  if (const auto number = parse_number(said)) said = fmt::format("{}", *number);
+  if (said.empty() || is_among(said, neutral)) return true;
+  if (said == "none") return is_among("false", neutral);
+  const std::optional<bool> flag = field.as_boolean();
+  return flag && is_among(*flag ? "true" : "false", neutral);
+}
+
+template <std::size_t Count>
+const Feature* feature_named(const std::array<Feature, Count>& features, std::string_view name) {
+  const std::string plain = snake_case(name);
+  const auto found = std::ranges::find_if(features, [&](const Feature& each) { return is_among(plain, each.fields); });
+  return found == features.end() ? nullptr : &*found;
+}
+
+/// Looks through one field of a request.
+class Search {
+public:
+  explicit Search(std::string_view param) : param_{param} {}
+
+  void visit(const std::string& path, std::string_view key, const Json& value, bool among_settings) {
+    if (is_absent(value)) return;
+    if (const std::optional<Json> inner = unwrapped(value)) {
+      ++unwrappings_;
+      visit(path, key, *inner, among_settings);
+      --unwrappings_;
+      return;
+    }
+    check_name(path, key, value, among_settings);
+    if (value.is_array()) {
+      for (const Json& element : value) visit(path, "", element, among_settings);
+    } else if (value.is_object()) {
+      const bool holds_settings = among_settings || has_word(key, groups_of_settings);
+      for (const auto& [name, member] : value.items()) visit(path + "." + excerpt(name), name, member, holds_settings);
+    } else if (holds_media(path, value)) {
+      refuse("unsupported_parameter", param_,
+             fmt::format("{} holds a picture, a sound or a video, which would not be used; give a first or last frame "
+                         "as first_frame or last_frame, or send the request without it",
+                         path));
+    }
+  }
+
+private:
+  std::optional<Json> unwrapped(const Json& value) const {
+    if (!value.is_string() || unwrappings_ == max_unwrappings) return std::nullopt;
+    try {
+      Json inner = Field{"", value}.unwrapped().value;
+      return inner.is_string() ? std::nullopt : std::optional<Json>{std::in_place, std::move(inner)};
+    } catch (const Failure&) {
+      return std::nullopt;  // It is text that only begins with a bracket.
+    }
+  }
+
+  void check_name(const std::string& path, std::string_view key, const Json& value, bool among_settings) const {
+    if (const Feature* feature = feature_named(missing_features, key);
+        feature && !is_neutral({path, value}, feature->neutral)) {
+      refuse(std::string{feature->code}, param_, fmt::format("{}; send the request without {}", feature->reason, path));
+    }
+    if (const std::string plain = snake_case(key); among_settings && is_among(plain, clip_settings)) {
+      refuse("unsupported_parameter", param_,
+             fmt::format("{} would not be followed; {} belongs at the top level of a request, or of a session's init "
+                         "message",
+                         path, plain));
+    }
+  }
+
+  std::string_view param_;
+  int unwrappings_ = 0;
+};
+
+/// The field is left over, so if it names a setting, then by a spelling or in a place that is not read.
+void refuse_misnamed_setting(const Field& field) {
+  const std::string plain = snake_case(std::string_view{field.name}.substr(field.name.rfind('.') + 1));
+  std::string_view right = is_among(plain, clip_settings) ? std::string_view{plain} : "";
+  for (const auto& [names, ours] : other_names) {
+    if (is_among(plain, names)) right = ours;
+  }
+  if (right.empty() || is_absent(field.value)) return;
+  refuse("unsupported_parameter", field.name,
+         fmt::format("{} would not be followed; give it as {}, at the top level", excerpt(field.name), right));
+}
+
+}  // namespace
+
+void refuse_unread(const Field& field, bool holds_settings) {
+  const std::string_view key = std::string_view{field.name}.substr(field.name.rfind('.') + 1);
+  Search{field.name}.visit(excerpt(field.name), key, field.value, holds_settings);
+}
+
+void take_unread(Fields& fields) {
+  for (const Field& field : fields.overridden()) {
+    if (!is_among(field.name, "prompt metadata webhook_url")) refuse_unread(field);
+  }
+  for (const std::string& name : fields.names()) {
+    const Field field{name, fields.peek(name)};
+    const Feature* harmless = feature_named(harmless_features, name);
+    if (!harmless || harmless->neutral != "*" || !field.value.is_string()) refuse_unread(field);
+    refuse_misnamed_setting(field);
+    if (harmless && !is_neutral(field, harmless->neutral)) {
+      fields.warn("field_ignored", name, fmt::format("{} was ignored: {}", excerpt(name), harmless->reason));
+    }
+    if (harmless || feature_named(missing_features, name)) fields.take_all(name);
+  }
+}
+
+}  // namespace backlot::request

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "api/request/fields.hpp"
+
+/// Fields that nothing here follows. None may be dropped if the video would then not be the one that was asked for.
+namespace backlot::request {
+
+/// Refuses a field that holds media or asks for a feature that is missing here, however deep within it.
+/// If the field `holds_settings`, the settings of a clip count too, since they are followed only at the top level.
+void refuse_unread(const Field& field, bool holds_settings = false);
+
+/// Does that for every field that is left, and takes those that are known to make no difference.
+void take_unread(Fields& fields);
+
+}  // namespace backlot::request

@@ -1,0 +1,4 @@
+#!lua flags=allow-oom
+
+redis.call('DEL', key('weights'))
+return verdict('done')

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+namespace backlot {
+
+/// An MP4's metadata, under these names. What is empty is left out.
+struct Tags {
+  std::string comment;
+  std::string provenance;  ///< JSON.
+};
+
+}  // namespace backlot
