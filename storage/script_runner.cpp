@@ -11,9 +11,6 @@
 namespace backlot {
 namespace {
 
-/// The braces keep all keys in one slot of a Redis Cluster.
-constexpr std::string_view key_prefix = "{backlot}:";
-
 std::string sha1_hex(const std::string& text) {
   unsigned char digest[SHA_DIGEST_LENGTH];
   SHA1(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest);
@@ -88,9 +85,9 @@ Json ScriptRunner::run(const std::string& name, Json args, std::string_view text
   drop_nulls(args);
   const std::string encoded = to_text(args);
   const Script& script = scripts_.at(name);
-  RedisReply reply = call({"EVALSHA", script.sha1, "1", key_prefix, name, encoded, text});
+  RedisReply reply = call({"EVALSHA", script.sha1, "1", redis_key_prefix, name, encoded, text});
   if (reply.is_error && reply.text.starts_with("NOSCRIPT")) {
-    reply = call({"EVAL", script.source, "1", key_prefix, name, encoded, text});
+    reply = call({"EVAL", script.source, "1", redis_key_prefix, name, encoded, text});
   }
   if (reply.is_error) throw_refusal(url_, reply.text);
   return Json::parse(reply.text);

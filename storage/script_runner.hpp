@@ -6,12 +6,16 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "scheduler/json_fwd.hpp"
 #include "storage/redis.hpp"
 
 namespace backlot {
+
+/// The braces keep all keys in one slot of a Redis Cluster.
+constexpr std::string_view redis_key_prefix = "{backlot}:";
 
 struct StoreOptions {
   std::chrono::milliseconds lease{10'000};

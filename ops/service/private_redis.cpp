@@ -1,6 +1,8 @@
 #include "ops/service/private_redis.hpp"
 
 #include <algorithm>
+#include <fstream>
+#include <limits>
 #include <thread>
 
 #include <fcntl.h>
@@ -11,6 +13,7 @@
 #include "ops/service/data_folder.hpp"
 #include "scheduler/error.hpp"
 #include "storage/redis.hpp"
+#include "storage/script_runner.hpp"
 
 namespace backlot {
 
@@ -18,6 +21,33 @@ using namespace std::chrono_literals;
 namespace fs = std::filesystem;
 
 namespace {
+
+/// Redis compresses each key by itself, so the start of one can be read in a dump as well as in a log.
+bool holds_our_keys(const fs::path& path) {
+  std::ifstream file{path, std::ios::binary};
+  while (file.ignore(std::numeric_limits<std::streamsize>::max(), redis_key_prefix.front())) {
+    std::string_view rest = redis_key_prefix.substr(1);
+    for (; !rest.empty() && file.peek() == rest.front(); file.get()) rest.remove_prefix(1);
+    if (rest.empty()) return true;
+  }
+  return false;
+}
+
+/// `redis` is a common name, and a server that started there would take over another's dump or log.
+void refuse_foreign_data(const fs::path& folder) {
+  if (fs::exists(folder / "owner.lock")) return;
+  std::vector<fs::path> files;
+  for (const char* name : {"dump.rdb", "appendonly.aof"}) {
+    if (fs::exists(folder / name)) files.push_back(folder / name);
+  }
+  if (const fs::path logs = folder / "appendonlydir"; fs::is_directory(logs)) {
+    files.insert(files.end(), fs::directory_iterator{logs}, {});
+  }
+  if (files.empty() || std::ranges::any_of(files, holds_our_keys)) return;
+  throw Failure{Blame::request, "data_folder",
+                fmt::format("{} holds the data of a Redis that backlot has not used; choose another --data-dir",
+                            folder.string())};
+}
 
 /// Unlike the time of a write, a copy does not carry this over.
 std::pair<std::time_t, long> arrived_at(const fs::path& file) {
@@ -65,6 +95,7 @@ void start_log_from_dump(const fs::path& folder) {
 PrivateRedis::PrivateRedis(std::filesystem::path folder, bool throwaway)
     : folder_{std::move(folder)}, throwaway_{throwaway} {
   create_private_folder(folder_);
+  refuse_foreign_data(folder_);
   // A predecessor that was just killed may take a moment to let go.
   for (int tries = 0; !(ownership_ = try_lock(folder_ / "owner.lock")); ++tries) {
     if (tries == 20) {

@@ -10,7 +10,7 @@
 namespace backlot {
 
 /// A redis-server that keeps its files and its socket in `folder`, and syncs every write. If the folder has a
-/// dump and no log yet, it starts from the dump.
+/// dump and no log yet, it starts from the dump. A folder with another program's data is refused.
 ///
 /// It inherits a lock on the folder. So if this process is killed, the next one finds the lock held and adopts that
 /// server, rather than starting a second writer on its log.

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 from cluster import BIN, Api, RedisServer, wait_for
-from command import backlot, succeed
+from command import backlot, run, succeed
 from image_host import IMAGES
 from live import Client
 
@@ -341,3 +341,23 @@ def test_a_dump_beside_a_log_is_not_ignored(backed_up, tmp_path):
     words, _, _ = backed_up
     shutil.copy2(tmp_path / "backup/dump.rdb", tmp_path / "data/redis")
     assert "dump.rdb would be ignored" in backlot(*words[:-1], tmp_path / "data").stderr
+
+
+@pytest.mark.parametrize("appendonly", ["no", "yes"])
+def test_another_redis_s_folder_is_refused_and_left_as_it_was(tmp_path, appendonly):
+    other = RedisServer(tmp_path / "redis", "--appendonly", appendonly)
+    other.client.set("{back}:basket", "seven apples")
+    other.client.save()
+    other.terminate()
+    if appendonly == "yes":
+        (other.folder / "dump.rdb").unlink()
+
+    def contents():
+        return {path: path.read_bytes() for path in other.folder.rglob("*") if path.is_file()}
+
+    before = contents()
+    result = run(BIN / "backlot", "serve", "--backend", "null", "--port", "0", "--data-dir", tmp_path, timeout=60)
+
+    assert result.returncode == 1
+    assert "a Redis that backlot has not used; choose another --data-dir" in result.stderr
+    assert contents() == before
