@@ -34,12 +34,15 @@ bool holds_fast_h3(const AdapterFile& file, bool has_gates) {
   return file.stated("format") == fastvideo_format && (has_gates || origin.empty() || matches(origin, "fast.?h3"));
 }
 
+bool is_named_with(const AdapterFile& file, std::string_view words) {
+  const std::string pattern = fmt::format("(^|[^a-z0-9])({})([^a-z0-9]|$)", words);
+  return matches(file.name, pattern.c_str()) || matches(file.stated("finetuned_model"), pattern.c_str());
+}
+
 /// Most distillations say so only in their names. A trainer's "epoch_10_step_3000" is not such a name.
 bool looks_distilled(const AdapterFile& file) {
-  constexpr const char* words = R"((^|[^a-z0-9])(turbo|lightning|distill[a-z]*|dmd2?|flashgen|)"
-                                R"(([1-9]|1[0-6])[-_]?(steps?|nfe)(?![-_]\d+(?![\dp])))([^a-z0-9]|$))";
-  return !file.sampling.ladder.empty() || !file.stated("sampler_steps").empty() || matches(file.name, words) ||
-         matches(file.stated("finetuned_model"), words);
+  return !file.sampling.ladder.empty() || !file.stated("sampler_steps").empty() ||
+         is_named_with(file, R"(distill[a-z]*|dmd2?|flashgen|([1-9]|1[0-6])[-_]?(steps?|nfe)(?![-_]\d+(?![\dp])))");
 }
 
 /// By the name of the original, or by its tensors: six pairs of rank 128 in every block, the refiner's too, as PEFT
@@ -77,6 +80,7 @@ AdapterFile AdapterFile::open(const fs::path& path) {
   file.is_fast_h3 = holds_fast_h3(file, has_gates);
   file.is_lightx2v = comes_from_lightx2v(file);
   file.is_distillation = file.is_fast_h3 || has_gates || file.is_lightx2v || looks_distilled(file);
+  file.is_ambiguous = !file.is_distillation && is_named_with(file, "turbo|lightning");
   return file;
 }
 

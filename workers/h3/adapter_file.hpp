@@ -18,6 +18,7 @@ struct AdapterFile {
   std::string name;  ///< For clients: "owner/name/path" on the hub, or else the file's own name.
   bool is_fast_h3 = false;
   bool is_distillation = false;  ///< It makes a model of few steps, as FastH3 does.
+  bool is_ambiguous = false;     ///< Its name would suit a distillation or a style, and nothing else tells.
   bool is_lightx2v = false;      ///< One of LightX2V's Turbo files, whose alphas are often far from their rank.
   std::optional<QkvOrder> qkv_order;
   Sampling sampling;

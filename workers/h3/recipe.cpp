@@ -85,6 +85,12 @@ void add_adapter(const AdapterFile& file, const Recipe& recipe, Plan& plan) {
 void add_adapters(const Recipe& recipe, Plan& plan) {
   std::optional<AdapterFile> named;
   if (!recipe.adapter.empty()) named = AdapterFile::open(tensor::find_adapter(recipe.adapter));
+  if (recipe.fast && named && named->is_ambiguous) {
+    tensor::throw_bad_file(named->path,
+                           "by its name it may be a distillation, which would take FastH3's place, or a style, which "
+                           "would go on top; give a distillation a profile that is based on h3, or give a style a name "
+                           "without turbo or lightning");
+  }
   // Two distillations would add up to a model that neither was trained to be.
   const bool replaced = named && named->is_distillation;
   const bool wants_fast_h3 = recipe.fast && !replaced;

@@ -249,7 +249,7 @@ TEST_CASE("only another distillation takes the place of FastH3, and the operator
     file.metadata = header;
     return Plan::of(with({.adapter = file.write(folder / (name + ".safetensors")), .fast = true}));
   };
-  for (const Plan& plan : {plan_for("minimax_h3_turbo_v4"), plan_for("pdmd_4step_768p"),
+  for (const Plan& plan : {plan_for("minimax_h3_turbo_4step"), plan_for("pdmd_4step_768p"),
                            plan_for("a", {{"sampler_steps", "4"}}), plan_for("b", {{"base_schedule", "1,0.5,0"}})}) {
     CAPTURE(plan.adapter->name);
     CHECK(plan.adapters().size() == 1);
@@ -265,6 +265,15 @@ TEST_CASE("only another distillation takes the place of FastH3, and the operator
   const Plan own = Plan::of(with({.adapter = without_gates().write(folder / "dense.safetensors"), .fast = true}));
   CHECK(own.adapters().size() == 1);
   CHECK(own.survey.warnings.empty());
+}
+
+TEST_CASE("an adapter whose name leaves open whether it is a style is refused beside FastH3, and nowhere else") {
+  const TempDir folder;
+  const std::string name = GENERATE("lightning_storm.safetensors", "minimax_h3_turbo_v4.safetensors");
+  const fs::path file = TensorFile::read(fixture("kohya")).write(folder / name);
+
+  CHECK_THAT(complaint(with({.adapter = file, .fast = true})), ContainsSubstring("a profile that is based on h3"));
+  CHECK(Plan::of(with({.adapter = file})).adapters().size() == 1);
 }
 
 TEST_CASE("synthetic weights have gates for FastH3 only") {
