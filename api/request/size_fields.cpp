@@ -134,6 +134,7 @@ Framing take_framing(Fields& fields) {
     framing.ratio_field = framing.edge_field;
     return framing;
   }
+  if (other_ratio && framing.ratio) fields.warn_overridden(framing.ratio_field, param);
   if (other_edge) fields.warn_overridden(framing.edge_field, param);
   return {.size = within_area(size, param, fields), .size_field = param};
 }

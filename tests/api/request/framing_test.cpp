@@ -79,6 +79,13 @@ TEST_CASE("target wins over a size, unless they agree, and over a picture's shap
         "192x96 keyframe_cropped:image");
 }
 
+TEST_CASE("a size that displaces a ratio outside target says so") {
+  CHECK(outcome_of(R"("size": "720x1280", "aspect_ratio": "16:9")") == "720x1280 field_overridden:aspect_ratio");
+  CHECK(outcome_of(R"("width": 832, "height": 480, "ratio": "1:1")") == "832x480 field_overridden:ratio");
+  CHECK(outcome_of(R"("width": 832, "height": 480, "ratio": "16:9")") == "832x480");
+  CHECK(outcome_of(R"("size": "720x1280", "aspect_ratio": "auto")") == "720x1280");
+}
+
 TEST_CASE("a ratio stands against a picture's shape if the request says how to fit it") {
   const std::string members = R"("short_edge": 96, "aspect_ratio": "2:1")" + image_member("square.webp");
   CHECK(outcome_of(members) == "96x96 field_overridden:aspect_ratio");
