@@ -90,7 +90,8 @@ local function grade_of(model)
 end
 
 local function set_profile_weights(report, chosen)
-  local weights = {fingerprint = report.model.fingerprint, grade = grade_of(report.model), chosen = chosen}
+  local model = report.model
+  local weights = {fingerprint = model.fingerprint, grade = grade_of(model), demo = model.demo, chosen = chosen}
   redis.call('HSET', key('weights'), report.profile, cjson.encode(weights))
 end
 

@@ -9,6 +9,12 @@ local function returning_or_new_group()
   return standing and cjson.decode(standing) or {version = RECORD_VERSION, strikes = 0, quarantined_until = 0}
 end
 
+-- The demo model is what a forgotten --model gives, so it is a step down from any other of its grade.
+local function is_worse(model, weights)
+  if grade_of(model) ~= weights.grade then return grade_of(model) < weights.grade end
+  return model.demo and not weights.demo
+end
+
 -- A profile gets its weights from the first group to load it. A stand-in loads soonest, so it gives way to a better
 -- model, unless an operator chose it. Stopping all of a profile's groups and then starting others is a change on purpose
 -- too, unless it is for the worse.
@@ -23,7 +29,7 @@ local function offer_weights(group)
   if weights.fingerprint == model.fingerprint then
     if weights.vacant then set_profile_weights(group.report, weights.chosen) end
   elseif (grade_of(model) > weights.grade and not weights.chosen)
-      or (weights.vacant and first_time and grade_of(model) >= weights.grade) then
+      or (weights.vacant and first_time and not is_worse(model, weights)) then
     set_profile_weights(group.report)
   end
 end

@@ -5,6 +5,7 @@ import json
 import pytest
 from cluster import BIN, TINY, Api, wait_for
 from command import admin, backlot
+from live import Client
 from media import probe, save
 
 
@@ -97,3 +98,37 @@ def test_the_only_server_of_a_private_redis_may_change_its_weights(tmp_path, oth
         assert fingerprint_of(api) != first
     finally:
         api.terminate()
+
+
+@pytest.mark.engine
+def test_a_restart_that_forgets_the_model_leaves_waiting_jobs_to_it(tmp_path):
+    command = [BIN / "backlot", "serve", "--port", "0", "--data-dir", tmp_path / "data"]
+    api = Api([*command, "--model", TINY], tmp_path / "log")
+    try:
+        admin(api, "groups", "drain", api.await_ready()[0]["id"])
+        job = api.submit(num_inference_steps=1)
+        api.terminate()
+
+        api = Api(command, tmp_path / "log")
+        await_mismatch(api)
+        assert api.job(job)["attempts"] == 0
+        api.terminate()
+
+        api = Api([*command, "--model", TINY], tmp_path / "log")
+        assert api.await_end(job)["provenance"]["weights"] == "tiny"
+    finally:
+        api.terminate()
+
+
+def test_a_session_s_video_says_so_if_its_weights_changed_midway(cluster, other_weights):
+    api = cluster.serve("--no-workers")
+    worker = cluster.worker()
+    client = Client(api).start(["a"])
+    client.until("prompt_sources_blocked")
+    worker.terminate()
+    cluster.worker(*other_weights)
+    client.send("append_prompt", prompt="b")
+    client.until("ltx2_segment_complete")
+
+    assert [warning["code"] for warning in client.finish()["warnings"]] == ["mixed_weights"]
+    client.socket.close()
