@@ -144,6 +144,12 @@ def test_every_blocking_form_gives_the_same_video(api):
     assert api.video(streamed["id"]) == video
 
 
+def test_a_reply_that_is_only_the_file_names_its_warnings_in_a_header(api):
+    assert "x-warnings" not in api.http.post("/v1/videos/sync", data=SMALL).headers
+    reply = api.http.post("/v1/videos/sync", data=SMALL | {"colour": 1, "shade": 2, "aspect_ratio": "16:9"})
+    assert reply.headers["x-warnings"] == "field_overridden, unknown_field"
+
+
 def test_a_blocking_request_that_fails_is_not_retried(api):
     reply = api.http.post("/v1/videos/sync", data=SMALL | {"prompt": "nan=1"})
     assert error_of(reply) == (500, "non_finite_output")

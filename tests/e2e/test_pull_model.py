@@ -44,6 +44,7 @@ ORIGINAL = with_unused_shard(files_under(ROOT / "tests/fixtures/h3/tiny-original
 OTHERS = ["Ref2VA/model_index.json", "Ref2VA/transformer/model.safetensors", "transformer_ref/config.json", "a.mp4"]
 REPOSITORY = DIFFUSERS | ORIGINAL | {name: name.encode() for name in OTHERS}
 REPOSITORY["vsa-datafree/adapter_model.safetensors"] = ADAPTER
+REPOSITORY |= {"ink/adapter_model.safetensors": ADAPTER, "ink/adapter_config.json": b'{"lora_alpha": 8}'}
 RELEASED = "FastVideo/FastVideo-FastH3-4-step-Preview-v1-LoRA"
 
 
@@ -118,6 +119,14 @@ def test_fetches_the_adapter_of_fast_h3_and_nothing_else(pull, tmp_path):
     snapshot = repository / "snapshots" / (repository / "refs/main").read_text()
     assert result.stdout == f"{snapshot}/vsa-datafree/adapter_model.safetensors\n"
     assert files_under(snapshot) == {"vsa-datafree/adapter_model.safetensors": ADAPTER}
+
+
+def test_fetches_an_adapter_with_the_settings_that_hold_its_alpha(pull, tmp_path):
+    result = pull("--adapter", "Test/H3/ink/adapter_model.safetensors")
+
+    assert result.returncode == 0, result.stderr
+    snapshot = tmp_path / "hub/models--Test--H3/snapshots" / COMMITS["main"]
+    assert set(files_under(snapshot)) == {"ink/adapter_model.safetensors", "ink/adapter_config.json"}
 
 
 @pytest.mark.parametrize(
