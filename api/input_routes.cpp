@@ -2,23 +2,10 @@
 
 #include "api/routes.hpp"
 #include "storage/crypto.hpp"
-#include "workers/media/image.hpp"
+#include "workers/media/resize.hpp"
 
 namespace backlot {
 namespace {
-
-/// The part of the canvas that the video shows.
-Image delivered_area(std::string_view canvas_pixels, const ClipSpec& spec) {
-  const Size canvas = spec.canvas();
-  const int left = (canvas.width - spec.size.width) / 2;
-  const int top = (canvas.height - spec.size.height) / 2;
-  Image image{.size = spec.size};
-  for (int y = top; y < top + spec.size.height; ++y) {
-    const std::string_view row = canvas_pixels.substr(3UL * (y * canvas.width + left), 3UL * spec.size.width);
-    image.rgb.insert(image.rgb.end(), row.begin(), row.end());
-  }
-  return image;
-}
 
 const Keyframe& named_keyframe(const Call& call, const ClipSpec& spec) {
   for (std::size_t index = 0; index < spec.keyframes.size(); ++index) {
@@ -38,9 +25,10 @@ Answer download_input(const Call& call) {
                     if (!pixels || sha256_hex(*pixels) != keyframe.sha256) {
                       throw Failure{Blame::request, "input_removed", "This input is no longer in the object store."};
                     }
+                    const Image canvas{spec.canvas(), {pixels->begin(), pixels->end()}};
                     return http::Response{
                         .headers = {{"Content-Type", "image/png"}, {"Cache-Control", "private, max-age=86400"}},
-                        .body = encode_png(delivered_area(*pixels, spec))};
+                        .body = encode_png(centred(canvas, spec.size))};
                   }};
 }
 

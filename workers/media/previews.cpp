@@ -84,18 +84,7 @@ Image last_frame_on_canvas(const std::filesystem::path& clip, int frames) {
   const ClipContents contents = read_clip(clip, {.frame = keep, .samples = [](auto) {}, .skip_to = shown_at});
   if (last.empty()) throw Failure{Blame::request, "unreadable_clip", "the video lacks frames. " + contents.damage};
 
-  const Image frame = to_rgb(size, last);
-  Image canvas{.size = canvas_around(size)};
-  canvas.rgb.reserve(3L * canvas.size.width * canvas.size.height);
-  for (int y = 0; y < canvas.size.height; ++y) {
-    const int row = std::clamp(y - (canvas.size.height - size.height) / 2, 0, size.height - 1);
-    for (int x = 0; x < canvas.size.width; ++x) {
-      const int column = std::clamp(x - (canvas.size.width - size.width) / 2, 0, size.width - 1);
-      const auto pixel = frame.rgb.begin() + 3L * (row * size.width + column);
-      canvas.rgb.insert(canvas.rgb.end(), pixel, pixel + 3);
-    }
-  }
-  return canvas;
+  return centred(to_rgb(size, last), canvas_around(size));
 }
 
 }  // namespace backlot

@@ -102,4 +102,20 @@ Image cover(const Image& image, Size size) {
   return resample(image, scaled, size);
 }
 
+Image centred(const Image& image, Size size, Margin margin) {
+  const auto [width, height] = image.size;
+  const int left = (size.width - width) / 2;
+  const int top = (size.height - height) / 2;
+  Image result{size, std::vector<std::uint8_t>(3L * size.width * size.height)};
+  for (int y = 0; y < size.height; ++y) {
+    const int row = std::clamp(y - top, 0, height - 1);
+    for (int x = 0; x < size.width; ++x) {
+      const int column = std::clamp(x - left, 0, width - 1);
+      if (margin == Margin::black && (row != y - top || column != x - left)) continue;
+      std::copy_n(&image.rgb[3L * (row * width + column)], 3, &result.rgb[3L * (y * size.width + x)]);
+    }
+  }
+  return result;
+}
+
 }  // namespace backlot
