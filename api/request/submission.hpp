@@ -32,8 +32,4 @@ struct Submission {
 /// Throws a Failure that blames the request; its code is "model_not_found" if no profile answers to `model`.
 Submission settle(Order order, std::span<const ModelProfile> profiles, const SourceVideo* source = nullptr);
 
-inline Submission decode_submission(const RawSubmission& raw, std::span<const ModelProfile> profiles) {
-  return settle(read_order(raw), profiles);
-}
-
 }  // namespace backlot

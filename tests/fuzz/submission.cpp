@@ -13,7 +13,7 @@ void fuzz(std::string_view input) {
   std::string_view type = "application/x-www-form-urlencoded";
   if (input.front() == 'j') type = "application/json";
   if (input.front() == 'm') type = "multipart/form-data; boundary=b";
-  const Submission submission = decode_submission({type, input.substr(1)}, builtin_profiles());
+  const Submission submission = settle(read_order({type, input.substr(1)}), builtin_profiles());
 
   const ClipSpec& spec = submission.request.spec;
   const auto [width, height] = spec.size;

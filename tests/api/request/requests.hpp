@@ -23,7 +23,7 @@ struct Post {
       profiles[0].distilled = true;
       profiles[0].steps = 4;
     }
-    return decode_submission({content_type, body, prefer, sync_route}, profiles);
+    return settle(read_order({content_type, body, prefer, sync_route}), profiles);
   }
 
   Error refusal() const {
