@@ -3,13 +3,13 @@
 #include <atomic>
 #include <list>
 
-#include "actors/log.hpp"
-#include "actors/pool.hpp"
-#include "api/live/keeper_actor.hpp"
+#include "actors/runtime/log.hpp"
+#include "actors/runtime/pool.hpp"
+#include "api/live/session_manager.hpp"
 #include "api/public_error.hpp"
 #include "api/routes.hpp"
-#include "api/video_object.hpp"
-#include "scheduler/json.hpp"
+#include "api/videos/video_object.hpp"
+#include "scheduler/base/json.hpp"
 
 namespace backlot {
 
@@ -33,7 +33,7 @@ using namespace std::chrono_literals;
 
 constexpr const char* follower_role = "followers";
 
-/// Holds blocking requests and event streams, which cost no thread while they wait, and keeps the keys and the outlook
+/// Holds blocking requests and event streams, which cost no thread while they wait, and keeps the keys and the fleet
 /// fresh.
 class FollowerActor : public Actor {
 public:
@@ -66,9 +66,9 @@ private:
             [this](const Hint& hint) {
               if (hint.topic == "job") return read(hint.subject);
               if (hint.topic == "keys") return refresh_outlook();
-              if (hint.topic == "census") return api_.roster.hear(hint.subject);
+              if (hint.topic == "census") return api_.actor_statuses.hear(hint.subject);
               // A later release's scheduler may speak another language.
-              forecasts_.attempt([&] { api_.outlook.update(parse_forecast(hint.subject)); });
+              forecasts_.attempt([&] { api_.fleet.update(parse_forecast(hint.subject)); });
             },
             [this](Dismiss) {
               api_.stopping.request_stop();
@@ -97,7 +97,7 @@ private:
     }
   }
 
-  Remarks remarks() const override { return {.detail = fmt::format("{} jobs awaited", followed_.size())}; }
+  ActorDetails details() const override { return {.detail = fmt::format("{} jobs awaited", followed_.size())}; }
 
   void refresh_outlook() {
     offload(
@@ -107,7 +107,7 @@ private:
           return api.store.overview();
         },
         [this](const Outcome<Overview>& overview) {
-          if (!overview.error) api_.outlook.update(overview.value);
+          if (!overview.error) api_.fleet.update(overview.value);
         });
   }
 
@@ -224,9 +224,9 @@ struct Dispatcher {
   void deliver(const std::shared_ptr<http::Exchange>& exchange, Answer answer) const {
     if (auto* follow = std::get_if<Follow>(&answer)) return tell(followers, Follower{exchange, std::move(*follow)});
     if (auto* response = std::get_if<http::Response>(&answer)) return exchange->reply(std::move(*response));
-    if (auto* visitor = std::get_if<Visitor>(&answer)) {
-      visitor->socket = exchange->upgrade();
-      return tell(sessions, std::move(*visitor));
+    if (auto* client = std::get_if<LiveClient>(&answer)) {
+      client->socket = exchange->upgrade();
+      return tell(sessions, std::move(*client));
     }
     const Deferred& deferred = std::get<Deferred>(answer);
     tell(lanes.at(deferred.lane), Task{[self = *this, exchange, rest = deferred.rest](bool overdue) {
@@ -254,7 +254,7 @@ http::Server::Handler start_api(Supervisor& supervisor, ApiContext& api) {
                                                  .topics = {"job", "keys", "forecast", "census"}});
   const Dispatcher dispatcher{&api,
                               followers,
-                              start_session_keeper(supervisor, api),
+                              start_session_manager(supervisor, api),
                               {{Lane::lookups, lane("lookups", 8)},
                                {Lane::downloads, lane("downloads", 16)},
                                {Lane::pictures, lane("pictures", 4)},

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/supervisor.hpp"
+#include "actors/runtime/supervisor.hpp"
 #include "api/context.hpp"
 #include "api/http/server.hpp"
 

@@ -5,16 +5,16 @@
 #include <vector>
 
 #include "api/access/gate.hpp"
-#include "api/admin/roster.hpp"
+#include "api/admin/actor_statuses.hpp"
+#include "api/fleet_view.hpp"
 #include "api/http/message.hpp"
 #include "api/live/settings.hpp"
 #include "api/metrics/traffic.hpp"
 #include "api/outbound/url.hpp"
-#include "api/outlook.hpp"
-#include "scheduler/profile.hpp"
-#include "storage/operations.hpp"
-#include "storage/outbox.hpp"
-#include "storage/pairing.hpp"
+#include "scheduler/models/profile.hpp"
+#include "storage/jobs/operations.hpp"
+#include "storage/jobs/outbox.hpp"
+#include "storage/jobs/pairing.hpp"
 
 namespace backlot {
 
@@ -34,12 +34,12 @@ struct ApiContext {
   ApiSettings settings;
   JobStore& store;
   ObjectStore& objects;
-  Outlook outlook{objects};
+  FleetView fleet{objects};
   Outbox outbox{store.scripts()};
   KeyStore keys{store.scripts()};
   Gate gate{settings.access, keys};
   Operations operations{store.scripts()};
-  Roster roster{settings.process, actor_patience(store.lease())};
+  ActorStatuses actor_statuses{settings.process, actor_patience(store.lease())};
   Traffic traffic;
   std::atomic<Custody> custody = Custody::unsettled;
   std::atomic<bool> draining = false;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 
 namespace backlot {
 

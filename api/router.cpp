@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "actors/log.hpp"
+#include "actors/runtime/log.hpp"
 #include "api/admin/routes.hpp"
 #include "api/public_error.hpp"
 #include "api/request/form.hpp"

@@ -19,14 +19,14 @@ struct Follow {
 };
 
 /// A client that may have a live session.
-struct Visitor {
+struct LiveClient {
   ApiKey key;
   std::string origin;                       ///< For links.
   std::shared_ptr<http::WebSocket> socket;  ///< Once the connection has been upgraded.
 };
 
 struct Deferred;
-using Answer = std::variant<http::Response, Follow, Deferred, Visitor>;
+using Answer = std::variant<http::Response, Follow, Deferred, LiveClient>;
 
 /// Threads apart from the API's own, and from each other, so that slow work of one kind delays no other.
 enum class Lane { lookups, downloads, pictures, files };

@@ -1,4 +1,6 @@
-backlot_library(scheduler
-  SOURCES clip.cpp cost.cpp error.cpp fair_queue.cpp geometry.cpp job.cpp model.cpp printable.cpp profile.cpp provenance.cpp
-          request.cpp round.cpp scheduler.cpp
-  USES nlohmann_json::nlohmann_json PkgConfig::fmt)
+backlot_library(base base
+  USES nlohmann_json::nlohmann_json PkgConfig::fmt
+  PRIVATE OpenSSL::Crypto PkgConfig::utf8proc)
+backlot_library(job job USES backlot::base)
+backlot_library(models models USES backlot::job)
+backlot_library(policy policy USES backlot::job)

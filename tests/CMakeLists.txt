@@ -1,24 +1,52 @@
 find_package(Catch2 REQUIRED)
 
-add_library(test_support STATIC support/files.cpp support/mock_server.cpp)
-target_link_libraries(test_support PUBLIC backlot::scheduler Catch2::Catch2WithMain Threads::Threads)
-target_compile_definitions(test_support PRIVATE BACKLOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# The code under test is optimised. Optimising the assertions would only slow the build.
+add_compile_options(-O0)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+# A suite that decodes an image looks for this beside itself.
+file(CREATE_LINK ../bin/backlot-image ${PROJECT_BINARY_DIR}/tests/backlot-image SYMBOLIC)
 
-# backlot_test(NAME SOURCES file... USES target... [LABELS label...]) builds build/tests/NAME, a suite for ctest.
-function(backlot_test name)
-  cmake_parse_arguments(arg "" "" "SOURCES;USES;LABELS" ${ARGN})
-  add_executable(${name} ${arg_SOURCES})
-  target_link_libraries(${name} PRIVATE test_support ${arg_USES})
-  # The code under test is optimised. Optimising the assertions would only slow the build.
-  target_compile_options(${name} PRIVATE -O0)
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}" TIMEOUT 1200)
+backlot_library(test_support support USES backlot::base Catch2::Catch2WithMain Threads::Threads)
+target_compile_definitions(backlot_test_support PRIVATE BACKLOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+backlot_library(test_redis support/redis USES backlot::test_support backlot::storage backlot::group)
+
+# backlot_suite(FOLDER USES target... [APART tag...]) builds a folder's cases as one program, such as api_request_test.
+# The cases with a tag that is APART get a ctest entry of their own, so that they run beside the others or are skipped.
+function(backlot_suite folder)
+  cmake_parse_arguments(arg "" "" "USES;APART" ${ARGN})
+  string(REPLACE "/" "_" program ${folder}_test)
+  backlot_units(unit ${folder})
+  add_executable(${program} ${unit})
+  target_link_libraries(${program} PRIVATE backlot::test_support ${arg_USES})
+
+  set(rest "~[.]")
+  foreach(tag ${arg_APART})
+    add_test(NAME ${folder}:${tag} COMMAND ${program} "[${tag}]${rest}")
+    set_tests_properties(${folder}:${tag} PROPERTIES LABELS ${program} TIMEOUT 1200 SKIP_REGULAR_EXPRESSION "SKIPPED"
+                                                     FAIL_REGULAR_EXPRESSION "FAILED")
+    string(APPEND rest "~[${tag}]")
+  endforeach()
+  add_test(NAME ${folder} COMMAND ${program} "${rest}")
+  set_tests_properties(${folder} PROPERTIES LABELS ${program} TIMEOUT 1200)
 endfunction()
 
-add_subdirectory(scheduler)
-add_subdirectory(storage)
-add_subdirectory(workers)
-add_subdirectory(api)
-add_subdirectory(ops)
+backlot_suite(scheduler USES backlot::models backlot::policy)
+backlot_suite(storage USES backlot::test_redis backlot::api CURL::libcurl)
+backlot_suite(simulation USES backlot::test_redis backlot::actors)
+backlot_suite(workers USES backlot::group backlot::media backlot::text)
+backlot_suite(workers/contract USES backlot::rank)
+backlot_suite(actors USES backlot::service)
+backlot_suite(api USES backlot::api backlot::test_redis)
+backlot_suite(api/request USES backlot::api)
+backlot_suite(ops USES backlot::client)
+add_dependencies(workers_test backlot-image backlot-rank)
+add_dependencies(actors_test backlot-rank)
+add_dependencies(api_request_test backlot-image)
+
+if(BACKLOT_ENGINE)
+  backlot_library(test_ranks support/ranks USES backlot::test_support backlot::contract backlot::engine)
+  backlot_suite(workers/engine USES backlot::test_ranks)
+  backlot_suite(workers/models/h3 USES backlot::test_ranks backlot::h3 backlot::media backlot::text)
+endif()
+
 add_subdirectory(fuzz)

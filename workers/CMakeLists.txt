@@ -1,11 +1,41 @@
-add_subdirectory(backend)
-add_subdirectory(text)
-add_subdirectory(media)
-add_subdirectory(group)
+backlot_library(contract contract USES backlot::models)
+backlot_library(group group USES backlot::contract Threads::Threads)
+backlot_library(text text USES backlot::base PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
 
-if(BACKLOT_ENGINE)
-  add_subdirectory(tensor)
-  add_subdirectory(h3)
+backlot_library(ffmpeg media USES backlot::base PkgConfig::ffmpeg)
+backlot_library(media media/image media/video
+  APART media/image/resize.cpp
+  USES backlot::job
+  PRIVATE backlot::ffmpeg backlot::group PkgConfig::images PkgConfig::lcms)
+# A fused multiply-add would change the last bit of a weight.
+set_source_files_properties(media/image/resize.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
+
+backlot_units(decoders media/image/decoders)
+add_executable(backlot-image ${decoders})
+target_link_libraries(backlot-image PRIVATE backlot::ffmpeg backlot::media PkgConfig::more_images)
+target_compile_definitions(backlot-image PRIVATE BACKLOT_SANITIZE=$<BOOL:${BACKLOT_SANITIZE}>)
+
+backlot_library(null models/null USES backlot::contract)
+backlot_library(rank rank EXCEPT rank/main.cpp USES backlot::group PRIVATE backlot::null ${CMAKE_DL_LIBS})
+add_executable(backlot-rank rank/main.cpp)
+target_link_libraries(backlot-rank PRIVATE backlot::rank)
+
+if(NOT BACKLOT_ENGINE)
+  return()
 endif()
 
-add_subdirectory(rank)
+include(${PROJECT_SOURCE_DIR}/ops/dev/cmake/libtorch.cmake)
+backlot_library(engine tensor engine
+  APART tensor/cpu_kernels.cpp
+  USES backlot::job libtorch
+  PRIVATE OpenSSL::Crypto ${CMAKE_DL_LIBS})
+set_source_files_properties(tensor/cpu_kernels.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-trapping-math")
+target_compile_definitions(backlot_engine PRIVATE BACKLOT_CUDA=$<BOOL:${BACKLOT_CUDA}>)
+if(BACKLOT_CUDA)
+  add_subdirectory(tensor/cuda)
+  target_link_libraries(backlot_engine PRIVATE backlot_cuda)
+endif()
+
+backlot_library(h3 models/h3 USES backlot::contract PRIVATE backlot::engine backlot::text cli11)
+target_link_libraries(backlot_rank PRIVATE backlot::h3)
+target_compile_definitions(backlot_rank PUBLIC BACKLOT_WITH_H3)

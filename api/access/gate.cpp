@@ -4,11 +4,11 @@
 
 #include <fmt/core.h>
 
-#include "actors/log.hpp"
+#include "actors/runtime/log.hpp"
 #include "api/outbound/address.hpp"
 #include "api/request/form.hpp"
 #include "api/request/text.hpp"
-#include "storage/crypto.hpp"
+#include "scheduler/base/crypto.hpp"
 
 namespace backlot {
 namespace {
@@ -164,7 +164,7 @@ bool Gate::is_operator(const http::Request& request) const {
   return key && key->admin && key->revoked_at == 0 && same_secret(sha256_hex(token), key->hash);
 }
 
-/// A web page cannot read our replies or show a key, but it can make a visitor's browser post to their own machine,
+/// A web page cannot read our replies or show a key, but it can make a client's browser post to their own machine,
 /// and by pointing its name there it can read them too.
 void Gate::check_origin(const http::Request& request) const {
   if (!is_same_origin(request, settings_.public_url)) {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "api/http/message.hpp"
-#include "storage/key_store.hpp"
+#include "storage/jobs/key_store.hpp"
 
 namespace backlot {
 

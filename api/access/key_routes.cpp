@@ -4,7 +4,7 @@
 
 #include "api/admin/routes.hpp"
 #include "api/webhooks/standard.hpp"
-#include "scheduler/json.hpp"
+#include "scheduler/base/json.hpp"
 
 namespace backlot {
 namespace {

@@ -1,8 +1,8 @@
 #include <charconv>
 
-#include "actors/log.hpp"
+#include "actors/runtime/log.hpp"
 #include "api/admin/routes.hpp"
-#include "scheduler/json.hpp"
+#include "scheduler/base/json.hpp"
 
 namespace backlot {
 namespace {
@@ -41,7 +41,7 @@ void record_action(const Call& call, std::string action, std::string subject, st
   try {
     call.api.operations.act(done);
   } catch (const Failure& failure) {
-    logging::warning("that action may be missing from the audit trail: {}", failure.what());
+    logging::warning("that action may be missing from the audit log: {}", failure.what());
   }
 }
 
@@ -59,7 +59,7 @@ Answer show_trail(const Call& call) {
       throw Failure{Blame::request, "invalid_value", "after must be the `next` of an earlier page.", "after"};
     }
   }
-  std::vector<Action> actions = call.api.operations.trail(before, page.limit + 1);
+  std::vector<Action> actions = call.api.operations.audit_log(before, page.limit + 1);
   const bool more = std::ssize(actions) > page.limit;
   if (more) actions.pop_back();
   return http::json_response(

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "api/admin/routes.hpp"
-#include "scheduler/json.hpp"
+#include "scheduler/base/json.hpp"
 
 namespace backlot {
 namespace {
@@ -67,7 +67,7 @@ std::string describe(const Group& group, Instant now) {
 Answer readiness(const Call& call) {
   if (call.api.draining) throw Failure{Blame::dependency, "shutting_down", "This server is shutting down."};
   const Overview overview = call.api.store.overview();
-  call.api.outlook.update(overview);
+  call.api.fleet.update(overview);
 
   std::string reasons;
   for (const Group& group : overview.groups) {

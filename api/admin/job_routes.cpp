@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
-#include "actors/tidying.hpp"
+#include "actors/runtime/removal.hpp"
 #include "api/admin/routes.hpp"
-#include "api/links.hpp"
-#include "api/video_object.hpp"
-#include "scheduler/json.hpp"
-#include "scheduler/printable.hpp"
-#include "storage/local_copy.hpp"
+#include "api/videos/links.hpp"
+#include "api/videos/video_object.hpp"
+#include "scheduler/base/json.hpp"
+#include "scheduler/base/printable.hpp"
+#include "storage/objects/local_copy.hpp"
 
 namespace backlot {
 namespace {
@@ -106,7 +106,7 @@ std::string why_waiting(ApiContext& api, const Job& job) {
       most > 0 && std::ranges::count_if(api.operations.find(leased), of_tenant) >= most) {
     return fmt::format("Its key lets the tenant have {} job(s) on GPUs at once, and it has.", most);
   }
-  const int ahead = api.outlook.place_of(job).position - 1;
+  const int ahead = api.fleet.place_of(job).position - 1;
   if (ahead <= 0) return "It is next, when a group comes free.";
   return fmt::format("{} job(s) are ahead of it, for {} group(s).", ahead, serving);
 }

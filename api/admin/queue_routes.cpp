@@ -1,5 +1,5 @@
 #include "api/admin/routes.hpp"
-#include "scheduler/json.hpp"
+#include "scheduler/base/json.hpp"
 
 namespace backlot {
 namespace {
@@ -35,7 +35,7 @@ Json mean(double sum, int count) { return count == 0 ? Json{} : Json(rounded(sum
 }  // namespace
 
 Forecast current_forecast(const ApiContext& api, Instant now) {
-  Forecast forecast = api.outlook.forecast();
+  Forecast forecast = api.fleet.forecast();
   return now - forecast.at <= actor_patience(api.store.lease()).count() ? std::move(forecast) : Forecast{};
 }
 

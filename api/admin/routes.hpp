@@ -41,7 +41,7 @@ std::string state_of(const Group& group, Instant now);
 /// Its id, its state and its trouble.
 std::string describe(const Group& group, Instant now);
 
-// roster.cpp
+// actor_statuses.cpp
 Answer show_actors(const Call& call);
 
 // ../metrics/metrics_route.cpp

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "scheduler/json.hpp"
+#include "scheduler/base/json.hpp"
 
 namespace backlot::http {
 namespace {

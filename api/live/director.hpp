@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "api/live/rewriter.hpp"
-#include "scheduler/json.hpp"
+#include "scheduler/base/json.hpp"
 
 namespace backlot::live {
 

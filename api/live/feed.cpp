@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "workers/media/fragment_encoder.hpp"
-#include "workers/media/fragments.hpp"
+#include "workers/media/video/fragment_encoder.hpp"
+#include "workers/media/video/fragments.hpp"
 
 namespace backlot::live {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "api/request/text.hpp"
 #include "api/routes.hpp"
-#include "api/video_object.hpp"
-#include "scheduler/json.hpp"
-#include "storage/session_store.hpp"
+#include "api/videos/video_object.hpp"
+#include "scheduler/base/json.hpp"
+#include "storage/jobs/session_store.hpp"
 
 namespace backlot {
 namespace {
@@ -64,7 +64,7 @@ Answer open_socket(const Call& call) {
     throw Failure{Blame::request, "invalid_value", "/ws is a WebSocket. To try it in a browser, open /studio."};
   }
   if (call.api.draining) throw Failure{Blame::dependency, "shutting_down", "This server is shutting down. Try again."};
-  return Visitor{call.key, origin_of(call.api, call.request)};
+  return LiveClient{call.key, origin_of(call.api, call.request)};
 }
 
 Answer show_studio(const Call& /*call*/) {

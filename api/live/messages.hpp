@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "scheduler/json_fwd.hpp"
+#include "scheduler/base/json_fwd.hpp"
 
 /// Reads the fields of a client's message. One that is absent or null has its default, and one of the wrong type or
 /// size throws a Failure that blames the request.

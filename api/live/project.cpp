@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "api/ingest/keyframes.hpp"
 #include "api/live/messages.hpp"
-#include "api/request/keyframes.hpp"
 #include "api/request/text.hpp"
-#include "storage/crypto.hpp"
+#include "scheduler/base/crypto.hpp"
 
 namespace backlot::live {
 
@@ -61,7 +61,7 @@ void check_for_session(const Order& order) {
 }  // namespace
 
 Project read_project(ApiContext& api, const std::string& session, const SessionState& state, const Json& init) {
-  const std::vector<ModelProfile> profiles = api.outlook.refine(api.settings.profiles);
+  const std::vector<ModelProfile> profiles = api.fleet.refine(api.settings.profiles);
   Order order = order_in(init);
   check_for_session(order);
   const auto fast = std::ranges::find_if(profiles, &ModelProfile::distilled);
@@ -78,7 +78,7 @@ Project read_project(ApiContext& api, const std::string& session, const SessionS
   if (!submission.seed_given) request.spec.seed = std::stoull(random_hex(7), nullptr, 16);
   JobRequest continued = request;
   continued.spec.keyframes.emplace_back();
-  api.outlook.check_fits(continued);
+  api.fleet.check_fits(continued);
 
   for (const Image& image : images) {
     project.image = api.objects.put(job_prefix(session) + project.video + ".rgb", bytes_of(image));

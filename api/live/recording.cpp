@@ -2,10 +2,10 @@
 
 #include <filesystem>
 
-#include "actors/log.hpp"
+#include "actors/runtime/log.hpp"
 #include "api/request/limits.hpp"
-#include "storage/crypto.hpp"
-#include "workers/media/fragments.hpp"
+#include "scheduler/base/crypto.hpp"
+#include "workers/media/video/fragments.hpp"
 
 namespace backlot::live {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "api/context.hpp"
 #include "api/live/session_state.hpp"
-#include "storage/session_store.hpp"
+#include "storage/jobs/session_store.hpp"
 
 /// What becomes of finished segments. These block, and throw Failures.
 namespace backlot::live {

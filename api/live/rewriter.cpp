@@ -4,11 +4,11 @@
 
 #include <fmt/core.h>
 
-#include "actors/log.hpp"
+#include "actors/runtime/log.hpp"
 #include "api/live/messages.hpp"
 #include "api/outbound/outbound.hpp"
 #include "api/request/tree.hpp"
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 
 namespace backlot::live {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "api/live/settings.hpp"
-#include "scheduler/json_fwd.hpp"
+#include "scheduler/base/json_fwd.hpp"
 
 /// Turns what a user types into prompts, with a language model or without.
 namespace backlot::live {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <limits>
 
-#include "actors/log.hpp"
+#include "actors/runtime/log.hpp"
 #include "api/live/messages.hpp"
 #include "api/live/project.hpp"
 #include "api/public_error.hpp"
-#include "api/video_object.hpp"
-#include "storage/crypto.hpp"
+#include "api/videos/video_object.hpp"
+#include "scheduler/base/crypto.hpp"
 
 namespace backlot::live {
 namespace {
@@ -45,21 +45,21 @@ std::chrono::milliseconds session_hold(const ApiContext& api) {
   return api.store.lease() + api.settings.live.reconnect;
 }
 
-Session::Session(ApiContext& api, Visitor visitor)
+Session::Session(ApiContext& api, LiveClient client)
     : api_{api},
-      visitor_{std::move(visitor)},
+      client_{std::move(client)},
       sessions_{api.store.scripts()},
       director_{state_.story, api.settings.live.rewriter.model},
-      feed_{api, state_, director_, *visitor_.socket} {}
+      feed_{api, state_, director_, *client_.socket} {}
 
 // Beginnings
 
 void Session::open(const Json& init) {
-  const ApiKey& key = visitor_.key;
+  const ApiKey& key = client_.key;
   claim_ = {"session_" + random_hex(24), random_hex(16)};
   secret_ = random_hex(32);
   state_ = {.tenant = key.tenant, .priority = key.max_priority, .allowance = key.allowance, .key = key.id};
-  if (!key.webhook_url.empty()) state_.webhook = {key.webhook_url, key.id, visitor_.origin};
+  if (!key.webhook_url.empty()) state_.webhook = {key.webhook_url, key.id, client_.origin};
   start_project(init, true);
   sessions_.create(claim_, state_.tenant + " " + secret_, saved_ = to_text(state_), session_hold(api_));
   logging::info("{}: opened", id());
@@ -68,8 +68,8 @@ void Session::open(const Json& init) {
 void Session::resume(const Json& request) {
   refuse_unread_fields(request);
   const Cursor cursor{count_in(request, "segments", 0), count_in(request, "chunks", 0)};
-  const auto claimed = sessions_.claim(
-      text_in(request, "session_id"), visitor_.key.tenant + " " + text_in(request, "resume_token"), session_hold(api_));
+  const auto claimed = sessions_.claim(text_in(request, "session_id"),
+                                       client_.key.tenant + " " + text_in(request, "resume_token"), session_hold(api_));
   if (claimed) adopt(*claimed);
   if (!claimed || state_.over) {
     throw Failure{Blame::request, "session_not_found",
@@ -222,7 +222,7 @@ void Session::suspend() {
 
 void Session::hand_over() {
   attached_ = false;
-  if (!sessions_.save(claim_, to_text(state_), Demand::none, api_.settings.live.reconnect)) throw_session_taken();
+  if (!sessions_.save(claim_, to_text(state_), SessionNeed::none, api_.settings.live.reconnect)) throw_session_taken();
 }
 
 void Session::finish() {
@@ -275,20 +275,20 @@ void Session::store_video() {
 }
 
 void Session::announce(const std::optional<Job>& video) {
-  if (video) send({{"type", "video_stored"}, {"video", video_object(api_, visitor_.origin, *video)}});
+  if (video) send({{"type", "video_stored"}, {"video", video_object(api_, client_.origin, *video)}});
 }
 
 void Session::save() {
   const auto now = std::chrono::steady_clock::now();
   std::string text = to_text(state_);
   if (text == saved_ && now < renew_at_) return;
-  Demand demand = Demand::none;
-  if (attached_ && state_.ends_at == 0 && !stands_aside_) demand = Demand::waiting;
+  SessionNeed demand = SessionNeed::none;
+  if (attached_ && state_.ends_at == 0 && !stands_aside_) demand = SessionNeed::waiting;
   // From one segment to the next it keeps its place.
   const Story& story = state_.story;
   if (attached_ && state_.ends_at > 0 &&
       (state_.project.current || (story.streaming && !story.blocked && !story.paused)))
-    demand = Demand::busy;
+    demand = SessionNeed::busy;
   if (!sessions_.save(claim_, text == saved_ ? "" : text, demand, session_hold(api_))) throw_session_taken();
   saved_ = std::move(text);
   renew_at_ = now + api_.store.lease() / 4;
@@ -298,6 +298,6 @@ void Session::flush() {
   for (; !director_.outbox.empty(); director_.outbox.pop_front()) send(director_.outbox.front());
 }
 
-void Session::send(const Json& message) { visitor_.socket->send_text(to_text(message)); }
+void Session::send(const Json& message) { client_.socket->send_text(to_text(message)); }
 
 }  // namespace backlot::live

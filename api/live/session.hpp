@@ -12,7 +12,7 @@ namespace backlot::live {
 /// Failures.
 class Session {
 public:
-  Session(ApiContext& api, Visitor visitor);
+  Session(ApiContext& api, LiveClient client);
   Session(const Session&) = delete;
 
   /// One of these comes first. They throw a Failure that blames the request if the session cannot begin.
@@ -61,7 +61,7 @@ private:
   void send(const Json& message);
 
   ApiContext& api_;
-  Visitor visitor_;
+  LiveClient client_;
   SessionStore sessions_;
   SessionClaim claim_;
   std::string secret_;

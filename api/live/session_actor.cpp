@@ -1,12 +1,12 @@
 #include "api/live/session_actor.hpp"
 
-#include "actors/log.hpp"
+#include "actors/runtime/log.hpp"
 #include "api/live/messages.hpp"
 #include "api/live/session.hpp"
 #include "api/public_error.hpp"
 #include "api/request/text.hpp"
 #include "api/request/tree.hpp"
-#include "storage/subscription.hpp"
+#include "storage/redis/subscription.hpp"
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(backlot::http::SocketEvent)
 
@@ -33,13 +33,13 @@ Json error_message(const Error& error) {
 
 class SessionActor : public Actor {
 public:
-  SessionActor(caf::actor_config& config, ApiContext* api, const Visitor& visitor, caf::actor rewriters)
+  SessionActor(caf::actor_config& config, ApiContext* api, const LiveClient& client, caf::actor rewriters)
       : Actor{config, "session"},
         api_{*api},
-        key_{visitor.key},
-        socket_{visitor.socket},
+        key_{client.key},
+        socket_{client.socket},
         rewriters_{std::move(rewriters)},
-        session_{*api, visitor} {
+        session_{*api, client} {
     may_block_for(60s);  // To store its video.
   }
 
@@ -68,7 +68,7 @@ private:
     rewriters_ = nullptr;
   }
 
-  Remarks remarks() const override { return {.detail = session_.id()}; }
+  ActorDetails details() const override { return {.detail = session_.id()}; }
 
   bool begun() const { return subscription_.has_value() && !ended_; }
 
@@ -208,8 +208,8 @@ private:
 
 }  // namespace
 
-caf::actor spawn_session(caf::actor_system& system, ApiContext& api, Visitor visitor, const caf::actor& rewriters) {
-  return system.spawn<SessionActor, caf::detached>(&api, std::move(visitor), rewriters);
+caf::actor spawn_session(caf::actor_system& system, ApiContext& api, LiveClient client, const caf::actor& rewriters) {
+  return system.spawn<SessionActor, caf::detached>(&api, std::move(client), rewriters);
 }
 
 void turn_away(http::WebSocket& socket, const Error& error, int close_code) {

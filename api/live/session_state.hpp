@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "api/live/director.hpp"
-#include "storage/job_store.hpp"
+#include "storage/jobs/job_store.hpp"
 
 namespace backlot::live {
 

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "scheduler/printable.hpp"
+#include "scheduler/base/printable.hpp"
 
 namespace backlot {
 

@@ -136,15 +136,15 @@ void expose_tenants(Exposition& out, Figures& figures, const Forecast& forecast)
   out.counter("tenant_gpu_seconds_total", "A tenant's use of GPUs.").samples("tenant", used);
 }
 
-void expose_actors(Exposition& out, Roster& roster, bool to_operator) {
+void expose_actors(Exposition& out, ActorStatuses& actor_statuses, bool to_operator) {
   Values stuck;
   Values backlog;
   Values silent;
-  for (const Roster::Entry& entry : roster.entries()) {
-    const std::string process = shown_id(entry.census.process.id, entry.census.process.host, to_operator);
+  for (const ActorStatuses::Entry& entry : actor_statuses.entries()) {
+    const std::string process = shown_id(entry.status.process.id, entry.status.process.host, to_operator);
     silent[process] = entry.silent;
     if (entry.silent) continue;
-    for (const ActorReport& actor : entry.census.actors) {
+    for (const ActorReport& actor : entry.status.actors) {
       stuck[process] += actor.state == ActorState::stuck;
       backlog[process] += actor.backlog;
     }
@@ -179,7 +179,7 @@ Answer show_metrics(const Call& call) {
     // The route needs no key, and who the tenants are is not for everyone.
     if (call.key.admin) expose_tenants(out, figures, forecast);
   }
-  expose_actors(out, call.api.roster, call.key.admin);
+  expose_actors(out, call.api.actor_statuses, call.key.admin);
   call.api.traffic.expose(out);
   return http::Response{.headers = {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}, .body = out.text()};
 }

@@ -6,7 +6,7 @@
 #include <curl/curl.h>
 #include <fmt/core.h>
 
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 
 namespace backlot {
 namespace {
@@ -27,9 +27,10 @@ void check_patience(const OutboundRequest& request, const Destination& destinati
 }
 
 /// One request and its reply, on a connection of its own.
-class Hop {
+class HttpCall {
 public:
-  Hop(const OutboundRequest& request, const Destination& destination) : request_{request}, destination_{destination} {
+  HttpCall(const OutboundRequest& request, const Destination& destination)
+      : request_{request}, destination_{destination} {
     if (!curl_ || !multi_) throw std::bad_alloc{};
     set(CURLOPT_URL, destination.url.c_str());
     set(CURLOPT_PROTOCOLS_STR, "http,https");
@@ -53,8 +54,8 @@ public:
     set(CURLOPT_HTTPHEADER, headers_.get());
     curl_multi_add_handle(multi_.get(), curl_.get());
   }
-  Hop(const Hop&) = delete;
-  ~Hop() { curl_multi_remove_handle(multi_.get(), curl_.get()); }
+  HttpCall(const HttpCall&) = delete;
+  ~HttpCall() { curl_multi_remove_handle(multi_.get(), curl_.get()); }
 
   OutboundReply run(Clock::time_point deadline) {
     const std::stop_callback wake{request_.stop, [this] { curl_multi_wakeup(multi_.get()); }};
@@ -114,7 +115,7 @@ private:
   bool has_enough() const { return request_.body_optional && headers_ended_; }
 
   static std::size_t on_header(char* bytes, std::size_t /*one*/, std::size_t count, void* hop) {
-    Hop& self = *static_cast<Hop*>(hop);
+    HttpCall& self = *static_cast<HttpCall*>(hop);
     self.header_bytes_ += count;
     self.too_large_ = self.header_bytes_ > max_header_bytes;
     if (self.too_large_) return 0;
@@ -139,7 +140,7 @@ private:
   }
 
   static std::size_t on_body(char* bytes, std::size_t /*one*/, std::size_t count, void* hop) {
-    Hop& self = *static_cast<Hop*>(hop);
+    HttpCall& self = *static_cast<HttpCall*>(hop);
     const std::size_t taken = std::min(count, self.request_.max_bytes - self.reply_.body.size());
     self.reply_.body.append(bytes, taken);
     self.too_large_ = taken < count;
@@ -172,7 +173,7 @@ OutboundReply send(const OutboundRequest& request, const UrlPolicy& policy) {
     if (destination.addresses.empty())
       fail("unreachable", fmt::format("the name {} does not resolve", destination.host));
 
-    Hop hop{next, destination};
+    HttpCall hop{next, destination};
     OutboundReply reply = hop.run(deadline);
     next.url = hop.next_url();
     if (request.redirects == 0 || next.url.empty()) return reply;

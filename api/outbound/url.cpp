@@ -10,7 +10,7 @@
 #include <curl/curl.h>
 #include <fmt/core.h>
 
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 
 namespace backlot {
 namespace {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "scheduler/json.hpp"
-#include "scheduler/request.hpp"
+#include "scheduler/base/json.hpp"
+#include "scheduler/job/request.hpp"
 
 namespace backlot::request {
 

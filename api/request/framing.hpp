@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "scheduler/request.hpp"
+#include "scheduler/job/request.hpp"
 
 namespace backlot {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "api/request/framing.hpp"
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 
 namespace backlot {
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "api/request/order.hpp"
-#include "scheduler/profile.hpp"
-#include "scheduler/request.hpp"
+#include "scheduler/job/request.hpp"
+#include "scheduler/models/profile.hpp"
 
 namespace backlot {
 

@@ -7,7 +7,7 @@
 #include <iconv.h>
 #include <utf8proc.h>
 
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 
 namespace backlot::request {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "scheduler/json.hpp"
+#include "scheduler/base/json.hpp"
 
 namespace backlot::request {
 

@@ -8,7 +8,7 @@
 #include "api/request/media_signs.hpp"
 #include "api/request/names.hpp"
 #include "api/request/text.hpp"
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 
 namespace backlot::request {
 namespace {

@@ -8,7 +8,7 @@
 #include <curl/curl.h>
 #include <fmt/core.h>
 
-#include "storage/crypto.hpp"
+#include "scheduler/base/crypto.hpp"
 
 namespace backlot {
 namespace {
@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 using std::chrono::seconds;
 
 constexpr std::string_view secret_prefix = "whsec_";
-constexpr std::string_view job_prefix = "video_";
+constexpr std::string_view job_id_prefix = "video_";
 constexpr std::string_view event_prefix = "evt_";
 
 /// About three days in all.
@@ -60,10 +60,10 @@ std::string sign_webhook(std::span<const std::string> secrets, std::string_view 
   return header;
 }
 
-std::string event_id(std::string_view job) { return fmt::format("{}{}", event_prefix, without(job_prefix, job)); }
+std::string event_id(std::string_view job) { return fmt::format("{}{}", event_prefix, without(job_id_prefix, job)); }
 
 std::string job_of_event(std::string_view event) {
-  return fmt::format("{}{}", job_prefix, without(job_prefix, without(event_prefix, event)));
+  return fmt::format("{}{}", job_id_prefix, without(job_id_prefix, without(event_prefix, event)));
 }
 
 NextStep after_delivery(int tries, int status, std::string_view retry_after, double chance) {

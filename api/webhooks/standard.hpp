@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "storage/outbox.hpp"
+#include "storage/jobs/outbox.hpp"
 
 /// What https://www.standardwebhooks.com asks of a sender.
 namespace backlot {

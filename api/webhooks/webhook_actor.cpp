@@ -5,11 +5,11 @@
 
 #include <fmt/chrono.h>
 
-#include "actors/log.hpp"
+#include "actors/runtime/log.hpp"
 #include "api/outbound/outbound.hpp"
-#include "api/video_object.hpp"
+#include "api/videos/video_object.hpp"
 #include "api/webhooks/standard.hpp"
-#include "scheduler/json.hpp"
+#include "scheduler/base/json.hpp"
 
 namespace backlot {
 namespace {
@@ -136,7 +136,7 @@ private:
 
 std::vector<std::string> server_webhook_secrets(ApiContext& api) {
   if (!api.settings.webhook_secrets.empty()) return api.settings.webhook_secrets;
-  return {api.store.settle("webhook_secret", new_webhook_secret())};
+  return {api.store.get_or_set("webhook_secret", new_webhook_secret())};
 }
 
 void start_webhooks(Supervisor& supervisor, ApiContext& api) {

@@ -3,7 +3,7 @@
 #include "api/admin/routes.hpp"
 #include "api/webhooks/standard.hpp"
 #include "api/webhooks/webhook_actor.hpp"
-#include "scheduler/json.hpp"
+#include "scheduler/base/json.hpp"
 
 namespace backlot {
 namespace {

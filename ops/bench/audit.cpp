@@ -1,8 +1,8 @@
-// backlot-audit REDIS_URL [STORE]: prints what storage/audit.hpp finds, and exits with 1 if that is anything.
-
-#include "storage/audit.hpp"
+// backlot-audit REDIS_URL [STORE]: prints what storage/jobs/invariants.hpp finds, and exits with 1 if that is anything.
 
 #include <fmt/core.h>
+
+#include "storage/jobs/invariants.hpp"
 
 int main(int argc, char** argv) {
   using namespace backlot;

@@ -1,11 +1,10 @@
-# With BACKLOT_FUZZ these are libFuzzer's programs (see ops/fuzz). Otherwise they are tests that replay corpus/NAME.
+# With BACKLOT_FUZZ these are libFuzzer's programs (see ops/dev/fuzz). Otherwise they are tests that replay corpus/NAME.
 add_library(fuzz_target OBJECT target.cpp $<$<NOT:$<BOOL:${BACKLOT_FUZZ}>>:replay.cpp>)
 target_link_libraries(fuzz_target PUBLIC backlot::group backlot::request)
 
 foreach(name multipart rank_protocol safetensors submission)
   add_executable(fuzz_${name} ${name}.cpp)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_target)
-  set_target_properties(fuzz_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   if(BACKLOT_FUZZ)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   else()
@@ -14,5 +13,5 @@ foreach(name multipart rank_protocol safetensors submission)
 endforeach()
 
 # The parser alone, since the rest of its library needs libtorch.
-target_sources(fuzz_safetensors PRIVATE ${PROJECT_SOURCE_DIR}/workers/tensor/safetensors.cpp)
+target_sources(fuzz_safetensors PRIVATE ${PROJECT_SOURCE_DIR}/workers/engine/safetensors.cpp)
 target_link_libraries(fuzz_safetensors PRIVATE OpenSSL::Crypto)

@@ -2,7 +2,7 @@
 
 #include "api/request/form.hpp"
 #include "api/request/limits.hpp"
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 #include "tests/fuzz/target.hpp"
 
 void fuzz(std::string_view input) {

@@ -1,10 +1,10 @@
 // A safetensors file.
 
-#include "workers/tensor/safetensors.hpp"
+#include "workers/engine/safetensors.hpp"
 
 #include <string>
 
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 #include "tests/fuzz/target.hpp"
 #include "workers/group/blob.hpp"
 

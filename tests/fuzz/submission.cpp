@@ -3,8 +3,8 @@
 #include "api/request/submission.hpp"
 
 #include "api/request/limits.hpp"
-#include "scheduler/error.hpp"
-#include "scheduler/json.hpp"
+#include "scheduler/base/error.hpp"
+#include "scheduler/base/json.hpp"
 #include "tests/fuzz/target.hpp"
 
 void fuzz(std::string_view input) {

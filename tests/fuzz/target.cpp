@@ -1,6 +1,6 @@
 #include "tests/fuzz/target.hpp"
 
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "scheduler/scheduler.hpp"
+#include "scheduler/policy/scheduler.hpp"
 
 namespace backlot::test {
 

@@ -1,6 +1,6 @@
-#include "scheduler/geometry.hpp"
+#include "scheduler/job/geometry.hpp"
 
-#include "scheduler/json.hpp"
+#include "scheduler/base/json.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
 

@@ -1,4 +1,4 @@
-#include "scheduler/printable.hpp"
+#include "scheduler/base/printable.hpp"
 
 #include "tests/support/catch.hpp"
 

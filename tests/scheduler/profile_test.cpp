@@ -1,4 +1,4 @@
-#include "scheduler/profile.hpp"
+#include "scheduler/models/profile.hpp"
 
 #include "tests/support/catch.hpp"
 

@@ -1,4 +1,4 @@
-#include "scheduler/scheduler.hpp"
+#include "scheduler/policy/scheduler.hpp"
 
 #include "tests/scheduler/floor.hpp"
 #include "tests/support/catch.hpp"

@@ -1,11 +1,11 @@
-#include "storage/job_store.hpp"
+#include "storage/jobs/job_store.hpp"
 
-#include "storage/audit.hpp"
-#include "storage/leader.hpp"
-#include "storage/object_names.hpp"
-#include "storage/operations.hpp"
-#include "tests/storage/test_redis.hpp"
+#include "actors/control/leader.hpp"
+#include "storage/jobs/invariants.hpp"
+#include "storage/jobs/operations.hpp"
+#include "storage/objects/object_names.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/redis/test_redis.hpp"
 
 namespace backlot {
 namespace {
@@ -126,7 +126,7 @@ TEST_CASE_METHOD(Store, "a holder whose lease has ended can write nothing") {
   const Lease current = start("j", "other");
 
   CHECK(store.renew(old, {}, 1) == Verdict::stale);
-  CHECK(store.record_checkpoint(old, {}) == Verdict::stale);
+  CHECK(store.record_resume_point(old, {}) == Verdict::stale);
   CHECK(store.end_attempt(old, crash) == Verdict::stale);
   CHECK(publish(old) == Verdict::stale);
   CHECK(publish(current) == Verdict::done);
@@ -155,14 +155,14 @@ TEST_CASE_METHOD(Store, "cancel and publish: the first wins, and the reply says 
   CHECK(store.cancel("a", "2").job.value().status.state == JobState::succeeded);
 }
 
-TEST_CASE_METHOD(Store, "a checkpoint is resumed only by the model that made it") {
+TEST_CASE_METHOD(Store, "a resume point is resumed only by the model that made it") {
   submit("j");
   const Lease lease = start("j");
-  store.record_checkpoint(lease, {{"later"}, 3, "m"});
-  store.record_checkpoint(lease, {{"held up"}, 2, "m"});
+  store.record_resume_point(lease, {{"later"}, 3, "m"});
+  store.record_resume_point(lease, {{"held up"}, 2, "m"});
   store.end_attempt(lease, crash);
   const Lease second = start("j", "like");
-  CHECK(status("j").checkpoint.value().object.key == "later");
+  CHECK(status("j").resume_point.value().object.key == "later");
   CHECK(status("j").progress.step == 3);
 
   store.end_attempt(second, crash);
@@ -170,15 +170,15 @@ TEST_CASE_METHOD(Store, "a checkpoint is resumed only by the model that made it"
   redis.advance(2000);
   store.forget_weights();
   start("j", "unlike", "another precision");
-  CHECK(!status("j").checkpoint);
+  CHECK(!status("j").resume_point);
 }
 
-TEST_CASE_METHOD(Store, "a checkpoint that the engine cannot read is dropped, and its job is not") {
+TEST_CASE_METHOD(Store, "a resume point that the engine cannot read is dropped, and its job is not") {
   submit("j");
   const Lease lease = start("j");
-  store.record_checkpoint(lease, {{"key"}, 3, "m"});
+  store.record_resume_point(lease, {{"key"}, 3, "m"});
   store.end_attempt(lease, {Blame::request, "bad_resume"});
-  CHECK((status("j").state == JobState::waiting && !status("j").checkpoint));
+  CHECK((status("j").state == JobState::waiting && !status("j").resume_point));
 }
 
 TEST_CASE_METHOD(Store, "a group is quarantined for failing jobs that succeed elsewhere, not for a bad job") {
@@ -223,23 +223,23 @@ TEST_CASE_METHOD(Store, "a new scheduler reads a long queue to its end before it
   CHECK(std::get<Grant>(leader.plan().at(0)).job == "1");
 }
 
-TEST_CASE_METHOD(Store, "litter that arrives while the janitor works is not forgotten") {
+TEST_CASE_METHOD(Store, "a cleanup that arrives while the janitor works is not forgotten") {
   submit("j");
   const Lease zombie = start("j");
   store.cancel("a", "j");
-  const Litter litter = store.sweep().litter.at(0);
+  const PendingCleanup cleanup = store.sweep().cleanups.at(0);
   publish(zombie);
-  store.tidied(litter);
-  store.tidied(store.sweep().litter.at(0));
-  CHECK(store.sweep().litter.empty());
+  store.finish_cleanup(cleanup);
+  store.finish_cleanup(store.sweep().cleanups.at(0));
+  CHECK(store.sweep().cleanups.empty());
 }
 
 TEST_CASE_METHOD(Store, "only a deletion or a retention gives a video to the janitor") {
   const auto discarded = [&](Retention retention) {
     std::set<std::string> jobs;
-    for (const Litter& litter : store.sweep(retention).litter) {
-      if (!litter.discarded.empty()) jobs.insert(litter.job);
-      store.tidied(litter);
+    for (const PendingCleanup& cleanup : store.sweep(retention).cleanups) {
+      if (!cleanup.discarded.empty()) jobs.insert(cleanup.job);
+      store.finish_cleanup(cleanup);
     }
     return jobs;
   };

@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "storage/crypto.hpp"
-#include "storage/s3_store.hpp"
+#include "scheduler/base/crypto.hpp"
+#include "storage/objects/s3/store.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/mock_server.hpp"
 #include "workers/group/process.hpp"

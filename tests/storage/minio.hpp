@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "storage/s3_settings.hpp"
+#include "storage/objects/s3/settings.hpp"
 
 namespace backlot::test {
 

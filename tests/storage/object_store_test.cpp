@@ -5,10 +5,10 @@
 #include <set>
 
 #include "api/outbound/outbound.hpp"
-#include "storage/crypto.hpp"
-#include "storage/folder_store.hpp"
-#include "storage/s3_store.hpp"
-#include "storage/s3_transfer.hpp"
+#include "scheduler/base/crypto.hpp"
+#include "storage/objects/folder_store.hpp"
+#include "storage/objects/s3/store.hpp"
+#include "storage/objects/s3/transfer.hpp"
 #include "tests/storage/minio.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "storage/crypto.hpp"
-#include "storage/s3_signing.hpp"
-#include "storage/s3_store.hpp"
+#include "scheduler/base/crypto.hpp"
+#include "storage/objects/s3/signing.hpp"
+#include "storage/objects/s3/store.hpp"
 #include "tests/storage/minio.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/mock_server.hpp"

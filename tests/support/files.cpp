@@ -6,8 +6,8 @@
 
 #include <fmt/core.h>
 
-#include "scheduler/error.hpp"
-#include "scheduler/json.hpp"
+#include "scheduler/base/error.hpp"
+#include "scheduler/base/json.hpp"
 
 namespace backlot::test {
 

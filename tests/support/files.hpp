@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "scheduler/json_fwd.hpp"
+#include "scheduler/base/json_fwd.hpp"
 
 namespace backlot::test {
 

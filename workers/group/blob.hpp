@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-#include "scheduler/descriptor.hpp"
+#include "scheduler/base/descriptor.hpp"
 
 namespace backlot {
 

@@ -4,11 +4,11 @@
 
 #include <fmt/format.h>
 
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 
 namespace backlot {
 
-GroupPlan plan_groups(const Survey& machine, const GroupWishes& wishes) {
+GroupPlan plan_groups(const MachineInfo& machine, const GroupWishes& wishes) {
   const int gpus = static_cast<int>(machine.gpus.size());
   const bool gpu_each = gpus > 0 && !wishes.share_gpu;
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "workers/backend/options.hpp"
+#include "workers/contract/options.hpp"
 
 namespace backlot {
 
@@ -23,6 +23,6 @@ struct GroupWishes {
 /// Divides a machine into groups. Left to itself it takes the profile's size, or the largest below it that the GPUs
 /// and the model allow, and as many groups as there are GPUs for; a CPU gets one group of one. Throws a Failure that
 /// says what would work.
-GroupPlan plan_groups(const Survey& machine, const GroupWishes& wishes);
+GroupPlan plan_groups(const MachineInfo& machine, const GroupWishes& wishes);
 
 }  // namespace backlot

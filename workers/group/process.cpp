@@ -9,8 +9,8 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "scheduler/descriptor.hpp"
-#include "scheduler/error.hpp"
+#include "scheduler/base/descriptor.hpp"
+#include "scheduler/base/error.hpp"
 
 namespace backlot {
 

@@ -6,7 +6,7 @@
 
 #include <sys/socket.h>
 
-#include "scheduler/json.hpp"
+#include "scheduler/base/json.hpp"
 
 namespace backlot::rank {
 
@@ -37,7 +37,7 @@ Packet pack(const ChunkEncoded&) { return {"chunk_encoded"}; }
 Packet pack(const Render& render) {
   // A prompt can be longer than a datagram.
   Packet packet{"render",
-                Json::array({render.checkpoint_seconds, render.last_frame_wanted}),
+                Json::array({render.resume_point_seconds, render.last_frame_wanted}),
                 {Blob::copy_of(to_text(render.spec))}};
   if (render.resume || render.keyframes) {
     packet.blobs.push_back(render.resume ? render.resume : Blob::copy_of(std::string_view{}));
@@ -58,7 +58,7 @@ Command unpack_command(const Packet& packet) {
 Packet pack(const Alive& alive) { return {"alive", alive.memory}; }
 Packet pack(const Loaded& loaded) { return {"loaded", loaded}; }
 Packet pack(const StepFinished& finished) { return {"step", finished.step}; }
-Packet pack(const Checkpointed& checkpoint) { return {"checkpoint", checkpoint.step, {checkpoint.state}}; }
+Packet pack(const ResumePointMade& resume_point) { return {"resume_point", resume_point.step, {resume_point.state}}; }
 Packet pack(const Audio& audio) { return {"audio", {}, {audio.samples}}; }
 Packet pack(const Frames& frames) { return {"frames", {}, {frames.pixels}}; }
 Packet pack(const LastFrame& last) { return {"last_frame", {}, {last.pixels}}; }
@@ -72,7 +72,7 @@ Event unpack_event(const Packet& packet) {
   if (packet.type == "alive") return Alive{packet.body.get<MemoryUse>()};
   if (packet.type == "loaded") return packet.body.get<Loaded>();
   if (packet.type == "step") return StepFinished{packet.body};
-  if (packet.type == "checkpoint") return Checkpointed{packet.body, packet.blobs.at(0)};
+  if (packet.type == "resume_point") return ResumePointMade{packet.body, packet.blobs.at(0)};
   if (packet.type == "audio") return Audio{packet.blobs.at(0)};
   if (packet.type == "frames") return Frames{packet.blobs.at(0)};
   if (packet.type == "last_frame") return LastFrame{packet.blobs.at(0)};

@@ -6,12 +6,12 @@
 #include <utility>
 #include <variant>
 
-#include "scheduler/clip.hpp"
-#include "scheduler/error.hpp"
-#include "scheduler/job.hpp"
-#include "scheduler/model.hpp"
-#include "workers/backend/inspection.hpp"
-#include "workers/backend/options.hpp"
+#include "scheduler/base/error.hpp"
+#include "scheduler/job/clip.hpp"
+#include "scheduler/job/job.hpp"
+#include "scheduler/job/model.hpp"
+#include "workers/contract/diagnosis.hpp"
+#include "workers/contract/options.hpp"
 #include "workers/group/blob.hpp"
 
 /// What a supervisor and its ranks say to each other. A message is one datagram of JSON, and bulk goes with it as
@@ -37,7 +37,7 @@ struct Load {
 struct Render {
   ClipSpec spec;
   Blob resume;
-  double checkpoint_seconds = 5;
+  double resume_point_seconds = 5;
   Blob keyframes;  ///< Their pixels, end to end.
   bool last_frame_wanted = false;
 };
@@ -61,7 +61,7 @@ struct Loaded {
 struct StepFinished {
   int step = 0;
 };
-struct Checkpointed {
+struct ResumePointMade {
   int step = 0;
   Blob state;
 };
@@ -82,7 +82,7 @@ struct RenderEnded {
 struct Fault {
   Error error;
 };
-using Event = std::variant<Alive, Loaded, StepFinished, Checkpointed, Audio, Frames, LastFrame, RenderEnded, Fault>;
+using Event = std::variant<Alive, Loaded, StepFinished, ResumePointMade, Audio, Frames, LastFrame, RenderEnded, Fault>;
 
 /// One end of a connection. One thread may receive while others send.
 class Channel {

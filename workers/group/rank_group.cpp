@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
-#include "scheduler/json.hpp"
+#include "scheduler/base/json.hpp"
 #include "workers/group/process.hpp"
 
 namespace backlot {
@@ -24,9 +24,10 @@ constexpr auto first_word_limit = 5min;
 constexpr auto cause_limit = 500ms;
 
 /// Turns what the ranks say into what the group says.
-class Chorus {
+class RankEvents {
 public:
-  Chorus(const std::vector<Process>& processes, const std::function<void(GroupEvent)>& listener) : listener_{listener} {
+  RankEvents(const std::vector<Process>& processes, const std::function<void(GroupEvent)>& listener)
+      : listener_{listener} {
     for (const Process& process : processes) loaded_.ranks.push_back({.pid = process.pid()});
   }
 
@@ -155,20 +156,20 @@ void RankGroup::start(std::vector<Process>& processes) {
 }
 
 Error RankGroup::watch(std::vector<Process>& processes) {
-  Chorus chorus{processes, listener_};
+  RankEvents events{processes, listener_};
   std::vector<Clock::time_point> deadlines(processes.size(), Clock::now() + first_word_limit);
   std::vector<pollfd> watched;
   watched.reserve(channels_.size() + 1);
   for (const rank::Channel& channel : channels_) watched.push_back({.fd = channel.fd(), .events = POLLIN});
   watched.push_back({.fd = wakeup_.get(), .events = POLLIN});
 
-  std::optional<Clock::time_point> bereaved;
+  std::optional<Clock::time_point> peer_lost_at_;
   while (true) {
     const Clock::time_point now = Clock::now();  // Taken first: a pause of our own must not look like a rank's silence.
     if (::poll(watched.data(), watched.size(), 100) < 0) continue;
     if (const std::lock_guard lock{mutex_}; abort_reason_) return *abort_reason_;
 
-    if (bereaved && now > *bereaved + cause_limit)
+    if (peer_lost_at_ && now > *peer_lost_at_ + cause_limit)
       return {Blame::group, "peer_lost", "the ranks lost touch with each other"};
 
     for (std::size_t rank = 0; rank < processes.size(); ++rank) {
@@ -187,7 +188,7 @@ Error RankGroup::watch(std::vector<Process>& processes) {
         return {Blame::group, "rank_died", named(process.wait())};
       }
       if (const auto* fault = std::get_if<rank::Fault>(&*event); fault && fault->error.code == "peer_lost") {
-        bereaved = bereaved.value_or(now);
+        peer_lost_at_ = peer_lost_at_.value_or(now);
         watched[rank].fd = -1;
         continue;
       }
@@ -195,7 +196,7 @@ Error RankGroup::watch(std::vector<Process>& processes) {
         const std::lock_guard lock{mutex_};
         memory_[rank] = alive->memory;
       }
-      std::visit([&](const auto& said) { chorus.hear(rank, said); }, *event);
+      std::visit([&](const auto& said) { events.hear(rank, said); }, *event);
     }
   }
 }
@@ -224,12 +225,12 @@ static Json ask(const std::filesystem::path& program, const char* question, cons
   return answer;
 }
 
-Survey survey_machine(const std::filesystem::path& program, const EngineOptions& engine) {
-  return ask(program, "survey", engine);
+MachineInfo machine_info(const std::filesystem::path& program, const EngineOptions& engine) {
+  return ask(program, "machine-info", engine);
 }
 
-Inspection inspect_machine(const std::filesystem::path& program, const EngineOptions& engine) {
-  return ask(program, "inspect", engine);
+Diagnosis diagnose_machine(const std::filesystem::path& program, const EngineOptions& engine) {
+  return ask(program, "diagnose", engine);
 }
 
 }  // namespace backlot

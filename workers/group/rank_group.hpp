@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "scheduler/job.hpp"
+#include "scheduler/job/job.hpp"
 #include "workers/group/protocol.hpp"
 
 namespace backlot {
@@ -37,7 +37,7 @@ struct GroupFailed {
 struct GroupGone {};
 
 /// The group speaks with one voice: steps and media are rank 0's, and a render has ended when it has on every rank.
-using GroupEvent = std::variant<GroupLoaded, rank::StepFinished, rank::Checkpointed, rank::Audio, rank::Frames,
+using GroupEvent = std::variant<GroupLoaded, rank::StepFinished, rank::ResumePointMade, rank::Audio, rank::Frames,
                                 rank::LastFrame, rank::RenderEnded, GroupFailed, GroupGone>;
 
 /// One life of a group's processes. They start together, and when one dies, faults or falls silent, all are killed:
@@ -73,7 +73,7 @@ private:
 };
 
 /// Asks `backlot-rank` about this machine and the model.
-Survey survey_machine(const std::filesystem::path& program, const EngineOptions& engine);
-Inspection inspect_machine(const std::filesystem::path& program, const EngineOptions& engine);
+MachineInfo machine_info(const std::filesystem::path& program, const EngineOptions& engine);
+Diagnosis diagnose_machine(const std::filesystem::path& program, const EngineOptions& engine);
 
 }  // namespace backlot

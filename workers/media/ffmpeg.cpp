@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 
 namespace backlot::ffmpeg {
 namespace {

@@ -3,17 +3,17 @@
 #include <memory>
 #include <string>
 
-#include "workers/backend/backend.hpp"
-#include "workers/backend/inspection.hpp"
+#include "workers/contract/backend.hpp"
+#include "workers/contract/diagnosis.hpp"
 
 namespace backlot {
 
 struct BackendKind {
-  Survey (*survey)(const EngineOptions&);
+  MachineInfo (*machine_info)(const EngineOptions&);
   std::unique_ptr<GenerationBackend> (*load)(const EngineOptions&, const Placement&);
   int (*bench)(int argc, char** argv) = nullptr;
   RankSetup (*describe)(const EngineOptions&, const Placement&) = [](auto&, auto&) { return RankSetup{}; };
-  Inspection (*inspect)(const EngineOptions&) = [](auto&) { return Inspection{}; };
+  Diagnosis (*diagnose)(const EngineOptions&) = [](auto&) { return Diagnosis{}; };
 };
 
 /// The one place where a backend is chosen. Throws a Failure for a name that this build does not have.

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 #include <sys/prctl.h>
 
-#include "scheduler/json.hpp"
+#include "scheduler/base/json.hpp"
 #include "workers/rank/backends.hpp"
 #include "workers/rank/rank_loop.hpp"
 
@@ -18,7 +18,7 @@ int answer(std::string_view question, const char* options_json) {
   try {
     const EngineOptions options = Json::parse(options_json);
     const BackendKind kind = backend_named(options.backend);
-    answer = question == "survey" ? Json(kind.survey(options)) : Json(kind.inspect(options));
+    answer = question == "machine-info" ? Json(kind.machine_info(options)) : Json(kind.diagnose(options));
   } catch (...) {
     answer["error"] = current_error();
   }
@@ -28,7 +28,7 @@ int answer(std::string_view question, const char* options_json) {
 
 int run(int argc, char** argv) {
   const std::string_view command = argc > 1 ? argv[1] : "";
-  if ((command == "survey" || command == "inspect") && argc == 3) return answer(command, argv[2]);
+  if ((command == "machine-info" || command == "diagnose") && argc == 3) return answer(command, argv[2]);
   if (command == "bench") return backend_named("h3").bench(argc - 1, argv + 1);
   if (command == "serve") {
     // The rank exits when its channel closes. This covers a rank that is stopped, and cannot notice.

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "scheduler/job.hpp"
+#include "scheduler/job/job.hpp"
 
 namespace backlot {
 

@@ -67,8 +67,8 @@ public:
     while (true) {
       memory_.sample_gpu();
       const rank::Render render = await_render();
-      checkpoint_interval_ = std::chrono::duration<double>{render.checkpoint_seconds};
-      last_checkpoint_ = Clock::now();
+      resume_point_interval_ = std::chrono::duration<double>{render.resume_point_seconds};
+      last_resume_point_ = Clock::now();
       last_frame_wanted_ = render.last_frame_wanted;
       try {
         const RenderOutcome outcome =
@@ -99,11 +99,11 @@ private:
     memory_.sample_gpu();
   }
 
-  bool wants_checkpoint() override { return Clock::now() - last_checkpoint_ >= checkpoint_interval_; }
+  bool wants_resume_point() override { return Clock::now() - last_resume_point_ >= resume_point_interval_; }
 
-  void checkpoint(int step, std::span<const std::byte> state) override {
-    last_checkpoint_ = Clock::now();
-    channel_.send(rank::Checkpointed{step, Blob::copy_of(state)});
+  void resume_point(int step, std::span<const std::byte> state) override {
+    last_resume_point_ = Clock::now();
+    channel_.send(rank::ResumePointMade{step, Blob::copy_of(state)});
   }
 
   void audio(std::span<const float> samples) override {
@@ -132,8 +132,8 @@ private:
   MemoryGauge memory_;
   BlobSeries chunks_;
   bool last_frame_wanted_ = false;
-  std::chrono::duration<double> checkpoint_interval_{};
-  Clock::time_point last_checkpoint_;
+  std::chrono::duration<double> resume_point_interval_{};
+  Clock::time_point last_resume_point_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

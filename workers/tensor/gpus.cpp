@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 #include <link.h>
 
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 
 namespace backlot::tensor {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <ATen/ops/constant_pad_nd.h>
 
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 #include "workers/tensor/cpu_kernels.hpp"
 #include "workers/tensor/cuda/kernels.hpp"
 #include "workers/tensor/device.hpp"

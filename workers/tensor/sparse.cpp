@@ -8,12 +8,12 @@
 #include <ATen/ops/stack.h>
 #include <ATen/ops/tensor.h>
 
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 
 namespace backlot::tensor {
 namespace {
 
-Tensor wide(const Tensor& x) { return x.to(at::kFloat); }
+Tensor in_float32(const Tensor& x) { return x.to(at::kFloat); }
 
 /// How many keys' values the plain form gathers at once. A CPU wants them in its cache, and a GPU wants few launches.
 std::int64_t gather_limit(const Tensor& on) { return on.is_cuda() ? 1 << 26 : 1 << 20; }
@@ -52,7 +52,7 @@ namespace plain {
 Tensor pool_tiles(const Tensor& qkv, const Tiles& tiles) {
   std::vector<Tensor> means;
   means.reserve(tiles.count());
-  for (const Range& rows : tiles.rows) means.push_back(wide(qkv.narrow(0, rows.first, rows.count)).mean(0));
+  for (const Range& rows : tiles.rows) means.push_back(in_float32(qkv.narrow(0, rows.first, rows.count)).mean(0));
   return at::stack(means, 1);
 }
 
@@ -87,7 +87,7 @@ Tensor attend_tiles(const Tensor& qkv, const Tiles& tiles, const Tensor& chosen)
   const std::int64_t batch = std::max<std::int64_t>(1, gather_limit(qkv) / (keys * head_size));
   const Tensor out = qkv.new_empty({qkv.size(0), heads, head_size});
   for (std::int64_t head = 0; head < heads; ++head) {
-    const Tensor own = wide(qkv.slice(1, head, {}, heads).transpose(0, 1)).contiguous();
+    const Tensor own = in_float32(qkv.slice(1, head, {}, heads).transpose(0, 1)).contiguous();
     if (prefix_rows > 0) {
       const auto whole = own.view({3, 1, 1, -1, head_size}).unbind();
       const Tensor dense = at::scaled_dot_product_attention(whole[0].slice(2, 0, prefix_rows), whole[1], whole[2]);
@@ -110,7 +110,7 @@ Tensor attend_tiles(const Tensor& qkv, const Tiles& tiles, const Tensor& chosen)
 }
 
 Tensor add_coarse(const SparseTerms& terms, const Tensor& gate, const Tensor& tile_of_row) {
-  const Tensor sum = wide(terms.coarse.transpose(0, 1)).index_select(0, tile_of_row);
+  const Tensor sum = in_float32(terms.coarse.transpose(0, 1)).index_select(0, tile_of_row);
   sum.mul_(gate.view(sum.sizes())).add_(terms.fine.transpose(0, 1));
   return sum.flatten(1).to(gate.scalar_type());
 }

@@ -8,8 +8,8 @@
 
 #include <fmt/core.h>
 
-#include "scheduler/error.hpp"
-#include "scheduler/json.hpp"
+#include "scheduler/base/error.hpp"
+#include "scheduler/base/json.hpp"
 #include "workers/text/byte_pairs.hpp"
 #include "workers/text/unicode.hpp"
 

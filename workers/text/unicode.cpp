@@ -10,7 +10,7 @@
 #include <pcre2.h>
 #include <utf8proc.h>
 
-#include "scheduler/error.hpp"
+#include "scheduler/base/error.hpp"
 
 namespace backlot {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "api/request/keyframes.hpp"
-#include "scheduler/json.hpp"
+#include "api/ingest/keyframes.hpp"
+#include "scheduler/base/json.hpp"
 #include "tests/api/request/requests.hpp"
 #include "tests/support/mock_server.hpp"
 

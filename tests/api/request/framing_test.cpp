@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "api/request/fitting.hpp"
-#include "api/request/keyframes.hpp"
+#include "api/ingest/fitting.hpp"
+#include "api/ingest/keyframes.hpp"
 #include "tests/api/request/requests.hpp"
-#include "workers/media/resize.hpp"
+#include "workers/media/image/resize.hpp"
 
 namespace backlot {
 namespace {

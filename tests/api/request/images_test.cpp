@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "api/request/keyframes.hpp"
-#include "scheduler/json.hpp"
+#include "api/ingest/keyframes.hpp"
+#include "scheduler/base/json.hpp"
 #include "tests/api/request/requests.hpp"
 #include "tests/support/mock_server.hpp"
 
@@ -14,7 +14,7 @@ using test::Post;
 const std::string as_file = "; filename=a";
 
 /// A JSON request with these members too, in which A and B stand for two images.
-Post with(std::string members) {
+Post with_images(std::string members) {
   for (std::size_t at = 0; (at = members.find_first_of("AB")) != std::string::npos;) {
     members.replace(at, 1, members[at] == 'A' ? R"("data:,a")" : R"("data:,b")");
   }
@@ -51,13 +51,13 @@ TEST_CASE("every dialect places its images on the same frames") {
            R"("content": [{"text": "p", "image_url": A}, {"image_url": {"url": B, "role": "last_frame"}}])",
        }) {
     CAPTURE(members);
-    CHECK(placed(with(members)) == "a@0 b@-1 ");
+    CHECK(placed(with_images(members)) == "a@0 b@-1 ");
   }
-  CHECK(placed(with(R"("image_url": A)")) == "a@0 ");
+  CHECK(placed(with_images(R"("image_url": A)")) == "a@0 ");
   for (const std::string index :
        {R"("frame_indices": -1)", R"("frame_index": -1)", R"("target": {"frame_index": "-1"})",
         R"("extra_params": {"target": {"frame_indices": [-1]}})"}) {
-    CHECK(placed(with(R"("image": A, )" + index)) == "a@-1 ");
+    CHECK(placed(with_images(R"("image": A, )" + index)) == "a@-1 ");
   }
   CHECK(placed(test::form_post("prompt=p&conditions[][uri]=data:,a&conditions[][frame_index]=-1")) == "a@-1 ");
   CHECK(placed(test::multipart_post({{"prompt", "p"},
@@ -92,7 +92,7 @@ TEST_CASE("images that cannot be placed or read are refused by name") {
       {R"("image": "data:image/png;base64,b'aaaa'")", "invalid_image", "image"},
   }));
   CAPTURE(members);
-  const Error error = with(members).refusal();
+  const Error error = with_images(members).refusal();
   CHECK(error.code == code);
   CHECK(error.param == param);
 }
@@ -129,12 +129,12 @@ TEST_CASE("MiniMax's content holds the prompt") {
                                     .decode();
   CHECK(submission.request.spec == ClipSpec{.prompt = "A fox.", .size = {768, 1344}, .frames = 192, .steps = 50});
   CHECK(submission.request.warnings.empty());
-  CHECK(with(R"("resolution": "2K")").refusal().param == "resolution");
+  CHECK(with_images(R"("resolution": "2K")").refusal().param == "resolution");
 }
 
 TEST_CASE("a distilled model takes only its own count of steps, or one more") {
   for (const char* steps : {"3", "6", "50"}) {
-    Post post = with(std::string{R"("num_inference_steps": )"} + steps);
+    Post post = with_images(std::string{R"("num_inference_steps": )"} + steps);
     post.distilled = true;
     CHECK_THAT(post.refusal().message, ContainsSubstring("must be 4"));
   }

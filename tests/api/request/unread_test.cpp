@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "scheduler/json.hpp"
+#include "scheduler/base/json.hpp"
 #include "tests/api/request/requests.hpp"
 
 namespace backlot {

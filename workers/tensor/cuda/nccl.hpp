@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "workers/tensor/mesh.hpp"
+#include "workers/engine/mesh.hpp"
 
 struct ncclComm;
 

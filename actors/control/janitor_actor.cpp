@@ -1,0 +1,123 @@
+#include "actors/control/janitor_actor.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "actors/runtime/log.hpp"
+#include "actors/runtime/removal.hpp"
+#include "storage/objects/object_names.hpp"
+
+namespace backlot {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int leases_between_searches = 360;  // An hour, by default.
+
+/// Longer than a submit can be under way, or a live session can last.
+constexpr std::chrono::milliseconds orphan_age = std::chrono::days{7};
+
+/// What the store has of one job.
+struct Holding {
+  std::vector<std::string> temporaries;
+  std::vector<std::string> inputs;
+  bool has_video = false;
+  Instant modified = 0;
+};
+
+std::map<std::string, Holding> holdings(ObjectStore& objects) {
+  std::map<std::string, Holding> by_job;
+  for (ListedObject& object : objects.list("jobs/")) {
+    const std::optional<OwnObject> own = recognise(object.key);
+    if (!own) continue;
+    Holding& holding = by_job[own->job];
+    holding.modified = std::max(holding.modified, object.modified);
+    if (own->kind == ObjectKind::video) {
+      holding.has_video = true;
+    } else {
+      (own->kind == ObjectKind::input ? holding.inputs : holding.temporaries).push_back(std::move(object.key));
+    }
+  }
+  return by_job;
+}
+
+class JanitorActor : public Actor {
+public:
+  JanitorActor(caf::actor_config& config, JobStore* store, ObjectStore* objects, Retention retention,
+               const std::atomic<Custody>* custody)
+      : Actor{config, "janitor"}, store_{*store}, objects_{*objects}, retention_{retention}, custody_{*custody} {}
+
+private:
+  caf::message_handler start() override {
+    sweep();
+    return {};
+  }
+
+  bool may_remove() const { return custody_ == Custody::held; }
+
+  void sweep() {
+    if (!may_remove()) return after(200ms, [this] { sweep(); });
+    bool more = false;
+    outage_.attempt([&] {
+      const Sweep found = store_.sweep(retention_);
+      const Clock::time_point deadline = Clock::now() + 1s;  // A store that hangs must not hold the actor for ever.
+      for (const PendingCleanup& cleanup : found.cleanups) {
+        if (may_remove() && Clock::now() < deadline) tidy(cleanup);
+      }
+      more = found.more;
+      if (Clock::now() >= next_search_) {
+        next_search_ = Clock::now() + leases_between_searches * store_.lease();
+        remove_orphans();
+      }
+    });
+    after(more ? 50ms : 1000ms, [this] { sweep(); });
+  }
+
+  void tidy(const PendingCleanup& cleanup) {
+    try {
+      cleanup.discarded.empty() ? remove_temporaries(objects_, cleanup.job)
+                                : remove_job_objects(objects_, cleanup.job, cleanup.discarded);
+    } catch (const Failure& failure) {
+      logging::warning("{}: cannot be tidied, and will be tried again: {}", cleanup.job, failure.what());
+      return store_.postpone_cleanup(cleanup);
+    }
+    store_.finish_cleanup(cleanup);
+  }
+
+  /// Finds what nothing marked as cleanup: the resume point of a writer that died, or the inputs of a submit that was
+  /// never committed. It leaves every video, since one that Redis does not know may be one that a restore forgot.
+  void remove_orphans() {
+    const Instant cutoff = store_.overview().now - orphan_age.count();
+    for (const auto& [id, holding] : holdings(objects_)) {
+      const bool old = holding.modified < cutoff;
+      const bool abandoned = old && !holding.has_video;
+      if (!may_remove() || (holding.temporaries.empty() && !abandoned)) continue;
+      try {
+        const std::optional<Job> job = store_.find(std::nullopt, id).job;
+        if (job ? job->status.ended() : old) remove_objects(objects_, holding.temporaries, "no attempt needs it");
+        if (!job && abandoned) remove_objects(objects_, holding.inputs, "no job came of it");
+      } catch (const Failure& failure) {
+        if (failure.error().code.starts_with("redis_")) throw;
+        logging::warning("{}: cannot be tidied: {}", id, failure.what());
+      }
+    }
+  }
+
+  JobStore& store_;
+  ObjectStore& objects_;
+  Retention retention_;
+  const std::atomic<Custody>& custody_;
+  Clock::time_point next_search_;
+  Outage outage_{"janitor"};
+};
+
+}  // namespace
+
+void start_janitor(Supervisor& supervisor, JobStore& store, ObjectStore& objects, Retention retention,
+                   const std::atomic<Custody>& custody) {
+  supervisor.adopt(
+      {.name = "janitor",
+       .actor = supervisor.system().spawn<JanitorActor, caf::detached>(&store, &objects, retention, &custody)});
+}
+
+}  // namespace backlot

@@ -1,0 +1,107 @@
+#include "actors/control/scheduler_actor.hpp"
+
+#include <atomic>
+
+#include "actors/control/leader.hpp"
+#include "actors/runtime/log.hpp"
+
+namespace backlot {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// While jobs wait for a group, one more seldom changes a decision, so news of jobs is read in batches.
+constexpr auto batch_period = 20ms;
+
+/// The attempt's own worker is in no state to say so.
+void log_expiry(const std::optional<Job>& job) {
+  if (!job) return;
+  const JobStatus& status = job->status;
+  const logging::About about{logging::Subject{status.id, status.attempts, status.group, status.request_id}};
+  logging::warning("{}: the lease of attempt {} expired: {} fell silent", status.id, status.attempts, status.group);
+}
+
+/// Has a thread of its own, and waits for Redis on it: a round is sequential, and nothing else is asked of it.
+class SchedulerActor : public Actor {
+public:
+  SchedulerActor(caf::actor_config& config, JobStore* store, const std::string& name, SchedulingPolicy policy)
+      : Actor{config, "scheduler"}, store_{*store}, leader_{*store, name, policy}, term_length_{store->lease() / 2} {}
+
+private:
+  caf::message_handler start() override {
+    round();
+    every(std::min<Clock::duration>(250ms, term_length_ / 4), [this] { round(); });
+    return {[this](const Hint& hint) { on_hint(hint); },
+            [this](const Drain&) {
+              outage_.attempt([this] { leader_.resign(); });
+              quit();
+            }};
+  }
+
+  ActorDetails details() const override { return {.detail = leader_.leading() ? "leading" : "standing by"}; }
+
+  /// The round that is on its way will read this change too, so there is no need to wake for it.
+  bool intercept(caf::mailbox_element& message) override {
+    return round_timed_ && message.content().match_elements<Hint>() && message.content().get_as<Hint>(0).topic == "job";
+  }
+
+  void on_hint(const Hint& hint) {
+    changed_ = true;
+    if (!leader_.leading()) return;
+    const bool can_wait = hint.topic == "job" && at_a_standstill_;
+    std::atomic<bool>& queued = can_wait ? round_timed_ : round_queued_;
+    if (queued.exchange(true)) return;
+    const auto run = [this, &queued] {
+      queued = false;
+      round();
+    };
+    if (can_wait) return after(batch_period, run);
+    tell(handle(), Continuation{run});  // It goes behind the hints that have already arrived, so they share one round.
+  }
+
+  void round() {
+    outage_.attempt([this] {
+      campaign();
+      const std::vector<Proposal> proposals = leader_.plan();
+      at_a_standstill_ = proposals.empty() && leader_.has_backlog();
+      for (const Proposal& proposal : proposals) {
+        const auto* expired = std::get_if<Expire>(&proposal);
+        if (leader_.commit(proposal) && expired) log_expiry(store_.find(std::nullopt, expired->lease.job).job);
+      }
+      if (Clock::now() - announced_at_ >= (changed_ ? 200ms : 1s)) {
+        announced_at_ = Clock::now();
+        changed_ = false;
+        leader_.announce_forecast();
+      }
+    });
+  }
+
+  void campaign() {
+    const bool led = leader_.leading();
+    if (led && Clock::now() - campaigned_at_ < term_length_ / 3) return;
+    campaigned_at_ = Clock::now();
+    if (leader_.campaign(term_length_) != led) logging::info("scheduler: {}", led ? "standing by" : "leading");
+  }
+
+  JobStore& store_;
+  Leader leader_;
+  std::chrono::milliseconds term_length_;
+  Clock::time_point campaigned_at_;
+  Clock::time_point announced_at_;
+  bool changed_ = false;
+  std::atomic<bool> round_queued_ = false;
+  std::atomic<bool> round_timed_ = false;
+  bool at_a_standstill_ = false;  ///< Jobs wait, and the last round could do nothing for them.
+  Outage outage_{"scheduler"};
+};
+
+}  // namespace
+
+void start_scheduler(Supervisor& supervisor, JobStore& store, const std::string& name, SchedulingPolicy policy) {
+  supervisor.adopt({.name = "scheduler",
+                    .actor = supervisor.system().spawn<SchedulerActor, caf::detached>(&store, name, policy),
+                    .topics = {"job", "capacity"},
+                    .drains = true});
+}
+
+}  // namespace backlot

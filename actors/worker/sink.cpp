@@ -1,0 +1,77 @@
+#include "actors/worker/sink.hpp"
+
+#include <limits>
+
+#include "actors/runtime/log.hpp"
+#include "scheduler/base/json.hpp"
+#include "scheduler/job/provenance.hpp"
+#include "workers/media/video/loudness.hpp"
+
+namespace backlot {
+
+using namespace std::chrono_literals;
+
+namespace {
+
+Tags tags_of(const std::optional<Capabilities>& model) {
+  if (!model) return {};
+  return {model->synthetic ? "synthetic: made without trained weights" : "", to_text(provenance_of(*model))};
+}
+
+}  // namespace
+
+Sink::Sink(caf::actor_config& config, const Worker& worker, const Job& job, caf::actor owner)
+    : Actor{config, "sink"},
+      owner_{std::move(owner)},
+      upload_limit_{worker.settings.upload_limit},
+      tags_{tags_of(job.status.model)} {
+  may_block_for(upload_limit_);
+}
+
+/// The order to exit may be behind a whole clip of frames.
+bool Sink::intercept(caf::mailbox_element& message) {
+  if (message.content().match_elements<caf::exit_msg>()) dismissed_ = true;
+  return false;
+}
+
+void Sink::guarded(const std::function<void()>& action) {
+  if (dismissed_) return;
+  try {
+    action();
+  } catch (...) {
+    fail(current_error());
+  }
+}
+
+void Sink::measure_sound(std::span<const float> samples) {
+  LoudnessMeter meter;
+  meter.add_planar(samples);
+  const double level = meter.level().value_or(-std::numeric_limits<double>::infinity());
+  if (level > quietest_sound) return;
+  warnings_.push_back(
+      {"silent_audio", fmt::format("the model made no audible sound: its level is {:.1f} dB, which is not "
+                                   "above {} dB; describe the sound in the prompt, or try another seed",
+                                   level, quietest_sound)});
+}
+
+void Sink::upload(const std::function<SinkStored()>& put) { try_upload(put, Clock::now() + upload_limit_, 100ms); }
+
+void Sink::try_upload(const std::function<SinkStored()>& put, Clock::time_point deadline, Clock::duration pause) {
+  try {
+    SinkStored stored = put();
+    stored.warnings = warnings_;
+    tell(owner_, std::move(stored));
+    quit();
+  } catch (const Failure& failure) {
+    if (Clock::now() + pause > deadline) return fail(failure.error());
+    logging::warning("upload of a video: {}; retrying", failure.error().message);
+    after(pause, [=, this] { try_upload(put, deadline, std::min<Clock::duration>(2 * pause, 5s)); });
+  }
+}
+
+void Sink::fail(Error error) {
+  tell(owner_, SinkFailed{std::move(error)});
+  quit();
+}
+
+}  // namespace backlot

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "scheduler/models/profile.hpp"
+#include "storage/jobs/job_store.hpp"
+#include "storage/objects/object_store.hpp"
+#include "workers/text/tokenizer.hpp"
+
+namespace backlot {
+
+/// What this API node last heard of the workers and from the scheduler, so that a request need not ask. It is a
+/// second or so old. Any thread may use it.
+class FleetView {
+public:
+  explicit FleetView(ObjectStore& objects) : objects_{objects} {}
+
+  void update(const Overview& overview);
+  void update(Forecast forecast);
+
+  Forecast forecast() const;
+  Forecast::Place place_of(const Job& job) const;
+
+  /// Of the roomiest group that serves the profile, if any has been seen to load it.
+  std::optional<Capabilities> model(const std::string& profile) const;
+
+  /// The profiles, with the defaults and shifts of the models that workers have loaded for them.
+  std::vector<ModelProfile> refine(std::vector<ModelProfile> profiles) const;
+
+  /// Throws a Failure for a clip that no group has room for. May block.
+  void check_fits(const JobRequest& request);
+
+private:
+  std::optional<GroupReport> roomiest(const std::string& profile) const;
+  std::shared_ptr<const Tokenizer> tokenizer(const std::string& prefix);
+
+  ObjectStore& objects_;
+  mutable std::mutex mutex_;
+  Forecast forecast_;
+  std::map<std::string, GroupReport> roomiest_;
+  std::map<std::string, std::shared_ptr<const Tokenizer>> tokenizers_;
+};
+
+}  // namespace backlot

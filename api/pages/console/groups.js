@@ -1,0 +1,54 @@
+import { badge, button, bytes, card, count, duration, empty, facts, h, heading, jobLink, meter, moment, table } from "./dom.js";
+import { act, get } from "./server.js";
+
+export const load = () => get("groups");
+
+function actions(group) {
+  const action = (label, verb, done, warning) =>
+    button(label, () => act(`groups/${group.id}/${verb}`, `${group.id} ${done}.`, { warning }), warning ? "danger" : "plain");
+  if (group.state === "lost") return [];
+  return [
+    group.state === "quarantined" && action("Lift quarantine", "unquarantine", "is out of quarantine"),
+    group.state === "mismatched" && action("Roll out its weights", "roll-out", "takes jobs with its weights",
+      [`Serve ${group.profile} with ${group.model.weights}?`, "Groups that have the present weights go on until they are stopped.", "Roll out"]),
+    group.drained ? action("Resume", "resume", "takes jobs again") : action("Drain", "drain", "takes no more jobs"),
+    group.model && action("Restart", "restart", "is restarting",
+      [`Restart ${group.id}?`, "Its ranks load the model again. A job on it goes on from its last resume point, at no charge.", "Restart group"]),
+  ];
+}
+
+function summary({ lease, model, ...group }) {
+  return facts({
+    Host: group.host,
+    Model: [group.profile, model ? `, up to ${count(model.max_rows)} rows` : ", not loaded", model?.synthetic && " (synthetic)"],
+    "Reloading for": group.reloading_for,
+    "Can load": group.profiles.length > 1 ? group.profiles.join(", ") : null,
+    Weights: model && [model.weights && `${model.weights}, ${model.precision}, `, h("span.mono", model.fingerprint)],
+    Lease: lease ? [jobLink(group.job_id), `, attempt ${lease.attempt}, ${duration(lease.expires_in_seconds)} left`] : "None",
+    Step: lease && h("span.progress", meter(lease.step / lease.steps), `${lease.step} of ${lease.steps}, ${lease.stage}`),
+    Quarantine: group.quarantine_seconds ? `${duration(group.quarantine_seconds)} left` : null,
+    Restarts: group.restarts,
+  });
+}
+
+const gpuMemory = ({ gpu_used, gpu_total }) =>
+  gpu_total ? h("span.progress", meter(gpu_used / gpu_total), `${bytes(gpu_used)} of ${bytes(gpu_total)}`) : null;
+
+const groupCard = (group) => card([h("span.mono", group.id), badge(group.state)], actions(group),
+  h("div", Boolean(group.detail) && h("div.alert.bad", group.detail)),
+  h("div.halves", summary(group), table(group.ranks, {
+    Rank: (rank) => group.ranks.indexOf(rank),
+    Device: (rank) => [rank.device, " ", rank.gpu],
+    Process: (rank) => rank.pid,
+    "Host memory.number": (rank) => bytes(rank.memory.resident),
+    "GPU memory.number": (rank) => gpuMemory(rank.memory),
+  }, empty("No rank is ready"))),
+  group.last_restarts.length > 0 && table([...group.last_restarts].reverse(), {
+    Restarted: (restart) => moment(restart.at),
+    "Cause.wrap": ({ cause }) => [h("span.error", cause.code), " ", cause.message],
+  }));
+
+export const render = ({ data }) => [
+  heading("Groups", "Each renders one job at a time, on all of its GPUs"),
+  data.length ? data.map(groupCard) : h("div.card", empty("No groups", "Start some with ", h("code", "backlot worker"), ".")),
+];

@@ -1,0 +1,158 @@
+#include "api/videos/repeats.hpp"
+
+#include <algorithm>
+
+#include "api/ingest/keyframes.hpp"
+#include "scheduler/base/crypto.hpp"
+#include "scheduler/base/json.hpp"
+#include "workers/media/image/resize.hpp"
+
+namespace backlot {
+namespace {
+
+constexpr std::size_t half_length = 64;
+
+bool is_from_first_release(const KeyedJob& earlier) { return earlier.digest.size() == half_length; }
+
+/// Whether the order names the video that the job extends. `parent` is that video, unless it has gone.
+bool names_video(const VideoReference& video, const KeyedJob& earlier, const std::optional<Job>& parent) {
+  if (video.file.empty()) return video.id == earlier.job.request.extends->video;
+  return !parent || parent->status.video.value().sha256 == sha256_hex(video.file);
+}
+
+/// Compares all but the pictures, and a size that they decide.
+bool has_same_settings(const Call& call, const Submission& submission, const KeyedJob& earlier) {
+  const JobRequest& stored = earlier.job.request;
+  JobRequest asked = submission.request;
+  if (!asked.extends && !std::ranges::equal(submission.images, stored.spec.keyframes, {}, &ImageInput::frame_index,
+                                            &Keyframe::frame_index)) {
+    return false;
+  }
+  asked.spec.keyframes = stored.spec.keyframes;
+  if (submission.open_framing) asked.spec.size = stored.spec.size;
+  asked.priority = std::min(asked.priority, call.key.max_priority);
+  return earlier.digest.starts_with(job_digest(asked, submission.seed_given, ""));
+}
+
+bool has_same_pictures(ApiContext& api, Submission& submission, const ClipSpec& stored) {
+  try {
+    const std::vector<Image> images = fit_keyframes(submission, api.settings.urls, api.stopping.get_token());
+    const auto checksum = [](const Image& image) { return sha256_hex(bytes_of(image)); };
+    return submission.request.spec.size == stored.size &&
+           std::ranges::equal(images, stored.keyframes, {}, checksum, &Keyframe::sha256);
+  } catch (const Failure& failure) {
+    if (failure.error().blame != Blame::request) throw;
+    return false;
+  }
+}
+
+/// The first release ignored colour profiles, so the pixels that it made of such a file cannot be had again.
+bool has_colour_profile(std::string_view file) {
+  constexpr std::string_view marks[] = {"ICC_PROFILE", "ICCP", "iCCP", "cICP", "gAMA", "cHRM", {"R03\0", 4}};
+  return std::ranges::any_of(marks, [&](std::string_view mark) { return file.find(mark) != std::string_view::npos; });
+}
+
+/// It stretched the first picture to the canvas and cropped the second. One that cannot be compared counts as the same.
+bool had_same_pictures(ApiContext& api, std::vector<ImageInput>& images, const ClipSpec& stored) {
+  bool same = true;
+  for (std::size_t i = 0; i < images.size() && same; ++i) {
+    try {
+      open_image(images[i], api.settings.urls, api.stopping.get_token(), [&](const Image& image, auto file) {
+        const Image fitted = i == 0 ? stretch(image, stored.canvas()) : cover(image, stored.canvas());
+        same = sha256_hex(bytes_of(fitted)) == stored.keyframes[i].sha256 || has_colour_profile(file);
+      });
+    } catch (const Failure& failure) {
+      if (failure.error().blame != Blame::request) throw;
+      same = failure.error().code == "download_failed";
+    }
+  }
+  return same;
+}
+
+/// Settles an order as the first release did. It only warned of unread fields, took no defaults from the loaded
+/// model, let a size or a picture win over `target`, and gave an extension nothing but its video's profile and size.
+Submission settle_as_first_released(Order order, ModelProfile profile, const JobRequest& stored) {
+  order.refusal.reset();
+  const Framing& framing = order.framing;
+  const bool contested = !order.images.empty() || std::ranges::any_of(order.warnings, [](const Warning& warning) {
+    return warning.param == "size" || warning.param == "width";
+  });
+  if (contested && (is_target(framing.ratio_field) || is_target(framing.edge_field)))
+    order.framing = {.size = stored.spec.size};
+  const ModelProfile built_in;
+  if (framing.ratio && !framing.short_edge && !stored.extends) order.framing.short_edge = default_short_edge;
+  if (stored.spec.size == built_in.size) profile.size = built_in.size;
+  if (stored.spec.steps == built_in.steps && !profile.distilled) profile.steps = built_in.steps;
+  if (!stored.extends) return settle(std::move(order), {&profile, 1});
+
+  const SourceVideo source{
+      stored.extends->video,
+      {.profile = profile.name,
+       .spec = {.size = stored.spec.size, .frames = stored.extends->frames, .steps = profile.steps}}};
+  return settle(std::move(order), {&profile, 1}, &source);
+}
+
+}  // namespace
+
+std::string stated_digest(const Order& order) {
+  Json stated{{"prompt", order.prompt}};
+  // Only what was given goes in, so that a new field changes no stored digest.
+  const auto add = [&](const char* name, const Json& value) {
+    if (!value.empty() && value != "") stated[name] = value;  // NOLINT(readability-container-size-empty)
+  };
+  add("model", order.model);
+  add("size", order.framing.size);
+  add("ratio", order.framing.ratio);
+  add("short_edge", order.framing.short_edge);
+  add("frames", order.frames);
+  add("steps", order.steps);
+  add("seed", order.seed);
+  add("flow_shift", order.flow_shift);
+  add("audio_flow_shift", order.audio_flow_shift);
+  add("fit", order.fit);
+  add("priority", order.priority);
+  add("metadata", order.metadata);
+  add("webhook_url", order.webhook_url);
+  for (const ImageInput& image : order.images) {
+    stated["images"].push_back({image.frame_index, image.url, sha256_hex(image.bytes), order.shape_follows_image});
+  }
+  if (order.video) stated["video"] = Json::array({order.video->id, sha256_hex(order.video->file)});
+  if (order.refusal) stated["refused"] = true;
+  return sha256_hex(to_text(stated));
+}
+
+std::string job_digest(const JobRequest& request, bool seed_given, const std::string& stated) {
+  Json all{request.profile, request.spec, seed_given, request.priority, request.metadata, request.webhook_url};
+  if (request.extends) all.push_back(*request.extends);
+  return sha256_hex(to_text(all)) + stated;
+}
+
+bool comes_to_the_same(const Call& call, const KeyedJob& earlier, Order order) {
+  ApiContext& api = call.api;
+  const JobRequest& stored = earlier.job.request;
+  if (order.video.has_value() != stored.extends.has_value()) return false;
+  const std::optional<Job> parent = order.video ? api.store.find(call.tenant, stored.extends->video).job : std::nullopt;
+  if (order.video && !names_video(*order.video, earlier, parent)) return false;
+  const std::vector<ModelProfile> profiles = api.fleet.refine(api.settings.profiles);
+
+  if (is_from_first_release(earlier)) {
+    const auto profile = std::ranges::find(profiles, stored.profile, &ModelProfile::name);
+    if (profile == profiles.end() || !(order.model.empty() || profile->answers_to(order.model))) return false;
+    Submission submission = settle_as_first_released(std::move(order), *profile, stored);
+    return has_same_settings(call, submission, earlier) && had_same_pictures(api, submission.images, stored.spec);
+  }
+  if (order.video && !parent) return false;
+  const std::optional<SourceVideo> source = parent ? std::optional{as_source(*parent, call.key)} : std::nullopt;
+  Submission submission = settle(std::move(order), profiles, source ? &*source : nullptr);
+  return has_same_settings(call, submission, earlier) && (source || has_same_pictures(api, submission, stored.spec));
+}
+
+SourceVideo as_source(const Job& video, const ApiKey& key) {
+  SourceVideo source{video.status.id, video.request};
+  // A live session's video, which no attempt made, had its priority for being live.
+  if (video.status.attempts == 0) source.request.priority = Priority::normal;
+  source.request.priority = std::min(source.request.priority, key.max_priority);
+  return source;
+}
+
+}  // namespace backlot

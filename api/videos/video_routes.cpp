@@ -1,0 +1,138 @@
+#include <charconv>
+
+#include <fmt/core.h>
+
+#include "actors/runtime/removal.hpp"
+#include "api/request/form.hpp"
+#include "api/routes.hpp"
+#include "api/videos/video_object.hpp"
+#include "scheduler/base/json.hpp"
+
+namespace backlot {
+namespace {
+
+http::Response job_response(const Call& call, const Job& job) {
+  http::Response response = http::json_response(video_object(call.api, call.request, job));
+  // OpenAI's SDK keeps the first value that it sees for the whole wait, so this must not be an estimate.
+  response.headers.emplace_back("openai-poll-after-ms", "1000");
+  return response;
+}
+
+Json model_object(const std::string& name, const ModelProfile& profile) {
+  return {{"id", name}, {"object", "model"}, {"created", 0}, {"owned_by", "backlot"}, {"profile", profile.name}};
+}
+
+}  // namespace
+
+std::optional<std::string> query_value(const http::Request& request, std::string_view name) {
+  for (auto& [key, value] : parse_query(request.query)) {
+    if (key == name && !value.empty()) return std::move(value);
+  }
+  return std::nullopt;
+}
+
+PageRequest requested_page(const http::Request& request) {
+  PageRequest page{.after = query_value(request, "after")};
+  if (const auto limit = query_value(request, "limit")) {
+    const auto [end, error] = std::from_chars(limit->data(), limit->data() + limit->size(), page.limit);
+    if (error != std::errc{} || *end != '\0' || page.limit < 0 || page.limit > 100) {
+      throw Failure{Blame::request, "invalid_value", "limit must be a whole number from 0 to 100.", "limit"};
+    }
+  }
+  const std::string order = query_value(request, "order").value_or("desc");
+  if (order != "asc" && order != "desc")
+    throw Failure{Blame::request, "invalid_value", "order must be asc or desc.", "order"};
+  page.ascending = order == "asc";
+  return page;
+}
+
+Job job_or_refuse(JobAnswer answer, const std::string& id) {
+  if (answer.job) return std::move(*answer.job);
+  if (answer.verdict == Verdict::expired) {
+    throw Failure{Blame::request, "video_expired", fmt::format("{} was removed when its retention ran out.", id)};
+  }
+  throw Failure{Blame::request, "not_found", fmt::format("There is no video {}.", id)};
+}
+
+Answer create_video(const Call& call) {
+  return submit(call, [](const Call& call, const Job& job, ReplyForm form) -> Answer {
+    if (form == ReplyForm::job) return job_response(call, job);
+    const bool can_be_collected = !call.request.header("idempotency-key").empty() || !job.request.webhook_url.empty() ||
+                                  !call.key.webhook_url.empty();
+    return Follow{.job = job, .form = form, .cancel_if_left = !can_be_collected, .key = call.key};
+  });
+}
+
+Answer get_video(const Call& call) {
+  return job_response(call, job_or_refuse(call.api.store.find(call.tenant, call.id), call.id));
+}
+
+Answer follow_video(const Call& call) {
+  return Follow{
+      .job = job_or_refuse(call.api.store.find(call.tenant, call.id), call.id), .every_change = true, .key = call.key};
+}
+
+Answer list_videos(const Call& call) {
+  PageRequest wanted = requested_page(call.request);
+  wanted.status = query_value(call.request, "status");
+  constexpr std::array statuses{"queued", "in_progress", "completed", "failed"};
+  if (wanted.status && std::ranges::count(statuses, *wanted.status) == 0) {
+    throw Failure{Blame::request, "invalid_value", "status must be queued, in_progress, completed or failed.",
+                  "status"};
+  }
+  const JobPage page = call.api.store.list(call.tenant, wanted);
+  Json list{{"object", "list"},
+            {"data", Json::array()},
+            {"first_id", nullptr},
+            {"last_id", nullptr},
+            {"has_more", page.more}};
+  for (const Job& job : page.jobs) list["data"].push_back(video_object(call.api, call.request, job));
+  if (!page.jobs.empty()) {
+    list["first_id"] = page.jobs.front().status.id;
+    list["last_id"] = page.jobs.back().status.id;
+  }
+  return http::json_response(list);
+}
+
+Answer cancel_video(const Call& call) {
+  return job_response(call, job_or_refuse(call.api.store.cancel(call.tenant, call.id), call.id));
+}
+
+Answer delete_video(const Call& call) {
+  if (const Verdict verdict = call.api.store.remove(call.tenant, call.id); verdict != Verdict::done) {
+    job_or_refuse({.verdict = verdict}, call.id);
+  }
+  return Deferred{Lane::files, [call] {
+                    try {
+                      if (call.api.custody == Custody::held)
+                        remove_job_objects(call.api.objects, call.id, "it was deleted");
+                    } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): the janitor will see to the files.
+                    }
+                    return http::json_response({{"id", call.id}, {"object", "video.deleted"}, {"deleted", true}});
+                  }};
+}
+
+Answer refuse_operation(const Call& /*call*/) {
+  throw Failure{Blame::request, "unsupported_operation",
+                "Remixes, edits and characters are not supported. Make a new video with POST /v1/videos."};
+}
+
+Answer list_models(const Call& call) {
+  Json models = Json::array();
+  for (const ModelProfile& profile : call.api.settings.profiles) {
+    for (const std::string& alias : profile.aliases) models.push_back(model_object(alias, profile));
+    models.push_back(model_object(profile.name, profile));
+  }
+  return http::json_response({{"object", "list"}, {"data", models}});
+}
+
+Answer get_model(const Call& call) {
+  const std::string name = parse_query("name=" + call.id).front().second;  // SDKs escape the slash.
+  for (const ModelProfile& profile : call.api.settings.profiles) {
+    if (profile.answers_to(name)) return http::json_response(model_object(name, profile));
+  }
+  throw Failure{Blame::request, "model_not_found",
+                fmt::format("There is no model {}. GET /v1/models lists them.", name), "model"};
+}
+
+}  // namespace backlot

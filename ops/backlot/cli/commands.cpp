@@ -1,0 +1,202 @@
+#include "ops/backlot/cli/commands.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <optional>
+#include <thread>
+
+#include <unistd.h>
+
+#include "actors/runtime/log.hpp"
+#include "ops/backlot/cli/bench_encoder.hpp"
+#include "ops/backlot/client/interrupt.hpp"
+#include "ops/backlot/service/data_folder.hpp"
+#include "ops/backlot/service/profiles.hpp"
+#include "ops/backlot/service/service.hpp"
+#include "ops/backlot/service/stores.hpp"
+#include "scheduler/base/crypto.hpp"
+#include "workers/group/process.hpp"
+
+namespace backlot {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::chrono::milliseconds tend_interval{50};
+
+std::atomic<int> stop_signals = 0;
+
+bool asked_to_stop() { return stop_signals > 0; }
+
+/// The first signal asks for an orderly stop, and a second ends the process at once. Jobs survive either.
+void catch_stop_signals() {
+  struct sigaction action {};
+  action.sa_flags = SA_RESTART;
+  action.sa_handler = [](int signal) {
+    if (++stop_signals > 1) std::_Exit(128 + signal);
+  };
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction before {};
+    ::sigaction(signal, nullptr, &before);
+    if (signal != SIGHUP || before.sa_handler != SIG_IGN) ::sigaction(signal, &action, nullptr);  // As under nohup.
+  }
+}
+
+Failure usage_error(const std::string& message) { return Failure{Blame::request, "invalid_option", message}; }
+
+fs::path default_data_folder() {
+  if (const char* state = std::getenv("XDG_STATE_HOME"); state && *state) return fs::path{state} / "backlot";
+  if (const char* home = std::getenv("HOME"); home && *home) return fs::path{home} / ".local/state/backlot";
+  throw usage_error("HOME is not set; pass --data-dir");
+}
+
+/// Fills in the paths that depend on where backlot is.
+void locate_engine(ServiceOptions& options) {
+  options.rank_program = program_folder() / "backlot-rank";
+  EngineOptions& engine = options.engine;
+  if (!engine.model.empty()) return;
+  const fs::path bundled = program_folder().parent_path() / "share/backlot/models";
+  engine.model = bundled / "tiny";
+  if (options.workers && engine.backend == "h3" && !engine.synthetic_weights) options.demo_model = bundled / "demo";
+}
+
+/// What to tell the user if the profile runs a bundled checkpoint.
+std::optional<std::string> toy_notice(const ServiceOptions& options, const ModelProfile& profile) {
+  if (options.demo_model.empty()) return std::nullopt;
+  if (profile.demo) {
+    return "This is not MiniMax-H3. With no --model, backlot runs its demo model: a toy that only knows a red, green, "
+           "blue, yellow or white ball that bounces, at 448x256.";
+  }
+  if (!profile.checkpoint.empty()) return std::nullopt;
+  return fmt::format(
+      "This is not MiniMax-H3. With no --model, the profile {} runs a small checkpoint with random weights, whose "
+      "clips are coloured blocks and a buzz.",
+      profile.name);
+}
+
+int serve(ServiceOptions options) {
+  if (options.redis.empty() && !(options.api && options.workers)) {
+    throw usage_error(
+        "API nodes and workers that run apart meet in Redis; pass --redis URL, and the same --store to each");
+  }
+  if (options.data_dir.empty()) options.data_dir = default_data_folder();
+  logging::start(options.log_level, options.log_format);
+  locate_engine(options);
+  require_named_model(options);
+  for (const ModelProfile& profile : served_profiles(options)) {
+    if (const auto notice = toy_notice(options, profile)) logging::warning("{}", *notice);
+  }
+
+  Service service{options};
+  catch_stop_signals();
+  while (!asked_to_stop()) {
+    if (!service.tend()) return 1;
+    std::this_thread::sleep_for(tend_interval);
+  }
+  logging::info("draining");
+  service.drain();
+  return 0;
+}
+
+int generate(Invocation& call) {
+  if (!call.endpoint.url.empty()) return client::generate(call.endpoint, call.generate);
+
+  ServiceOptions& options = call.service;
+  locate_engine(options);
+  if (const auto notice = toy_notice(options, served_profiles(options).front())) fmt::print(stderr, "{}\n", *notice);
+  logging::start("warning");
+  // Never a server's own Redis or store, though the settings may name them: it would take that server's jobs.
+  const ScratchFolder throwaway{options.data_dir.empty()
+                                    ? fs::temp_directory_path() / fmt::format("backlot-{}", ::getuid())
+                                    : fs::path{options.data_dir} / "scratch"};
+  options.data_dir = throwaway.path();
+  options.throwaway = true;
+  options.port = 0;
+  options.admin_key = random_hex(32);
+  options.drain_seconds = 0;
+
+  catch_stop_signals();
+  Service service{options};
+  fmt::print(stderr, "Loading the model...\n");
+  if (!service.await_ready(asked_to_stop)) return client::interrupted_status;
+  // The client takes SIGINT for itself, and cancels. Any other reason to stop should do the same.
+  const std::jthread relay{[&service](const std::stop_token& done) {
+    for (; !done.stop_requested(); std::this_thread::sleep_for(tend_interval)) {
+      if (asked_to_stop() || !service.tend()) return static_cast<void>(std::raise(SIGINT));
+    }
+  }};
+  const int status = client::generate({service.url(), options.admin_key}, call.generate);
+  service.drain();
+  return status;
+}
+
+int adopt_store(ServiceOptions options) {
+  if (options.data_dir.empty()) options.data_dir = default_data_folder();
+  options.workers = false;
+  options.allow_lossy_redis = true;  // That is for serve to judge.
+  logging::start("error");
+  Stores stores{options};
+  stores.pairing.adopt();
+  fmt::print("{} now belongs to the Redis at {}. No object was removed.\n", options.store_url(),
+             stores.jobs.url().where());
+  return 0;
+}
+
+int check_clip(const client::QualifyOptions& options) {
+  if (options.file.empty() && options.endpoint.url.empty()) throw usage_error("qualify needs --url URL, or a FILE");
+  return client::qualify(options);
+}
+
+int examine(Invocation& call) {
+  ServiceOptions& options = call.service;
+  options.workers = !call.no_workers;
+  if (options.data_dir.empty()) options.data_dir = default_data_folder();
+  locate_engine(options);
+  return doctor::examine(options, call.doctor);
+}
+
+/// The engine needs libtorch, which this program never links, and the queue's peer is Python, so others run those.
+int bench(std::vector<std::string> words) {
+  const std::string subject = words.empty() ? "--help" : words.front();
+  if (subject == "encoder") return bench_encoder({words.begin() + 1, words.end()});
+  std::string program;
+  if (subject == "engine") {
+    program = program_folder() / "backlot-rank";
+    words.front() = "bench";
+  } else if (subject == "queue") {
+    program = program_folder().parent_path() / "share/backlot/ops/bench-queue";
+    words.erase(words.begin());
+    ::setenv("BACKLOT_BUILD", program_folder().parent_path().c_str(), 1);
+  } else if (subject == "--help" || subject == "-h") {
+    fmt::print(
+        "Usage: backlot bench engine|queue|encoder [FLAGS], each of which has its own --help\n\n"
+        "Examples:\n  backlot bench engine\n  backlot bench queue\n  backlot bench encoder clip.mp4\n");
+    return 0;
+  } else {
+    throw usage_error("say what to measure: backlot bench engine|queue|encoder [--help]");
+  }
+  std::vector<char*> argv{program.data()};
+  for (std::string& word : words) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  ::execv(program.c_str(), argv.data());
+  throw_errno(Blame::group, "spawn_failed", "starting " + program);
+}
+
+}  // namespace
+
+int run_command(Invocation call) {
+  if (call.command == "generate") return generate(call);
+  if (call.command == "qualify") return check_clip(call.qualify);
+  if (call.command == "doctor") return examine(call);
+  if (call.command == "ready") return doctor::host_is_ready(call.service.redis);
+  if (call.command == "adopt-store") return adopt_store(call.service);
+  if (call.command == "admin") return client::admin(call.admin);
+  if (call.command == "bench") return bench(call.bench);
+  call.service.api = call.command == "serve";
+  call.service.workers = !call.no_workers;
+  return serve(call.service);
+}
+
+}  // namespace backlot

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ops/backlot/client/admin.hpp"
+#include "ops/backlot/client/generate.hpp"
+#include "ops/backlot/client/qualify.hpp"
+#include "ops/backlot/doctor/doctor.hpp"
+#include "ops/backlot/service/options.hpp"
+
+namespace backlot {
+
+struct Invocation {
+  std::string command;  ///< Empty if there is nothing to run: help was shown, or a mistake.
+  int exit_status = 0;
+  ServiceOptions service;
+  bool no_workers = false;
+  client::Endpoint endpoint;
+  client::GenerateOptions generate;
+  client::QualifyOptions qualify;
+  client::AdminOptions admin;
+  doctor::Options doctor;
+  std::vector<std::string> bench;
+};
+
+/// Each flag can also be BACKLOT_<FLAG> in the environment or a key in --config FILE. The command line wins over the
+/// environment, and the environment over the file.
+Invocation read_flags(std::vector<std::string> words);
+
+}  // namespace backlot

@@ -1,0 +1,76 @@
+#include "ops/backlot/client/checks.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "workers/media/video/loudness.hpp"
+
+namespace backlot::client {
+namespace {
+
+constexpr double frame_seconds = 1.0 / frames_per_second;
+
+Check exactly(std::string name, const std::string& expected, const std::string& found) {
+  return {std::move(name), expected == found, expected, found};
+}
+
+std::string size_text(Size size) { return fmt::format("{}x{}", size.width, size.height); }
+
+Check within_a_frame(std::string name, std::string_view reference, double expected, double found) {
+  return {std::move(name), std::abs(found - expected) <= frame_seconds + 1e-6,
+          fmt::format("within a frame of {}{:.3f} s", reference, expected), fmt::format("{:.3f} s", found)};
+}
+
+/// A clip may fade to black or hold a shot, but not for most of its length.
+Check at_most_half(std::string name, std::string_view what, int count, int frames) {
+  return {std::move(name), frames > 0 && 2 * count <= frames, fmt::format("at most half the frames {}", what),
+          fmt::format("{} of {}", count, frames)};
+}
+
+Check frame_rate(const VideoTrack& video) {
+  const bool steady = video.longest_frame * video.rate < 1.5;
+  return {"frame_rate", steady && std::abs(video.rate - frames_per_second) < 0.005,
+          fmt::format("{} fps, steady", frames_per_second),
+          fmt::format("{:.5g} fps, {}", video.rate, steady ? "steady" : "uneven")};
+}
+
+}  // namespace
+
+std::vector<Check> check_clip(const ClipMeasures& clip, const std::optional<Expectation>& expected) {
+  const auto& [container, comment, duration, video, audio, damage] = clip.contents;
+  std::vector<Check> checks{exactly("container", "mp4", container),
+                            {"decodes", damage.empty(), "no errors", damage.empty() ? "no errors" : damage}};
+
+  checks.push_back(exactly("video_codec", "h264", video ? video->codec : "no video"));
+  if (video) {
+    checks.push_back(exactly("pixel_format", "yuv420p", video->pixel_format));
+    checks.push_back(frame_rate(*video));
+    if (expected) {
+      checks.push_back(exactly("size", size_text(expected->size), size_text(video->size)));
+      checks.push_back(exactly("frames", std::to_string(expected->frames), std::to_string(video->frames)));
+    }
+    checks.push_back(at_most_half("not_black", "black", clip.black_frames, video->frames));
+    checks.push_back(at_most_half("not_frozen", "in one still", clip.longest_still, video->frames));
+  }
+
+  checks.push_back(exactly("audio_codec", "aac", audio ? audio->codec : "no audio"));
+  if (audio) {
+    checks.push_back(
+        exactly("sample_rate", fmt::format("{} Hz", audio_sample_rate), fmt::format("{} Hz", audio->sample_rate)));
+    checks.push_back(exactly("channels", std::to_string(audio_channels), std::to_string(audio->channels)));
+    checks.push_back({"not_silent", clip.loudness > quietest_sound, fmt::format("above {} dB", quietest_sound),
+                      clip.loudness ? fmt::format("{:.1f} dB", *clip.loudness) : "silence"});
+  }
+
+  if (video && audio) {
+    checks.push_back(within_a_frame("start_sync", "the picture's ", video->start, audio->start));
+    checks.push_back(within_a_frame("end_sync", "the picture's ", video->end, audio->end));
+    const double decoded = std::max(video->end, audio->end) - std::min(video->start, audio->start);
+    checks.push_back(within_a_frame("duration", "", expected ? expected->frames * frame_seconds : decoded, duration));
+  }
+  return checks;
+}
+
+}  // namespace backlot::client

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "workers/media/video/probe.hpp"
+
+namespace backlot::client {
+
+struct Check {
+  std::string name;  ///< Stable: scripts branch on it.
+  bool passed = false;
+  std::string expected;
+  std::string found;
+};
+
+/// What was asked for.
+struct Expectation {
+  Size size;
+  int frames = 0;
+};
+
+/// Judges a clip. A track that is missing fails the check of its codec, and its other checks are left out.
+std::vector<Check> check_clip(const ClipMeasures& clip, const std::optional<Expectation>& expected);
+
+}  // namespace backlot::client

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "ops/backlot/client/endpoint.hpp"
+
+namespace backlot::client {
+
+/// What is empty or absent is left to the server.
+struct GenerateOptions {
+  std::string prompt;
+  std::string output;
+  std::string size;
+  std::optional<double> seconds;
+  std::optional<int> steps;
+  std::optional<std::string> seed;  ///< As typed: the server judges it.
+  std::string profile;
+};
+
+/// Orders one clip and saves it, reporting on stderr. Returns 0, or 130 once SIGINT has cancelled the job.
+/// Throws a Failure if the output cannot be written, the request is refused or the job fails.
+int generate(const Endpoint& endpoint, const GenerateOptions& options);
+
+}  // namespace backlot::client

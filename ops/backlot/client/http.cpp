@@ -1,0 +1,110 @@
+#include "ops/backlot/client/http.hpp"
+
+#include <array>
+#include <chrono>
+#include <optional>
+
+#include <curl/curl.h>
+#include <fmt/core.h>
+
+#include "ops/backlot/client/interrupt.hpp"
+#include "scheduler/base/error.hpp"
+
+namespace backlot::client {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr long stall_seconds = 30;
+/// Long enough to learn the id of a job that was just submitted, and again to cancel it.
+constexpr std::chrono::seconds grace_after_interrupt{3};
+
+std::string url_part(CURLU* url, CURLUPart part) {
+  char* text = nullptr;
+  curl_url_get(url, part, &text, 0);
+  const std::unique_ptr<char, decltype(&curl_free)> owner{text, &curl_free};
+  return text ? text : "";
+}
+
+std::string service_root(std::string url) {
+  url.erase(url.find_last_not_of('/') + 1);
+  for (const std::string_view suffix : {"/v1/videos", "/v1"}) {
+    if (url.ends_with(suffix)) url.resize(url.size() - suffix.size());
+  }
+  return url;
+}
+
+std::size_t append_to(char* bytes, std::size_t /*one*/, std::size_t count, void* body) {
+  static_cast<std::string*>(body)->append(bytes, count);
+  return count;
+}
+
+int should_abort(void* state, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+  auto& deadline = *static_cast<std::optional<Clock::time_point>*>(state);
+  if (!deadline && interrupted()) deadline = Clock::now() + grace_after_interrupt;
+  return deadline && Clock::now() > *deadline;
+}
+
+}  // namespace
+
+Http::Http(const Endpoint& endpoint) : api_key_{endpoint.api_key}, curl_{curl_easy_init(), &curl_easy_cleanup} {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> url{curl_url(), &curl_url_cleanup};
+  if (!curl_ || !url) throw std::bad_alloc{};
+  curl_url_set(url.get(), CURLUPART_URL, endpoint.url.c_str(), CURLU_GUESS_SCHEME);
+  if (const std::string scheme = url_part(url.get(), CURLUPART_SCHEME);
+      (scheme != "http" && scheme != "https") || url_part(url.get(), CURLUPART_HOST).empty()) {
+    throw Failure{Blame::request, "invalid_url",
+                  fmt::format("'{}' is not a server's URL; it should be like http://127.0.0.1:8000", endpoint.url)};
+  }
+  base_url_ = service_root(url_part(url.get(), CURLUPART_URL));
+  curl_url_set(url.get(), CURLUPART_PASSWORD, nullptr, 0);
+  shown_url_ = service_root(url_part(url.get(), CURLUPART_URL));
+  const std::string host = url_part(url.get(), CURLUPART_HOST);
+  is_local_ = host == "localhost" || host == "[::1]" || host.starts_with("127.");
+}
+
+Reply Http::get(std::string_view path) { return send(path, nullptr); }
+Reply Http::post(std::string_view path, const std::string& json) { return send(path, &json); }
+
+Reply Http::send(std::string_view path, const std::string* json) {
+  CURL* const curl = curl_.get();
+  curl_easy_reset(curl);
+  curl_easy_setopt(curl, CURLOPT_URL, (base_url_ + std::string{path}).c_str());
+  curl_easy_setopt(curl, CURLOPT_USERAGENT, "backlot");
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, stall_seconds);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, stall_seconds);
+  // A proxy named in the environment cannot reach this machine's loopback.
+  if (is_local_) curl_easy_setopt(curl, CURLOPT_PROXY, "");
+  if (!api_key_.empty()) {
+    curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, api_key_.c_str());
+  }
+  const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> json_header{
+      curl_slist_append(nullptr, "Content-Type: application/json"), &curl_slist_free_all};
+  if (json) {
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, json_header.get());
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, json->c_str());
+  } else {
+    curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
+    curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 5L);
+  }
+
+  Reply reply;
+  std::array<char, CURL_ERROR_SIZE> reason{};
+  std::optional<Clock::time_point> deadline;
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason.data());
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &append_to);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply.body);
+  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, &should_abort);
+  curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &deadline);
+  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+  const CURLcode result = curl_easy_perform(curl);
+  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply.status);
+  curl_easy_reset(curl);  // It points into this frame.
+  if (result != CURLE_OK) return {0, reason[0] != '\0' ? reason.data() : curl_easy_strerror(result)};
+  return reply;
+}
+
+}  // namespace backlot::client

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "ops/backlot/client/endpoint.hpp"
+
+namespace backlot::client {
+
+struct Reply {
+  long status = 0;  ///< 0 if no whole reply came, and then the body says why.
+  std::string body;
+};
+
+/// Requests to one server over a kept connection. One that stalls is given up, and sooner after SIGINT.
+class Http {
+public:
+  /// Throws a Failure if the URL is not an http or https one.
+  explicit Http(const Endpoint& endpoint);
+
+  Reply get(std::string_view path);
+  Reply post(std::string_view path, const std::string& json);
+
+  /// Without any password that it came with.
+  const std::string& url() const { return shown_url_; }
+
+private:
+  Reply send(std::string_view path, const std::string* json);
+
+  std::string base_url_;
+  std::string shown_url_;
+  std::string api_key_;
+  bool is_local_ = false;
+  std::shared_ptr<void> curl_;
+};
+
+}  // namespace backlot::client

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/backlot/service/options.hpp"
+#include "workers/group/plan.hpp"
+
+namespace backlot {
+
+/// The profiles that --profile chose, with --adapter and its companions in their place. The first is the default.
+/// Throws a Failure for a mistake in either.
+std::vector<ModelProfile> served_profiles(const ServiceOptions& options);
+
+/// Whether any profile runs a bundled checkpoint only because no model was named.
+bool runs_unnamed_model(const ServiceOptions& options);
+
+/// Throws a Failure if workers would take an outside Redis's jobs with such a checkpoint.
+void require_named_model(const ServiceOptions& options);
+
+/// What a rank loads for the profile.
+EngineOptions engine_for(const ServiceOptions& options, const ModelProfile& profile);
+
+/// Divides the machine into groups that can each load any of the profiles. There is a MachineInfo for each.
+GroupPlan plan_shared_groups(const ServiceOptions& options, const std::vector<ModelProfile>& profiles,
+                             const std::vector<MachineInfo>& machines);
+
+}  // namespace backlot

@@ -1,0 +1,39 @@
+#include "scheduler/base/error.hpp"
+
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+#include <fmt/core.h>
+
+#include "scheduler/base/json.hpp"
+
+namespace backlot {
+
+BACKLOT_JSON_ENUM(Blame, "request", "group", "dependency")
+BACKLOT_JSON(Error, blame, code, message, param)
+
+Error current_error() {
+  try {
+    throw;
+  } catch (const Failure& failure) {
+    return failure.error();
+  } catch (const std::exception& exception) {
+    return {Blame::group, "internal_error", exception.what()};
+  } catch (...) {
+    return {Blame::group, "internal_error", "an exception of unknown type"};
+  }
+}
+
+void throw_errno(Blame blame, std::string code, std::string_view doing) {
+  const std::string reason = std::generic_category().message(errno);
+  throw Failure{blame, std::move(code), fmt::format("{}: {}", doing, reason)};
+}
+
+void invariant(bool holds, std::string_view what, std::source_location where) {
+  if (holds) return;
+  fmt::print(stderr, "{}:{}: broken invariant: {}\n", where.file_name(), where.line(), what);
+  std::abort();
+}
+
+}  // namespace backlot

@@ -1,0 +1,200 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "scheduler/base/error.hpp"
+#include "scheduler/job/cost.hpp"
+#include "scheduler/job/model.hpp"
+#include "scheduler/job/request.hpp"
+
+namespace backlot {
+
+/// Milliseconds since the Unix epoch on Redis's clock, the only one that all hosts share.
+using Instant = std::int64_t;
+
+/// The right to run one attempt at a job. Every write of that attempt carries it.
+struct Lease {
+  std::string job;
+  std::string fence;  ///< "<scheduler's term>-<attempt>-<nonce>". Counters alone would repeat if Redis lost writes.
+
+  bool operator==(const Lease&) const = default;
+};
+
+enum class JobState { waiting, running, succeeded, failed, cancelled };
+
+/// Something in the object store, with what is needed to trust it.
+struct StoredObject {
+  std::string key;
+  std::int64_t bytes = 0;
+  std::string sha256;
+};
+
+struct ResumePoint {
+  StoredObject object;
+  int step = 0;
+  std::string fingerprint;  ///< Of the model that made it.
+};
+
+/// What an API key grants its tenant. A limit of 0 is none.
+struct Allowance {
+  double weight = 1;  ///< Its share of GPU-seconds, beside other tenants'.
+  int max_queued = 0;
+  int max_running = 0;
+};
+
+/// The part of a job that changes, with as much of its request as scheduling needs. storage/redis/scripts/ writes it.
+struct JobStatus {
+  std::string id;
+  std::int64_t sequence = 0;  ///< Order of acceptance.
+  std::string tenant;
+  std::string profile;
+  Priority priority = Priority::normal;
+  Allowance allowance;
+  Work work;
+  std::string session;  ///< The live session that it is a segment of, if any.
+  std::string key;      ///< The id of the stored API key that submitted it, if any.
+  std::string request_id;
+
+  JobState state = JobState::waiting;
+  Instant created_at = 0;
+  Instant not_before = 0;  ///< The end of a retry's backoff.
+  Instant ended_at = 0;
+  Instant expires_at = 0;  ///< Only where a release stored one: the end of the link that it gave out.
+  int attempts = 0;        ///< Begun.
+  int charged = 0;         ///< Ended by a crash or a failure.
+  std::set<std::string> failed_on;
+  double gpu_seconds = 0;  ///< Of the attempts that have left their groups.
+  Progress progress;
+  std::optional<ResumePoint> resume_point;
+  std::optional<StoredObject> video;
+  std::optional<StoredObject> last_frame;  ///< Of a segment, as a keyframe for the next.
+  std::optional<Error> error;              ///< The latest.
+  std::vector<Warning> warnings;           ///< About the finished video.
+
+  // The latest attempt.
+  std::string fence;  ///< Empty unless the job is running.
+  std::string group;
+  int group_size = 0;
+  bool on_gpu = false;  ///< False again once the last frame has left the group.
+  bool preemptible = false;
+  bool preempted = false;
+  Instant granted_at = 0;
+  Instant deadline = 0;
+  Cost estimate;
+  std::optional<Capabilities> model;
+
+  bool ended() const { return state != JobState::waiting && state != JobState::running; }
+  Lease lease() const { return {id, fence}; }
+};
+
+struct Job {
+  JobStatus status;
+  JobRequest request;
+  std::string download_token;  ///< The secret of the links to its video.
+  int arrival_position = 0;    ///< Among the waiting jobs, by age, from 1. 0 if it is not waiting.
+};
+
+/// One line of a job's history.
+struct JobEvent {
+  int number = 0;          ///< From 1, without gaps.
+  std::int64_t order = 0;  ///< Among the events of all jobs. Unlike the clock, it never steps back.
+  Instant at = 0;
+  /// accepted, reprioritised, granted, checkpointed, left_gpu, retried, handed_back, succeeded, failed or cancelled.
+  /// A live session's video is recorded instead of granted.
+  std::string type;
+  int attempt = 0;
+  std::string fence;
+  std::string group;
+  int step = 0;
+  Instant not_before = 0;
+  std::optional<Error> error;
+  std::string note;
+};
+
+enum class GroupState { loading, ready, busy, failed, draining };
+
+/// In bytes. The GPU's are 0 for a rank that has none, and count all of its users.
+struct MemoryUse {
+  std::int64_t resident = 0;
+  std::int64_t gpu_used = 0;
+  std::int64_t gpu_total = 0;
+};
+
+struct RankInfo {
+  int pid = 0;
+  std::string device;
+  std::string gpu;  ///< Its name. Empty on a CPU.
+  MemoryUse memory;
+};
+
+/// An end of a group's ranks.
+struct Restart {
+  Instant at = 0;  ///< On the worker's clock.
+  Error cause;
+};
+
+/// What a group says of itself.
+struct GroupReport {
+  std::string id;
+  std::string host;
+  std::string profile;
+  GroupState state = GroupState::loading;
+  std::string detail;  ///< Why it is not ready.
+  std::vector<RankInfo> ranks;
+  int restarts = 0;
+  std::optional<Capabilities> model;  ///< Absent unless a model is loaded.
+  std::string tokenizer;              ///< The prefix of its files in the object store.
+  std::vector<std::string> profiles;  ///< Those that it would load if it were told to.
+  std::int64_t load_ms = 0;           ///< How long its last load took.
+  std::vector<Restart> last_restarts;
+  /// By name: the source's revision, the versions of libraries, and the files that were last loaded.
+  std::map<std::string, std::string> setup;
+};
+
+struct Group {
+  GroupReport report;
+  Instant deadline = 0;  ///< Without a new report by then, it is taken for dead.
+  Instant quarantined_until = 0;
+  std::optional<Lease> lease;
+  std::string ordered;  ///< The profile that it was told to load, until it has had a job of that profile.
+  Instant loaded_at = 0;
+  bool drained = false;  ///< An operator wants it to get no more jobs.
+  /// The fingerprint that its profile is served with, if its own is another. It then gets no jobs.
+  std::string expected_weights;
+
+  /// The one that it has, or is about to have.
+  const std::string& profile() const { return ordered.empty() ? report.profile : ordered; }
+  bool offers(const std::string& profile) const;
+
+  /// Why it takes no jobs, if that is for a fault of its own or of its settings.
+  std::string trouble() const;
+
+  bool alive(Instant now) const { return now < deadline; }
+  /// Has its model loaded and will take jobs, now or after the present one.
+  bool serving(Instant now) const;
+  /// Will be serving once it has loaded profile().
+  bool loading(Instant now) const;
+  bool idle(Instant now) const { return serving(now) && report.state == GroupState::ready && !lease; }
+};
+
+BACKLOT_DECLARE_JSON(Lease);
+BACKLOT_DECLARE_JSON(JobState);
+BACKLOT_DECLARE_JSON(StoredObject);
+BACKLOT_DECLARE_JSON(ResumePoint);
+BACKLOT_DECLARE_JSON(Allowance);
+BACKLOT_DECLARE_JSON(JobStatus);
+BACKLOT_DECLARE_JSON(Job);
+BACKLOT_DECLARE_JSON(JobEvent);
+BACKLOT_DECLARE_JSON(GroupState);
+BACKLOT_DECLARE_JSON(MemoryUse);
+BACKLOT_DECLARE_JSON(RankInfo);
+BACKLOT_DECLARE_JSON(Restart);
+BACKLOT_DECLARE_JSON(GroupReport);
+BACKLOT_DECLARE_JSON(Group);
+
+}  // namespace backlot

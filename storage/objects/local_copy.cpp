@@ -1,0 +1,14 @@
+#include "storage/objects/local_copy.hpp"
+
+#include <sys/mman.h>
+
+namespace backlot {
+
+LocalCopy::LocalCopy(ObjectReader& object) : file_{::memfd_create("object", MFD_CLOEXEC)} {
+  std::vector<char> room(1 << 18);
+  while (const std::size_t count = object.read(room)) {
+    if (!file_.write_all(room.data(), count)) throw_errno(Blame::group, "internal_error", "copying an object");
+  }
+}
+
+}  // namespace backlot

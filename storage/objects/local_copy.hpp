@@ -1,0 +1,19 @@
+#pragma once
+
+#include "scheduler/base/descriptor.hpp"
+#include "storage/objects/object_store.hpp"
+
+namespace backlot {
+
+/// An object as a file in memory, for FFmpeg, which needs to seek.
+class LocalCopy {
+public:
+  explicit LocalCopy(ObjectReader& object);
+
+  std::filesystem::path path() const { return "/proc/self/fd/" + std::to_string(file_.get()); }
+
+private:
+  Descriptor file_;
+};
+
+}  // namespace backlot

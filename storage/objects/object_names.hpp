@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace backlot {
+
+enum class ObjectKind {
+  video,
+  input,
+  temporary,  ///< A resume point, or an upload that never finished.
+};
+
+/// An object of a job or a live session.
+struct OwnObject {
+  std::string job;
+  ObjectKind kind;
+};
+
+/// Nothing unless backlot would write this very key. People keep their own files in the same store, and even in a
+/// job's folder, so nothing else is ever removed.
+std::optional<OwnObject> recognise(const std::string& key);
+
+}  // namespace backlot

@@ -1,0 +1,53 @@
+#include "storage/objects/object_store.hpp"
+
+#include <cstdlib>
+
+#include <fmt/core.h>
+
+#include "storage/objects/folder_store.hpp"
+#include "storage/objects/s3/store.hpp"
+
+namespace backlot {
+
+std::string ObjectStore::get(const std::string& key) {
+  const auto reader = open(key, 0);
+  std::string bytes;
+  std::vector<char> buffer(1 << 18);
+  while (const std::size_t count = reader->read(buffer)) bytes.append(buffer.data(), count);
+  return bytes;
+}
+
+std::optional<std::string> ObjectStore::find(const std::string& key) {
+  try {
+    return get(key);
+  } catch (const Failure& failure) {
+    if (failure.error().code != "object_missing") throw;
+    return std::nullopt;
+  }
+}
+
+std::unique_ptr<ObjectStore> open_object_store(const std::string& url) {
+  constexpr std::string_view file_scheme = "file://";
+  if (url.starts_with(file_scheme)) return std::make_unique<FolderStore>(url.substr(file_scheme.size()));
+  if (url.starts_with("s3://")) {
+    return std::make_unique<S3Store>(S3Settings::from(url, [](const char* name) {
+      const char* const value = std::getenv(name);
+      return value ? value : "";
+    }));
+  }
+  if (url.find("://") == std::string::npos) return std::make_unique<FolderStore>(url);
+  throw Failure{Blame::request, "invalid_option",
+                fmt::format("--store {} is not supported; use file:///a/folder or s3://bucket/prefix", url)};
+}
+
+std::string job_prefix(const std::string& job) { return fmt::format("jobs/{}/", job); }
+
+std::string keyframe_key(const std::string& job, int frame_index) {
+  return fmt::format("{}keyframe-{}.rgb", job_prefix(job), frame_index == 0 ? "first" : "last");
+}
+
+std::string attempt_key(const Lease& lease, std::string_view name) {
+  return fmt::format("{}{}-{}", job_prefix(lease.job), lease.fence, name);
+}
+
+}  // namespace backlot

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scheduler/job/job.hpp"
+
+namespace backlot {
+
+class ObjectReader {
+public:
+  virtual ~ObjectReader() = default;
+
+  /// Fills some of `buffer` and says how much. 0 is the end.
+  virtual std::size_t read(std::span<char> buffer) = 0;
+};
+
+struct ListedObject {
+  std::string key;
+  Instant modified = 0;  ///< On the store's clock, to the second.
+};
+
+/// Videos, keyframes, resume points and tokenizers. Keys are relative paths. Any thread may call it, and it blocks.
+///
+/// Throws a Failure that blames the dependency: "object_missing"; "store_refused" if only an operator can mend it, as
+/// with a wrong key; or else "store_unavailable".
+class ObjectStore {
+public:
+  virtual ~ObjectStore() = default;
+
+  /// When these return, the object is durable. Until then no reader sees any of it.
+  virtual StoredObject put(const std::string& key, std::string_view bytes) = 0;
+  virtual StoredObject put_file(const std::string& key, const std::filesystem::path& file) = 0;
+
+  virtual std::unique_ptr<ObjectReader> open(const std::string& key, std::int64_t offset) = 0;
+
+  /// The objects under a prefix that ends in a slash, with those of uploads that never finished.
+  virtual std::vector<ListedObject> list(const std::string& prefix) = 0;
+
+  /// A key that does not exist is no error.
+  virtual void remove(const std::string& key) = 0;
+
+  /// Where the object is on this machine, for a store that is a folder.
+  virtual std::optional<std::filesystem::path> local_path(const std::string& /*key*/) const { return std::nullopt; }
+
+  /// A URL that anyone may download the object from, for a store that has such. It makes no request.
+  virtual std::optional<std::string> signed_url(const std::string& /*key*/, std::chrono::seconds /*lifetime*/) const {
+    return std::nullopt;
+  }
+
+  std::string get(const std::string& key);
+  /// Nothing if there is no such object.
+  std::optional<std::string> find(const std::string& key);
+};
+
+/// Opens file:///path, a plain path, or s3://bucket/prefix as the AWS_* variables describe it.
+std::unique_ptr<ObjectStore> open_object_store(const std::string& url);
+
+/// The object that names the Redis which a store belongs to.
+inline constexpr const char* owner_key = "owner";
+
+/// The prefix of all of a job's objects. object_names.hpp must know each of their names.
+std::string job_prefix(const std::string& job);
+
+/// Where a job's first (0) or last (-1) frame is, as canvas-sized 8-bit RGB.
+std::string keyframe_key(const std::string& job, int frame_index);
+
+/// Where an extension has its own copy of the video that it continues.
+inline std::string source_key(const std::string& job) { return job_prefix(job) + "source.mp4"; }
+
+/// A key that no other attempt will use, so that a holder whose lease has ended can overwrite nothing.
+std::string attempt_key(const Lease& lease, std::string_view name);
+
+}  // namespace backlot

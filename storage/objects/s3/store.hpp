@@ -1,0 +1,30 @@
+#pragma once
+
+#include "storage/objects/object_store.hpp"
+#include "storage/objects/s3/settings.hpp"
+
+namespace backlot {
+
+namespace s3 {
+class Bucket;
+}
+
+/// Objects in AWS S3 or a compatible store, which checks each upload against its SHA-256. A request that fails in a way
+/// that may pass is repeated a few times, and a download that breaks goes on from where it was.
+class S3Store : public ObjectStore {
+public:
+  /// It makes no request.
+  explicit S3Store(S3Settings settings);
+
+  StoredObject put(const std::string& key, std::string_view bytes) override;
+  StoredObject put_file(const std::string& key, const std::filesystem::path& file) override;
+  std::unique_ptr<ObjectReader> open(const std::string& key, std::int64_t offset) override;
+  std::vector<ListedObject> list(const std::string& prefix) override;
+  void remove(const std::string& key) override;
+  std::optional<std::string> signed_url(const std::string& key, std::chrono::seconds lifetime) const override;
+
+private:
+  std::shared_ptr<s3::Bucket> bucket_;  ///< Shared with the readers.
+};
+
+}  // namespace backlot

@@ -1,0 +1,75 @@
+#!lua flags=allow-oom
+-- Removes the records whose time is up, and lists the jobs whose objects need tidying.
+
+local BATCH, SESSION_RECHECK_MS, YEAR_MS = 100, 60000, 52 * WEEK_MS
+
+local function due(index, time) return redis.call('ZRANGEBYSCORE', key(index), '-inf', time, 'LIMIT', 0, BATCH) end
+
+local function expire(id, job)
+  if job then
+    remove_record(job, 'its retention ended')
+    redis.call('SET', key('expired', id), job.tenant, 'PX', WEEK_MS)
+  end
+  for _, index in ipairs({'finished', 'remnants', 'ended'}) do redis.call('ZREM', key(index), id) end
+end
+
+-- Migration: format 1 first had one index, 'expiry', by a time that was fixed in each job.
+local unmigrated = due('expiry', '+inf')
+for _, id in ipairs(unmigrated) do
+  local job = peek_job(id)
+  if job then index_ended(job) else redis.call('ZADD', key('remnants'), now + 60000, id) end
+  redis.call('ZREM', key('expiry'), id)
+end
+
+for _, id in ipairs(args.retention_ms and due('finished', now - args.retention_ms) or {}) do
+  local job = peek_job(id)
+  if not job or job.version == RECORD_VERSION then expire(id, job) end
+end
+
+for _, id in ipairs(due('remnants', now)) do
+  local job = peek_job(id)
+  if job and redis.call('EXISTS', key('session', job.session or '')) == 1 then
+    redis.call('ZADD', key('remnants'), now + SESSION_RECHECK_MS, id) -- Its video is still to be joined.
+  elseif not job or job.version == RECORD_VERSION then
+    expire(id, job)
+  end
+end
+
+-- A webhook can be read and replayed for as long as its job is kept.
+for _, id in ipairs(due('webhook_expiry', now)) do
+  if redis.call('EXISTS', key('job', id)) == 1 then
+    redis.call('ZADD', key('webhook_expiry'), now + math.min(args.retention_ms or WEEK_MS, WEEK_MS), id)
+  else
+    redis.call('DEL', key('webhook', id))
+    redis.call('ZREM', key('webhooks'), id)
+    redis.call('ZREM', key('webhook_expiry'), id)
+  end
+end
+
+-- A silent group may come back, and is then as drained or as suspect as it was.
+for _, group in ipairs(all_groups()) do
+  if now > group.deadline + 3 * args.lease_ms then
+    redis.call('HDEL', key('groups'), group.report.id)
+    local standing = {version = RECORD_VERSION, drained = group.drained, strikes = group.strikes,
+                      quarantined_until = group.quarantined_until, outgoing = group.outgoing, loaded = group.loaded}
+    redis.call('SET', key('absent_group', group.report.id), cjson.encode(standing), 'PX', YEAR_MS)
+  end
+end
+
+for _, id in ipairs(due('litter_postponed', now)) do
+  redis.call('ZREM', key('litter_postponed'), id)
+  ask_cleanup(id)
+end
+
+local cleanups = {}
+local marks = redis.call('ZRANGE', key('litter'), 0, BATCH - 1, 'WITHSCORES')
+for i = 1, #marks, 2 do
+  local id, job = marks[i], peek_job(marks[i])
+  if not job or (job.version == RECORD_VERSION and ended(job)) then
+    local reason = not job and redis.call('HGET', key('discarded'), id)
+    table.insert(cleanups, {job = id, mark = tonumber(marks[i + 1]), discarded = reason or ''})
+  elseif job.version == RECORD_VERSION then
+    redis.call('ZREM', key('litter'), id) -- An attempt may still need its objects. Its end marks it again.
+  end
+end
+return cjson.encode({cleanups = cleanups, more = #cleanups > 0 or #unmigrated == BATCH})

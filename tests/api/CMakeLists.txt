@@ -1,5 +1,0 @@
-add_subdirectory(outbound)
-add_subdirectory(http)
-add_subdirectory(request)
-add_subdirectory(webhooks)
-add_subdirectory(access)

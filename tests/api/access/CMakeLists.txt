@@ -1,1 +1,0 @@
-backlot_test(access_test SOURCES gate_test.cpp USES backlot::api test_redis)

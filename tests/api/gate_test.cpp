@@ -1,0 +1,67 @@
+#include "api/access/gate.hpp"
+
+#include "api/videos/links.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/redis/test_redis.hpp"
+
+namespace backlot {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Keys {
+  test::TestRedis redis;
+  JobStore jobs = redis.store(10s);
+  KeyStore store{jobs.scripts()};
+};
+
+TEST_CASE_METHOD(Keys, "a server stays shut when Redis loses its keys") {
+  Gate gate{{}, store};
+  ApiKey key{.tenant = "acme"};
+  const http::Request keyed{.path = "/v1/videos", .headers = {{"authorization", "BEARER  " + mint_key(key)}}};
+  store.create(key);
+  CHECK(gate.admit(keyed, Access::client).tenant == "acme");
+
+  redis.reset();
+  gate.refresh();
+
+  CHECK(!gate.still_valid(key));
+  for (const Access access : {Access::client, Access::admin}) {
+    const http::Request local{.path = "/v1/videos", .from_loopback = true};
+    CHECK(test::error_of([&] { gate.admit(local, access); }).code == "invalid_api_key");
+  }
+}
+
+TEST_CASE_METHOD(Keys, "--no-auth lets another machine in as a client, whatever name it uses, but not as an operator") {
+  Gate gate{{.no_auth = true}, store};
+  const http::Request remote{.path = "/v1/videos", .headers = {{"host", "localhost"}}, .from_loopback = false};
+  CHECK(!gate.admit(remote, Access::client).admin);
+  CHECK(test::error_of([&] { gate.admit(remote, Access::admin); }).code == "invalid_api_key");
+}
+
+TEST_CASE("a link works for seven days, and a bare token until its job was to end") {
+  constexpr std::time_t week = 7 * 86400;
+  Job job{.status = {.id = "j", .ended_at = 1000, .video = StoredObject{"key"}}, .download_token = "secret"};
+  const std::string path = link_path(job, 5 * week);
+  const std::string token = path.substr(path.find('=') + 1);
+  CHECK(check_link(job, token, 6 * week - 1) == LinkState::valid);
+  CHECK(check_link(job, token, 6 * week) == LinkState::expired);
+  CHECK(check_link(job, "secret", 2 * week) == LinkState::expired);
+  job.status.expires_at = 3 * week * 1000;
+  CHECK(check_link(job, "secret", 2 * week) == LinkState::valid);
+  job.download_token = "another job's";
+  CHECK(check_link(job, token, 0) == LinkState::wrong);
+}
+
+TEST_CASE_METHOD(Keys, "a minute's requests may come at once, and are then earned back evenly") {
+  Gate gate{{}, store};
+  const ApiKey key{.requests_per_minute = 6};
+  const auto start = std::chrono::steady_clock::now();
+  for (int i = 0; i < 6; ++i) CHECK(!gate.throttle(key, start));
+  CHECK(gate.throttle(key, start + 3s) == 7);
+  CHECK(!gate.throttle(key, start + 10s));
+  CHECK(gate.throttle(key, start + 10s) == 10);
+}
+
+}  // namespace
+}  // namespace backlot

@@ -1,1 +1,0 @@
-backlot_test(outbound_test SOURCES outbound_test.cpp USES backlot::outbound)

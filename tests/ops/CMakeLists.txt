@@ -1,2 +1,0 @@
-add_subdirectory(client)
-add_subdirectory(service)

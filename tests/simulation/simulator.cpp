@@ -1,0 +1,376 @@
+#include "tests/simulation/simulator.hpp"
+
+#include <list>
+#include <random>
+
+#include <fmt/core.h>
+
+#include "actors/control/leader.hpp"
+#include "scheduler/base/json.hpp"
+#include "storage/jobs/invariants.hpp"
+#include "storage/jobs/operations.hpp"
+
+namespace backlot::test {
+namespace {
+
+constexpr std::int64_t tick_ms = 500;
+constexpr int lease_ticks = simulated_lease.count() / tick_ms;
+constexpr int load_ticks = 2;
+constexpr int faulty_ticks = 30;
+constexpr int ticks_to_recover = 250;
+constexpr std::int64_t hour_ms = 3'600'000;
+
+/// Time, chance, and a network that loses, delays and repeats.
+class World {
+public:
+  explicit World(std::uint64_t seed) : profiles{"h3"}, random_{seed} {
+    if (seed % 3 == 2) profiles.emplace_back("fast-h3");
+  }
+
+  SimulationResult result;
+  int tick = 0;
+  std::vector<std::string> profiles;
+
+  bool faulty() const { return tick < faulty_ticks; }
+  int below(int bound) { return static_cast<int>(random_() % bound); }
+
+  bool fault(const char* name, int per_thousand) {
+    const bool fired = faulty() && below(1000) < per_thousand;
+    result.counts[name] += fired ? 1 : 0;
+    return fired;
+  }
+
+  /// Makes a call to Redis, and returns its reply if that comes back.
+  template <class Call>
+  auto call(const Call& request) -> std::optional<decltype(request())> {
+    if (fault("request lost", 40)) return std::nullopt;
+    if (fault("request repeated", 30)) later([request] { request(); });
+    if (fault("request delayed", 40)) {
+      later([request] { request(); });
+      return std::nullopt;
+    }
+    auto reply = request();
+    return fault("reply lost", 40) ? std::nullopt : std::optional{std::move(reply)};
+  }
+
+  void deliver_delayed() {
+    while (!delayed_.empty() && delayed_.begin()->first <= tick) delayed_.extract(delayed_.begin()).mapped()();
+  }
+  bool quiet() const { return delayed_.empty(); }
+
+  void require(bool holds, const std::string& otherwise) {
+    if (!holds) result.findings.push_back(otherwise);
+  }
+
+private:
+  void later(std::function<void()> action) { delayed_.emplace(tick + 1 + below(2 * lease_ticks), std::move(action)); }
+
+  std::mt19937_64 random_;  // Its sequence is standard. The distributions' are not.
+  std::multimap<int, std::function<void()>> delayed_;
+};
+
+/// A candidate for the lead, which can crash or fall asleep between any two proposals.
+class SchedulerNode {
+public:
+  SchedulerNode(World& world, JobStore& store, std::string name)
+      : world_{world}, store_{store}, name_{std::move(name)} {
+    restart();
+  }
+
+  void act() {
+    if (world_.tick < wakes_at_) return;
+    if (pending_.empty()) {
+      if (!leader_->campaign(simulated_lease / 2)) return;
+      pending_ = leader_->plan();
+    }
+    for (; !pending_.empty(); pending_.erase(pending_.begin())) {
+      if (world_.fault("scheduler paused", 60)) {
+        wakes_at_ = world_.tick + world_.below(2 * lease_ticks);
+        return;
+      }
+      world_.call([leader = leader_, proposal = pending_.front()] {
+        leader->commit(proposal);
+        return true;
+      });
+      if (world_.fault("scheduler crashed", 60)) return restart();
+    }
+  }
+
+private:
+  void restart() {
+    name_ += "'";
+    leader_ = std::make_shared<Leader>(store_, name_,
+                                       SchedulingPolicy{.lease_ms = simulated_lease.count(), .ageing_ms = 5000});
+    pending_.clear();
+  }
+
+  World& world_;
+  JobStore& store_;
+  std::string name_;
+  std::shared_ptr<Leader> leader_;
+  std::vector<Proposal> pending_;
+  int wakes_at_ = 0;
+};
+
+/// Speaks the worker's side of the protocol. It never watches its own clock, so only fences can stop it as a zombie.
+class WorkerModel {
+public:
+  WorkerModel(World& world, JobStore& store, std::string name, bool broken)
+      : world_{world}, store_{store}, name_{std::move(name)}, broken_{broken} {}
+
+  std::map<std::string, std::set<std::string>> published;  ///< The fences that were told "done", by job.
+
+  void act() {
+    if (world_.fault("worker crashed", 15)) {
+      name_ += "'";
+      attempts_.clear();
+      holding_ = finished_ = "";
+    }
+    if (world_.fault("worker paused", 25)) wakes_at_ = world_.tick + world_.below(3 * lease_ticks);
+    if (world_.tick < wakes_at_) return;
+
+    attempts_.remove_if([this](Attempt& attempt) { return advance(attempt); });
+    GroupReport report{
+        .id = name_, .profile = profile_, .ranks = {{}}, .profiles = world_.profiles, .load_ms = load_ticks * tick_ms};
+    if (loaded()) {
+      report.state = holding_.empty() ? GroupState::ready : GroupState::busy;
+      report.model = {"model"};
+    }
+    const auto reply = world_.call([&store = store_, report, holding = holding_, finished = finished_] {
+      return store.report_group(report, holding, finished);
+    });
+    if (!reply) return;
+    if (reply->job) take(*reply->job);
+    if (reply->profile.empty() || reply->profile == profile_ || !holding_.empty()) return;
+    profile_ = reply->profile;
+    loaded_at_ = world_.tick + load_ticks;
+    ++world_.result.counts["reloaded"];
+  }
+
+  bool idle() const { return attempts_.empty(); }
+
+private:
+  struct Attempt {
+    Lease lease;
+    Progress progress;
+    int steps = 0;
+    bool doomed = false;
+    int serial = 0;
+    std::optional<Error> failure;
+  };
+
+  bool loaded() const { return world_.tick >= loaded_at_; }
+
+  void take(const Job& job) {
+    Attempt attempt{job.status.lease(), job.status.progress, job.status.work.steps,
+                    broken_ || job.request.spec.prompt == "poison"};
+    world_.result.counts["resumed"] += attempt.progress.step > 0 ? 1 : 0;
+    if (holding_.empty() && loaded() && job.status.profile == profile_) {
+      holding_ = attempt.lease.fence;
+    } else {
+      attempt.failure = {Blame::dependency, "not_delivered"};
+      finished_ = attempt.lease.fence;
+    }
+    attempts_.push_back(attempt);
+  }
+
+  /// True when the attempt is over.
+  bool advance(Attempt& attempt) {
+    JobStore& store = store_;
+    const Lease lease = attempt.lease;
+    if (!attempt.failure && attempt.progress.stage < Stage::finalizing) {
+      work(attempt);
+      const bool left_group = attempt.failure || attempt.progress.stage == Stage::finalizing;
+      if (left_group) finished_ = std::exchange(holding_, "");
+      return false;
+    }
+    if (attempt.failure)
+      return world_.call([&store, lease, error = *attempt.failure] { return store.end_attempt(lease, error); })
+          .has_value();
+
+    const auto verdict = world_.call([&store, lease, progress = attempt.progress] {
+      return store.publish(lease, {attempt_key(lease, "video.mp4")}, progress);
+    });
+    if (verdict == Verdict::done) published[lease.job].insert(lease.fence);
+    world_.result.counts["zombie refused"] += verdict == Verdict::stale ? 1 : 0;
+    return verdict.has_value();
+  }
+
+  void work(Attempt& attempt) {
+    JobStore& store = store_;
+    Progress& progress = attempt.progress;
+    if (attempt.doomed || world_.fault("rank died", 30)) {
+      attempt.failure = {Blame::group, "rank_died"};
+      return;
+    }
+    progress.measured.step = 0.5;
+    progress.stage = progress.step < attempt.steps ? Stage::denoising : Stage::finalizing;
+    if (progress.stage == Stage::denoising && ++progress.step % 2 == 0) {
+      world_.call([&store, lease = attempt.lease, step = progress.step] {
+        return store.record_resume_point(lease, {{"key"}, step, "model"});
+      });
+    }
+    const auto verdict = world_.call([&store, lease = attempt.lease, progress, serial = ++attempt.serial] {
+      return store.renew(lease, progress, serial);
+    });
+    if (verdict == Verdict::stale) attempt.failure = {Blame::dependency, "lease_lost"};
+    if (verdict == Verdict::preempted && progress.stage == Stage::denoising)
+      attempt.failure = {Blame::dependency, "preempted"};
+  }
+
+  World& world_;
+  JobStore& store_;
+  std::string name_;
+  bool broken_;
+  std::list<Attempt> attempts_;
+  std::string holding_;
+  std::string finished_;
+  std::string profile_ = "h3";
+  int loaded_at_ = 0;
+  int wakes_at_ = 0;
+};
+
+/// Submit with retries, poll and cancel, and remember what they were told.
+class Clients {
+public:
+  Clients(World& world, JobStore& store) : world_{world}, store_{store}, orders_(4 + world.below(8)) {
+    for (Order& order : orders_) order.due = world.below(faulty_ticks * 2 / 3);
+  }
+
+  void act() {
+    for (std::size_t number = 0; number < orders_.size(); ++number) {
+      if (!orders_[number].seen && world_.tick >= orders_[number].due) submit(number);
+    }
+    Order& order = orders_[world_.below(static_cast<int>(orders_.size()))];
+    if (!order.seen) return;
+    if (world_.fault("priority changed", 150)) {
+      const Action change{"job.priority", order.seen->id, std::array{"low", "normal", "high"}.at(world_.below(3))};
+      world_.call([&store = store_, change] { return Operations{store.scripts()}.act(change); });
+    }
+    const bool cancel = world_.fault("cancel", 80);
+    const auto answer = world_.call([&store = store_, cancel, job = *order.seen] {
+      return cancel ? store.cancel(job.tenant, job.id) : store.find(job.tenant, job.id);
+    });
+    if (!answer) return;
+    see(order, *answer);
+    if (cancel) world_.require(order.seen->ended(), order.seen->id + ": it runs on after a cancel");
+  }
+
+  bool all_accepted() const {
+    return std::ranges::all_of(orders_, [](const Order& order) { return order.seen.has_value(); });
+  }
+
+  std::vector<JobStatus> last_look() {
+    std::vector<JobStatus> jobs;
+    for (Order& order : orders_) {
+      if (!order.seen) continue;
+      see(order, store_.find(order.seen->tenant, order.seen->id));
+      jobs.push_back(*order.seen);
+    }
+    world_.require(store_.dump()["jobs"].size() == orders_.size(), "there is not one job for each order");
+    return jobs;
+  }
+
+private:
+  struct Order {
+    int due = 0;
+    std::optional<JobRequest> request;
+    std::optional<JobStatus> seen;
+  };
+
+  void submit(std::size_t number) {
+    Order& order = orders_[number];
+    if (!order.request) {
+      order.request = {
+          .tenant = std::to_string(world_.below(3)),
+          .profile = world_.profiles[number % world_.profiles.size()],
+          .priority = static_cast<Priority>(world_.below(3)),
+          .spec = {world_.fault("poison job", 60) ? "poison" : "a ball", {64, 64}, 124, 1 + world_.below(8)}};
+    }
+    // A retry may reach another API node, which makes up another id.
+    const NewJob job{fmt::format("job-{}-{}", number, world_.tick),
+                     *order.request,
+                     std::to_string(number),
+                     "digest",
+                     {.max_running = static_cast<int>(number % 3)},
+                     number % 2 == 0 ? std::optional<WebhookTarget>{{"http://receiver"}} : std::nullopt};
+    const auto answer = world_.call([&store = store_, job] { return store.submit(job, {.max_jobs = 4}); });
+    if (answer && answer->job) order.seen = answer->job->status;
+    if (answer && answer->verdict == Verdict::queue_full) ++world_.result.counts["queue full"];
+  }
+
+  void see(Order& order, const JobAnswer& answer) {
+    const JobStatus& before = *order.seen;
+    world_.require(answer.job.has_value(), before.id + ": an acknowledged job is lost");
+    if (!answer.job) return;
+    const JobStatus& now = answer.job->status;
+    const bool same_attempt = now.state == JobState::running && now.fence == before.fence;
+    const bool backwards = now.attempts < before.attempts || (before.ended() && now.state != before.state) ||
+                           (same_attempt && now.progress.step < before.progress.step);
+    world_.require(!backwards, before.id + ": a client saw it go backwards");
+    order.seen = now;
+  }
+
+  World& world_;
+  JobStore& store_;
+  std::vector<Order> orders_;
+};
+
+}  // namespace
+
+SimulationResult simulate(TestRedis& redis, JobStore& store, std::uint64_t seed) {
+  redis.reset();
+  World world{seed};
+  Clients clients{world, store};
+  std::vector<SchedulerNode> schedulers{{world, store, "s0"}, {world, store, "s1"}};
+  std::vector<WorkerModel> workers;
+  for (int i = 0, count = 1 + world.below(3); i < count; ++i) {
+    workers.emplace_back(world, store, fmt::format("g{}", i), i == 1 && world.fault("broken group", 300));
+  }
+
+  std::int64_t clock_behind = 0;
+  for (bool at_rest = false; !at_rest && world.tick < faulty_ticks + ticks_to_recover; ++world.tick) {
+    std::int64_t elapsed = tick_ms;
+    if (world.fault("clock stepped forward", 5)) elapsed += hour_ms;
+    if (world.fault("clock stepped back", 5)) {
+      elapsed -= hour_ms;
+      clock_behind += hour_ms;
+    }
+    if (!world.faulty()) elapsed += std::exchange(clock_behind, 0);  // Or leases would end an hour late.
+    if (world.fault("Redis away", 10)) elapsed += 3 * simulated_lease.count();
+    redis.advance(elapsed);
+
+    world.deliver_delayed();
+    if (world.fault("queue paused", 20)) Operations{store.scripts()}.act({"queue.pause"});
+    if (world.tick == faulty_ticks || world.fault("queue resumed", 200))
+      Operations{store.scripts()}.act({"queue.resume"});
+    clients.act();
+    for (SchedulerNode& scheduler : schedulers) scheduler.act();
+    for (WorkerModel& worker : workers) worker.act();
+
+    if (world.faulty() || !world.quiet() || !clients.all_accepted() ||
+        !std::ranges::all_of(workers, &WorkerModel::idle))
+      continue;
+    store.sweep();
+    const Overview overview = store.overview();
+    at_rest = overview.waiting + overview.running == 0 &&
+              std::ranges::none_of(overview.groups, [](const Group& group) { return group.lease.has_value(); });
+    for (const Group& group : overview.groups)
+      world.result.counts["quarantined"] += at_rest && group.quarantined_until > 0;
+  }
+  world.require(world.tick < faulty_ticks + ticks_to_recover, "the work did not come to an end");
+
+  for (const JobStatus& job : clients.last_look()) {
+    std::set<std::string> publishers;
+    for (WorkerModel& worker : workers) publishers.merge(worker.published[job.id]);
+    world.require(publishers.size() <= (job.video ? 1U : 0U), job.id + ": more were told that they published than did");
+    const std::vector<JobEvent> history = store.history(job.id);
+    for (const JobEvent& event : history)
+      ++world.result.counts[event.error ? event.type + ": " + event.error->code : event.type];
+    world.result.trace += to_text(history);
+  }
+  for (const std::string& finding : audit(store, nullptr)) world.require(false, finding);
+  return world.result;
+}
+
+}  // namespace backlot::test

@@ -1,0 +1,53 @@
+#include "workers/tensor/float8.hpp"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/ops/logspace.h>
+#include <ATen/ops/randn.h>
+#include <ATen/ops/tensor.h>
+
+#include "tests/support/ranks/distance.hpp"
+#include "tests/support/ranks/ranks.hpp"
+#include "workers/engine/kernel_check.hpp"
+#include "workers/engine/layers.hpp"
+#include "workers/tensor/device.hpp"
+#include "workers/tensor/gpus.hpp"
+// After ATen.
+#include "tests/support/catch.hpp"
+
+namespace backlot::test {
+
+using namespace tensor;
+
+TEST_CASE("a row's largest value becomes 448, and the others keep three bits") {
+  const Operand rounded = to_float8(at::tensor({-896.F, 2.F, 35.F, 0.F, 0.F, 0.F}).view({2, 3}));
+  CHECK(rounded.values.to(at::kFloat).equal(at::tensor({-448.F, 1.F, 18.F, 0.F, 0.F, 0.F}).view({2, 3})));
+  CHECK(rounded.scales[0].item<float>() == 2);
+}
+
+TEST_CASE("rounding to 8 bits hides no NaN or Inf") {
+  const float bad = GENERATE(std::numeric_limits<float>::infinity(), std::numeric_limits<float>::quiet_NaN());
+  CHECK_FALSE(to_float8(at::tensor({1.F, bad}).view({1, 2})).widened().isfinite().all().item<bool>());
+}
+
+TEST_CASE("a product in 8 bits is as good for small rows and outputs as for large ones") {
+  const at::Generator generator = at::detail::createCPUGenerator(1);
+  const Tensor sizes = at::logspace(-6, 6, 48).unsqueeze(1);
+  const Tensor x = (at::randn({48, 256}, generator) * sizes).to(at::kBFloat16);
+  Linear linear{(at::randn({48, 256}, generator) * sizes).to(at::kBFloat16)};
+  const auto levelled = [&] { return linear(x) / sizes / sizes.t(); };
+  const Tensor wanted = levelled();
+  linear.round_to_float8();
+
+  // Three bits leave each factor off by 2.7% on average, and so a product by √2 times that.
+  CHECK(distance(levelled(), wanted) == Approx(0.038).margin(0.004));
+  CHECK(linear.weight.element_size() == 1);
+}
+
+TEST_CASE("the 8-bit kernels equal their plain forms", "[gpu]") {
+  if (!have_gpu() || !built_with_cuda()) return;
+  const std::int64_t before = kernel_launches();
+  check_float8_kernels(open_device(0, 1));
+  CHECK(kernel_launches() == before + 3);
+}
+
+}  // namespace backlot::test

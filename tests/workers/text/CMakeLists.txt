@@ -1,1 +1,0 @@
-backlot_test(text_test SOURCES tokenizer_test.cpp USES backlot::text Threads::Threads)

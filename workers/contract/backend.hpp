@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "scheduler/job/clip.hpp"
+#include "scheduler/job/model.hpp"
+#include "workers/contract/keyframes.hpp"
+#include "workers/contract/options.hpp"
+
+namespace backlot {
+
+/// The bytes of one frame: planes Y, U and V of 8-bit 4:2:0, unpadded, BT.709 in limited range.
+constexpr std::size_t frame_bytes(Size size) { return static_cast<std::size_t>(size.width) * size.height * 3 / 2; }
+
+/// What a render tells its caller, and asks of it. All calls come from the thread that called render(), and the spans
+/// last only for the call. Media and resume points go to rank 0's listener alone.
+class RenderListener {
+public:
+  virtual ~RenderListener() = default;
+
+  /// Asked on every rank, before each step and each chunk of frames. If any rank says yes, all stop at that point.
+  virtual bool should_stop() = 0;
+
+  /// On every rank, when transformer run number `step` (from 1) has finished, not merely been queued.
+  virtual void step_finished(int step) = 0;
+
+  /// Asked after each step. Whatever the answer, a resume point also follows the last step, and a stop that comes after
+  /// steps which no resume point holds yet.
+  virtual bool wants_resume_point() = 0;
+
+  /// All that render() needs to go on after `step`. It holds only finite values.
+  virtual void resume_point(int step, std::span<const std::byte> state) = 0;
+
+  /// The whole sound, once, before any frame: all of the left channel and then all of the right, in [-1, 1].
+  virtual void audio(std::span<const float> samples) = 0;
+
+  /// The next few whole frames, at the spec's size. This blocks while the encoder is behind.
+  virtual void frames(std::span<const std::uint8_t> pixels) = 0;
+
+  /// If wanted, the last frame also comes as a keyframe would, for a clip to go on from. It precedes the last chunk.
+  virtual bool wants_last_frame() { return false; }
+  virtual void last_frame(KeyframePixels /*pixels*/) {}
+};
+
+enum class RenderOutcome { finished, stopped };
+
+/// One rank's share of a loaded, warmed-up model. The ranks of a group make the same calls in the same order.
+class GenerationBackend {
+public:
+  virtual ~GenerationBackend() = default;
+
+  virtual Capabilities capabilities() const = 0;
+
+  /// For operators: "cpu" or "cuda:2".
+  virtual std::string device() const = 0;
+
+  /// Makes one clip. The same spec gives the same clip, and so does going on from `resume`, a resume point of that spec
+  /// under the same fingerprint (empty: start from noise). A resume point holds nothing of the keyframes, so they come
+  /// each time. The caller has checked them against the spec's digests.
+  ///
+  /// Throws a Failure. After one that blames the request, or has the code "non_finite_output", every rank has thrown
+  /// the same and the backend can be used again. After any other the process must be replaced.
+  virtual RenderOutcome render(const ClipSpec& spec, KeyframePixels keyframes, std::span<const std::byte> resume,
+                               RenderListener& listener) = 0;
+};
+
+}  // namespace backlot

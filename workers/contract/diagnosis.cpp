@@ -1,0 +1,13 @@
+#include "workers/contract/diagnosis.hpp"
+
+#include "scheduler/base/json.hpp"
+
+namespace backlot {
+
+BACKLOT_DECLARE_JSON(Gpu);
+
+BACKLOT_JSON(RankSetup, gpu, facts)
+BACKLOT_JSON(Diagnosis, facts, gpus, why_no_gpu, driver_cuda, runtime_cuda, own_kernels, peers, fault, group_sizes,
+             tensors, host_bytes, rank_bytes, divided_bytes, reserve_bytes, clip_bytes)
+
+}  // namespace backlot

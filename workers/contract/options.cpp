@@ -1,0 +1,13 @@
+#include "workers/contract/options.hpp"
+
+#include "scheduler/base/json.hpp"
+
+namespace backlot {
+
+BACKLOT_JSON(EngineOptions, backend, model, revision, device, precision, synthetic_weights, share_gpu, cpu_threads,
+             recipe, sparse_kernel)
+BACKLOT_JSON(Placement, rank, gpu, peers)
+BACKLOT_JSON(Gpu, name, memory_bytes)
+BACKLOT_JSON(MachineInfo, gpus, group_sizes, tokenizer_folder, defaults, warnings)
+
+}  // namespace backlot

@@ -1,0 +1,111 @@
+#include "workers/engine/hub.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "scheduler/base/error.hpp"
+
+namespace backlot::tensor {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// In the order in which huggingface_hub reads them.
+fs::path hub_cache() {
+  const std::pair<const char*, const char*> places[] = {{"HF_HUB_CACHE", ""},
+                                                        {"HUGGINGFACE_HUB_CACHE", ""},
+                                                        {"HF_HOME", "hub"},
+                                                        {"XDG_CACHE_HOME", "huggingface/hub"},
+                                                        {"HOME", ".cache/huggingface/hub"}};
+  for (const auto& [variable, below] : places) {
+    if (const char* value = std::getenv(variable); value && *value) return fs::path{value} / below;
+  }
+  return ".cache/huggingface/hub";
+}
+
+bool is_hub_id(const std::string& model) {
+  return std::ranges::count(model, '/') == 1 && model.find_first_of("/.~") != 0 && !model.ends_with('/');
+}
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+/// Where the cache has a revision of "owner/name", if it has.
+fs::path snapshot_of(const std::string& model, const std::string& revision) {
+  const std::size_t slash = model.find('/');
+  const fs::path repository =
+      hub_cache() / fmt::format("models--{}--{}", model.substr(0, slash), model.substr(slash + 1));
+  std::string commit;
+  if (!(std::ifstream{repository / "refs" / revision} >> commit)) commit = revision;
+  return repository / "snapshots" / commit;
+}
+
+[[noreturn]] void throw_no_adapter(const std::string& why) { throw Failure{Blame::group, "adapter_not_found", why}; }
+
+fs::path adapter_at(const fs::path& path) {
+  if (!is_folder(path)) return path;
+  std::vector<fs::path> files;
+  for (const auto& file : fs::directory_iterator{path}) {
+    if (file.path().extension() == ".safetensors") files.push_back(file);
+  }
+  if (files.size() != 1) {
+    throw_no_adapter(fmt::format("the folder {} holds {} safetensors files; name the adapter's own file", path.string(),
+                                 files.size()));
+  }
+  return files.front();
+}
+
+}  // namespace
+
+fs::path find_model(const std::string& model, const std::string& revision) {
+  if (is_folder(model)) return fs::canonical(model);
+  if (!is_hub_id(model)) {
+    throw Failure{Blame::group, "model_not_found",
+                  fmt::format("the model '{}' is neither a folder nor a hub id like MiniMaxAI/MiniMax-H3", model)};
+  }
+
+  const std::string wanted = revision.empty() ? "main" : revision;
+  if (const fs::path snapshot = snapshot_of(model, wanted); is_folder(snapshot)) return fs::canonical(snapshot);
+
+  throw Failure{Blame::group, "model_not_found",
+                fmt::format("there is no folder '{0}', and the Hugging Face cache in {1} lacks revision '{2}' of that "
+                            "model; fetch it with: ops/pull-model {0} --revision {2}",
+                            model, hub_cache().string(), wanted)};
+}
+
+fs::path find_adapter(const std::string& adapter) {
+  std::error_code ignored;
+  if (fs::exists(adapter, ignored)) return adapter_at(adapter);
+
+  const std::size_t slash = adapter.find('/', adapter.find('/') + 1);
+  const std::string repository = adapter.substr(0, slash);
+  if (slash == std::string::npos || !is_hub_id(repository)) {
+    throw_no_adapter(fmt::format("the adapter '{}' is neither a file nor owner/name/path on the hub", adapter));
+  }
+  const fs::path cached = snapshot_of(repository, "main") += adapter.substr(slash);
+  if (fs::exists(cached, ignored)) return adapter_at(cached);
+  throw_no_adapter(
+      fmt::format("the adapter '{0}' is neither a file nor in the Hugging Face cache in {1}; fetch it with: "
+                  "ops/pull-model --adapter {0}",
+                  adapter, hub_cache().string()));
+}
+
+std::optional<HubOrigin> hub_origin(const fs::path& path) {
+  constexpr std::string_view prefix = "models--";
+  for (fs::path snapshot = path; snapshot.has_relative_path(); snapshot = snapshot.parent_path()) {
+    std::string repository = snapshot.parent_path().parent_path().filename();
+    const std::size_t slash = repository.find("--", prefix.size());
+    if (snapshot.parent_path().filename() != "snapshots" || !repository.starts_with(prefix)) continue;
+    if (slash != std::string::npos) repository.replace(slash, 2, "/");
+    return HubOrigin{repository.substr(prefix.size()), snapshot.filename(), path.lexically_relative(snapshot)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace backlot::tensor

@@ -1,0 +1,184 @@
+#include "workers/engine/kernel_check.hpp"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/ops/randn.h>
+#include <ATen/ops/tensor.h>
+#include <fmt/core.h>
+
+#include "scheduler/base/error.hpp"
+#include "workers/engine/layers.hpp"
+
+namespace backlot::tensor {
+namespace {
+
+/// The same random numbers on any device.
+class Draw {
+public:
+  explicit Draw(at::Device device) : device_{device} {}
+
+  at::Device device() const { return device_; }
+  Tensor operator()(at::IntArrayRef shape, at::ScalarType type = at::kFloat) const {
+    return at::randn(shape, generator_).to(type).to(device_);
+  }
+
+private:
+  at::Device device_;
+  at::Generator generator_ = at::detail::createCPUGenerator(1);
+};
+
+using Results = std::vector<Tensor>;
+
+/// `run` draws the inputs, calls the form that it is given, and returns what that returned or wrote.
+template <class Form, class Run>
+void check(std::string_view kernel, at::Device device, Form& fused, Form& plain_form, const Run& run) {
+  const Results got = run(fused, Draw{device});
+  const Results want = run(plain_form, Draw{at::kCPU});
+  for (std::size_t index = 0; index < got.size(); ++index) require_agreement(kernel, got[index], want[index]);
+}
+
+void check_rows(at::Device device, at::ScalarType stream, at::ScalarType type) {
+  check("residual and norm", device, norm_modulate, plain::norm_modulate, [&](auto& form, const Draw& draw) {
+    const auto table = [&] { return draw({3, 5376}, stream); };
+    const Tensor x = draw({4, 5376}, stream);
+    const Update update{draw(x.sizes(), type), table()};
+    const RmsNorm norm{table()[0], 0.1};
+    const Modulation modulation{table(), table()};
+    return Results{form(x, update, norm, modulation, at::tensor({2, 0, 1, 2}).to(draw.device()), type), x};
+  });
+  check("SwiGLU", device, swiglu, plain::swiglu, [&](auto& form, const Draw& draw) {
+    return Results{form(draw({3, 4800}, type))};
+  });
+  check("query and key", device, qk_norm_rotate, plain::qk_norm_rotate, [&](auto& form, const Draw& draw) {
+    const QkNorm norm{7, 7, draw({128}, type), draw({128}, type), 0.1};
+    const Rotation rotation{draw({5, 48}), draw({5, 48})};
+    return Results{form(draw({5, 2, 3 * 7, 128}, type), norm, rotation)};
+  });
+}
+
+/// Enough for Hopper's kernels, or where they do not fit, for cuDNN.
+constexpr std::int64_t checked_rows = 1100;
+
+void check_attention(at::Device device, at::ScalarType type, std::int64_t head_size) {
+  const auto attend = [](const Tensor& qkv) { return attention(qkv, 1, Mask::none); };
+  check("attention", device, attend, attend, [&](auto& form, const Draw& draw) {
+    return Results{form(draw({2, checked_rows, 3, head_size}, type))};
+  });
+}
+
+void check_feed_forward(at::Device device, at::ScalarType type) {
+  const auto feed = [](const FeedForward& layer, const Tensor& x) { return layer({x}); };
+  check("feed-forward", device, feed, feed, [&](auto& form, const Draw& draw) {
+    const FeedForward layer{{draw({2 * 256, 320}, type) / 16, draw({2 * 256}, type)}, {draw({64, 256}, type) / 16}};
+    return Results{form(layer, draw({checked_rows, 320}, type))};
+  });
+}
+
+void check_decoders(at::Device device, at::ScalarType type) {
+  check("snake", device, snake, plain::snake, [](auto& form, const Draw& draw) {
+    const Snake with{draw({3}), draw({3}), draw({12}) / 4, draw({12}) / 4};
+    return Results{form(draw({2, 3, 300}), with)};
+  });
+  check("blending", device, blend_to_yuv, plain::blend_to_yuv, [&](auto& form, const Draw& draw) {
+    const auto tiles = [&] { return draw({2 * 2, 1, 2, 2, 3, 4, 16, 16}, type); };
+    const Tiling both_ways{{0, 16}, 32};
+    const Blend blend{both_ways,         both_ways,          {tiles(), {1, 3}},
+                      {tiles(), {2, 2}}, {0.4F, 0.5F, 0.6F}, {0.2F, 0.3F, 0.4F}};
+    const Tensor yuv = blend.source.tiles.new_zeros({3, 44 * 40 * 3 / 2}, at::kByte);
+    const Tensor non_finite = yuv.new_zeros({1}, at::kInt);
+    form(blend, {44, 40}, yuv, non_finite);
+    return Results{yuv, non_finite};
+  });
+}
+
+/// Full tiles and short ones of many sizes, and more of them than a warp has lanes.
+Tiles uneven_tiles(at::Device device, double sparsity = 0.9, SparseKernel kernel = SparseKernel::portable) {
+  std::vector<std::int32_t> sizes{64, 3, 64, 64, 33};
+  for (int size = 1; size <= 17; ++size) sizes.insert(sizes.end(), {size, 1});
+  return {sizes, 2, sparsity, device, kernel};
+}
+
+}  // namespace
+
+void check_dense_kernels(at::Device device, at::ScalarType type) {
+  // Beside a 16-bit DiT, the video decoder has float16 branches on a float32 stream.
+  const at::ScalarType decoder = type == at::kFloat ? type : at::kHalf;
+  check_rows(device, type, type);
+  if (decoder != type) check_rows(device, at::kFloat, decoder);
+  check_attention(device, type, 128);
+  check_attention(device, type, 72);  // The vision tower's.
+  check_attention(device, decoder, 64);
+  for (const at::ScalarType each : {type, decoder}) check_feed_forward(device, each);
+  check_decoders(device, decoder);
+}
+
+void check_float8_kernels(at::Device device) {
+  constexpr at::ScalarType type = at::kBFloat16;
+  // A value at the edge of a rounding step may go either way, which float32's limit would not allow.
+  const auto meaning = [](const Operand& rounded) { return Results{rounded.widened().to(type)}; };
+  check("8-bit rounding", device, to_float8, plain::to_float8, [&](auto& form, const Draw& draw) {
+    return meaning(form(draw({5, 7168}, type)));
+  });
+  check("8-bit SwiGLU", device, swiglu_to_float8, plain::swiglu_to_float8, [&](auto& form, const Draw& draw) {
+    return meaning(form(draw({16, 2 * 14336}, type)));
+  });
+  check("8-bit norm", device, norm_to_float8, plain::norm_to_float8, [&](auto& form, const Draw& draw) {
+    const auto table = [&] { return draw({1, 5376}, type); };
+    const Tensor x = draw({16, 5376}, type);
+    return meaning(form(x, Update{}, RmsNorm{table()[0], 0.1}, Modulation{table(), table()}, Tensor{}, type));
+  });
+  try {
+    check("8-bit product", device, float8_product, plain::float8_product, [&](auto& form, const Draw& draw) {
+      const Operand x = plain::to_float8(draw({37, 512}));
+      return Results{form(x, plain::to_float8(draw({256, 512})))};
+    });
+  } catch (const c10::Error& error) {
+    throw Failure{
+        Blame::group, "no_float8",
+        fmt::format("an 8-bit product failed: {}. --precision fp8 needs an Ada, Hopper or later GPU; use bf16",
+                    error.what_without_backtrace())};
+  }
+}
+
+void check_sparse_kernels(at::Device device, at::ScalarType type, SparseKernel kernel) {
+  constexpr std::int64_t heads = 2;
+  const auto qkv = [&](const Draw& draw, const Tiles& tiles) {
+    return draw({tiles.rows.back().end(), 3 * heads, 128}, type);
+  };
+  const auto scores = [](const Draw& draw, const Tiles& tiles) { return draw({heads, tiles.count(), tiles.count()}); };
+
+  check("tile pooling", device, pool_tiles, plain::pool_tiles, [&](auto& form, const Draw& draw) {
+    const Tiles tiles = uneven_tiles(draw.device());
+    return Results{form(qkv(draw, tiles), tiles)};
+  });
+  check("tile choice", device, choose_tiles, plain::choose_tiles, [&](auto& form, const Draw& draw) {
+    const Tiles tiles = uneven_tiles(draw.device());
+    const Tensor weights = scores(draw, tiles);
+    return Results{form(weights, tiles), weights};
+  });
+  check("sparse attention", device, attend_tiles, plain::attend_tiles, [&](auto& form, const Draw& draw) {
+    const Tiles tiles = uneven_tiles(draw.device(), 0.1, kernel);  // Each list is then longer than a warp too.
+    const Tensor chosen = choose_tiles(scores(draw, tiles), tiles);
+    return Results{form(qkv(draw, tiles), tiles, chosen)};
+  });
+  check("coarse gate", device, add_coarse, plain::add_coarse, [&](auto& form, const Draw& draw) {
+    const SparseTerms terms{draw({2, 5, 640}, type), draw({2, 3, 640}, type)};
+    return Results{form(terms, draw({5, 2 * 640}, type), at::tensor({0, 0, 1, 2, 2}).to(draw.device()))};
+  });
+}
+
+void require_agreement(std::string_view kernel, const Tensor& got, const Tensor& want) {
+  const at::ScalarType type = want.scalar_type();
+  const double limit = type == at::kInt ? 0 : type == at::kFloat ? 1e-4 : 1e-2;
+  const auto size = want.to(at::kDouble).norm().item<double>();
+  const auto error = (got.cpu().to(at::kDouble) - want).norm().item<double>();
+  if (error <= limit * size) return;
+  throw Failure{
+      Blame::group, "kernel_mismatch",
+      fmt::format("the {} kernel gives wrong results on {}: in {} they differ from its plain form's by {:.2g} "
+                  "of their size, where rounding explains {}. If this GPU's neighbours pass, replace it. "
+                  "Otherwise report the GPU's model and driver, and build with -DBACKLOT_CUDA=OFF to run "
+                  "without these kernels",
+                  kernel, got.device().str(), c10::toString(type), error / size, limit)};
+}
+
+}  // namespace backlot::tensor

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "workers/engine/weights.hpp"
+#include "workers/tensor/float8.hpp"
+#include "workers/tensor/ops.hpp"
+
+namespace backlot::tensor {
+
+enum class Bias { no, yes };
+
+struct Linear {
+  Tensor weight;    ///< [out, in]
+  Tensor bias;      ///< [out], or undefined.
+  Tensor scales;    ///< Of a weight in 8 bits, whose results are bf16.
+  SideUpdate side;  ///< It stays in 16 bits, and has products of its own.
+
+  using Cut = std::function<Tensor(const Tensor&)>;
+
+  static Linear load(const Weights& weights, std::int64_t in, std::int64_t out, Bias bias);
+  /// One layer with the outputs of all, in turn. They have no biases.
+  static Linear joined(const std::vector<Linear>& layers);
+
+  /// With the outputs that `cut` takes along axis 0, or the inputs that it takes along axis 1. Not for 8 bits.
+  Linear with_outputs(const Cut& cut) const;
+  Linear with_inputs(const Cut& cut) const;
+
+  void round_to_float8();
+
+  Tensor operator()(const Tensor& x) const;
+  /// x may be in 8 bits only if the weight is.
+  Tensor of(const Operand& x) const;
+  void add_to(const Tensor& sum, const Tensor& x) const;
+};
+
+/// down(value ⊙ silu(gate)), where [value | gate] = up(x).
+struct FeedForward {
+  Linear up;
+  Linear down;
+
+  Tensor operator()(const Operand& x) const;
+};
+
+enum class Mask { none, causal };
+
+/// Attention within each sequence of [batch, rows, query | key | value heads, head size], as [batch · rows, channels].
+/// Long sequences of 16-bit values on a GPU go to our kernel on Hopper, and otherwise to cuDNN.
+Tensor attention(const Tensor& qkv, std::int64_t query_heads, Mask mask);
+
+/// position ⊗ ω for each axis of `positions` [rows, axes], side by side, where ωj = theta^(−j/count). In float32.
+Tensor angles(const Tensor& positions, std::int64_t count, double theta);
+
+/// A transformer's residual stream. An addition waits for the norm that follows it, so that one kernel does both.
+class Residual {
+public:
+  /// Takes over x [rows, width]. Branches come and go in `type`; `classes` picks each row's gate and modulation.
+  Residual(Tensor x, at::ScalarType type, Tensor classes = {})
+      : x_{std::move(x)}, type_{type}, classes_{std::move(classes)} {}
+
+  void add(Tensor branch, Tensor gate = {});
+  Tensor norm(const RmsNorm& norm, const Modulation& modulation = {});
+  /// The norm, for the products that follow it.
+  Operand operand(const RmsNorm& norm, const Modulation& modulation = {}, bool float8 = false);
+  const Tensor& value();
+
+private:
+  Tensor x_;
+  at::ScalarType type_;
+  Tensor classes_;
+  Update pending_;
+};
+
+}  // namespace backlot::tensor

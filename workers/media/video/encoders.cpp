@@ -1,0 +1,161 @@
+#include "workers/media/video/encoders.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+extern "C" {
+#include <libavutil/imgutils.h>
+#include <libavutil/opt.h>
+}
+
+namespace backlot {
+namespace {
+
+using ffmpeg::check_encoding;
+using ffmpeg::own;
+using ffmpeg::Owned;
+
+constexpr int audio_bit_rate = 192'000;
+constexpr int max_crf = 51;
+
+Owned<AVCodecContext> new_encoder(const std::string& name, AVMediaType type) {
+  const AVCodec* const codec = avcodec_find_encoder_by_name(name.c_str());
+  if (!codec || codec->type != type) {
+    refuse_encoding(fmt::format("this FFmpeg has no {} encoder '{}'; `ffmpeg -encoders` lists those that it has",
+                                av_get_media_type_string(type), name));
+  }
+  auto encoder = own(avcodec_alloc_context3(codec));
+  encoder->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
+  return encoder;
+}
+
+void set_option(AVCodecContext& encoder, const char* name, const std::string& value) {
+  check_encoding(av_opt_set(&encoder, name, value.c_str(), AV_OPT_SEARCH_CHILDREN),
+                 fmt::format("setting {}={} for {}", name, value, encoder.codec->name));
+}
+
+/// No frame means that the stream has ended.
+void send(AVCodecContext& encoder, const AVFrame* frame, const PacketSink& sink) {
+  const char* const doing = encoder.codec_type == AVMEDIA_TYPE_VIDEO ? "encoding the picture" : "encoding the sound";
+  check_encoding(avcodec_send_frame(&encoder, frame), doing);
+  for (const auto packet = own(av_packet_alloc());;) {
+    const int status = avcodec_receive_packet(&encoder, packet.get());
+    if (status == AVERROR(EAGAIN) || status == AVERROR_EOF) return;
+    check_encoding(status, doing);
+    sink(*packet);
+  }
+}
+
+}  // namespace
+
+void refuse_encoding(std::string message) { throw Failure{Blame::group, "encoder_failed", std::move(message)}; }
+
+PictureEncoder::PictureEncoder(Size size, const EncoderSettings& settings,
+                               const std::map<std::string, std::string>& options) {
+  if (size.width <= 0 || size.height <= 0 || size.width % 2 != 0 || size.height % 2 != 0) {
+    refuse_encoding(fmt::format("cannot encode {}x{}: both sides must be even and positive", size.width, size.height));
+  }
+  if (settings.crf < 0 || settings.crf > max_crf) {
+    refuse_encoding(fmt::format("the crf must be from 0 to {}, not {}", max_crf, settings.crf));
+  }
+  codec_ = new_encoder(settings.codec, AVMEDIA_TYPE_VIDEO);
+  codec_->width = size.width;
+  codec_->height = size.height;
+  codec_->sample_aspect_ratio = {1, 1};
+  codec_->time_base = {1, frames_per_second};
+  codec_->framerate = {frames_per_second, 1};
+  codec_->pix_fmt = AV_PIX_FMT_YUV420P;
+  codec_->color_range = AVCOL_RANGE_MPEG;
+  codec_->colorspace = AVCOL_SPC_BT709;
+  codec_->color_primaries = AVCOL_PRI_BT709;
+  codec_->color_trc = AVCOL_TRC_BT709;
+  codec_->chroma_sample_location = AVCHROMA_LOC_CENTER;
+  codec_->thread_count = 0;  // As many as suit the machine.
+  set_option(*codec_, "crf", std::to_string(settings.crf));
+  set_option(*codec_, "preset", settings.preset);
+  // With a thread for its lookahead, x264 leaks a frame in about one clip in a thousand.
+  if (settings.codec == "libx264") set_option(*codec_, "x264-params", "sync-lookahead=0");
+  for (const auto& [name, value] : options) set_option(*codec_, name.c_str(), value);
+  check_encoding(avcodec_open2(codec_.get(), nullptr, nullptr),
+                 fmt::format("opening {} for {}x{}", settings.codec, size.width, size.height));
+}
+
+void PictureEncoder::encode(std::span<const std::uint8_t> pixels, const PacketSink& sink) {
+  const std::size_t frame_bytes = av_image_get_buffer_size(codec_->pix_fmt, codec_->width, codec_->height, 1);
+  if (pixels.size() % frame_bytes != 0) {
+    refuse_encoding(
+        fmt::format("{} bytes are not whole frames of {}x{}", pixels.size(), codec_->width, codec_->height));
+  }
+  // The frame owns no buffer, so FFmpeg copies what it needs to keep.
+  const auto frame = own(av_frame_alloc());
+  frame->format = codec_->pix_fmt;
+  frame->width = codec_->width;
+  frame->height = codec_->height;
+  frame->sample_aspect_ratio = codec_->sample_aspect_ratio;
+  for (; !pixels.empty(); pixels = pixels.subspan(frame_bytes)) {
+    av_image_fill_arrays(frame->data, frame->linesize, pixels.data(), codec_->pix_fmt, frame->width, frame->height, 1);
+    frame->pts = frames_++;
+    send(*codec_, frame.get(), sink);
+  }
+}
+
+void PictureEncoder::finish(const PacketSink& sink) {
+  if (frames_ == 0) refuse_encoding("the clip has no frames");
+  send(*codec_, nullptr, sink);
+}
+
+SoundEncoder::SoundEncoder() : codec_{new_encoder("aac", AVMEDIA_TYPE_AUDIO)} {
+  codec_->sample_fmt = AV_SAMPLE_FMT_FLTP;
+  codec_->sample_rate = audio_sample_rate;
+  codec_->time_base = {1, audio_sample_rate};
+  codec_->bit_rate = audio_bit_rate;
+  av_channel_layout_default(&codec_->ch_layout, audio_channels);
+  // The default coder's search only pays at low bit rates.
+  set_option(*codec_, "aac_coder", "fast");
+  check_encoding(avcodec_open2(codec_.get(), nullptr, nullptr), "opening the AAC encoder");
+}
+
+void SoundEncoder::encode(std::span<const float> samples, const PacketSink& sink) {
+  if (samples.empty() || samples.size() % audio_channels != 0) {
+    refuse_encoding(fmt::format("{} samples are not two channels of sound", samples.size()));
+  }
+  if (!std::ranges::all_of(samples, [](float sample) { return std::isfinite(sample); })) {
+    throw Failure{Blame::group, "non_finite_output", "the sound holds NaN or Inf"};
+  }
+  const std::size_t length = samples.size() / audio_channels;
+  for (int channel = 0; channel < audio_channels; ++channel) {
+    std::ranges::transform(samples.subspan(channel * length, length), std::back_inserter(waiting_[channel]),
+                           [](float sample) { return std::clamp(sample, -1.0F, 1.0F); });
+  }
+  encode_waiting(packet_samples, sink);
+}
+
+void SoundEncoder::finish(const PacketSink& sink, std::int64_t least_samples) {
+  for (std::vector<float>& channel : waiting_) channel.resize(std::max(std::ssize(channel), least_samples - encoded_));
+  encode_waiting(1, sink);
+  send(*codec_, nullptr, sink);
+}
+
+void SoundEncoder::encode_waiting(std::int64_t least_samples, const PacketSink& sink) {
+  const std::int64_t length = std::ssize(waiting_[0]);
+  std::int64_t start = 0;
+  while (length - start >= least_samples) {
+    const auto frame = own(av_frame_alloc());
+    frame->format = codec_->sample_fmt;
+    frame->nb_samples = static_cast<int>(std::min(packet_samples, length - start));
+    frame->pts = encoded_ + start;
+    av_channel_layout_default(&frame->ch_layout, audio_channels);
+    check_encoding(av_frame_get_buffer(frame.get(), 0), "allocating sound");
+    for (int channel = 0; channel < audio_channels; ++channel) {
+      std::copy_n(&waiting_[channel][start], frame->nb_samples, reinterpret_cast<float*>(frame->data[channel]));
+    }
+    start += frame->nb_samples;
+    send(*codec_, frame.get(), sink);
+  }
+  for (std::vector<float>& channel : waiting_) channel.erase(channel.begin(), channel.begin() + start);
+  encoded_ += start;
+}
+
+}  // namespace backlot

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "workers/media/image/image.hpp"
+
+/// Still pictures of one of our own MP4 files. They throw "unreadable_clip" if it cannot be decoded.
+namespace backlot {
+
+/// The first frame at full size, as WebP.
+std::string make_thumbnail(const std::filesystem::path& clip);
+
+/// Sixteen of the clip's `frames`, evenly spaced from the first to the last, in four rows of four, as JPEG. Each is at
+/// most 320 pixels on its longer side.
+std::string make_spritesheet(const std::filesystem::path& clip, int frames);
+
+/// The last of the clip's `frames`, in the centre of the canvas that it was cut from. Its edges fill the margins.
+Image last_frame_on_canvas(const std::filesystem::path& clip, int frames);
+
+}  // namespace backlot

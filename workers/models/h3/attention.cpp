@@ -1,0 +1,133 @@
+#include "workers/models/h3/attention.hpp"
+
+#include <ATen/ops/cat.h>
+
+namespace backlot::h3 {
+
+using tensor::Bias;
+using tensor::Linear;
+using tensor::Operand;
+using tensor::Range;
+
+SelfAttention::SelfAttention(const tensor::Weights& weights, const BlockSizes& sizes, const tensor::Group* group)
+    : group_{group}, ranks_{group ? group->size() : 1} {
+  const std::int64_t inner = sizes.heads * sizes.head_size;
+  const auto projection = [&](const char* name) { return Linear::load(weights / name, sizes.width, inner, Bias::no); };
+  const auto bias = [&](const char* name) { return (weights / name).load("bias", {inner}); };
+  Linear qkv = Linear::joined({projection("to_q"), projection("to_k"), projection("to_v")});
+  if (sizes.bias == Bias::yes) qkv.bias = at::cat({bias("to_q"), bias("to_k"), bias("to_v")});
+  Linear out = Linear::load(weights / "to_out.0", inner, sizes.width, sizes.bias);
+  const Linear gate = sizes.gated ? projection("to_gate_compress") : Linear{};
+  tensor::QkNorm norm{.epsilon = sizes.qk_epsilon};
+  if (sizes.qk_weights) {
+    norm.query_weight = weights.load("norm_q.weight", {sizes.head_size});
+    norm.key_weight = weights.load("norm_k.weight", {sizes.head_size});
+  }
+
+  const Range of_a_rank{0, sizes.heads / ranks_};
+  const int wave_count = ranks_ > 1 && of_a_rank.count > 1 ? 2 : 1;
+  for (int index = 0; index < wave_count; ++index) {
+    const Range heads = of_a_rank.share(index, wave_count);
+    const auto cut = [&](const Tensor& all) {
+      return all.narrow(2, heads.first * sizes.head_size, heads.count * sizes.head_size).contiguous();
+    };
+    const auto rows = [&](const Tensor& all) {
+      return cut(all.unflatten(0, {-1, ranks_, inner / ranks_}).transpose(0, 1)).flatten(0, 2);
+    };
+    const auto columns = [&](const Tensor& all) { return cut(all.unflatten(1, {ranks_, -1})).flatten(1); };
+    norm.query_heads = norm.key_heads = heads.count;
+    waves_.push_back({qkv.with_outputs(rows), out.with_inputs(columns), gate.with_outputs(rows), norm});
+    out.bias = Tensor{};  // The waves' results are summed.
+  }
+}
+
+void SelfAttention::round_to_float8() {
+  for (Wave& wave : waves_) {
+    for (Linear* linear : {&wave.qkv, &wave.out, &wave.gate}) {
+      if (linear->weight.defined()) linear->round_to_float8();
+    }
+  }
+}
+
+Tensor SelfAttention::project(const Wave& wave, const Operand& u, const tensor::Rotation& rotation) const {
+  return qk_norm_rotate(wave.qkv.of(u).view({u.values.size(0), ranks_, 3 * wave.norm.query_heads, -1}), wave.norm,
+                        rotation);
+}
+
+Tensor SelfAttention::operator()(const Operand& u, const tensor::Rotation& rotation, std::int64_t length,
+                                 const tensor::Tiles* tiles) const {
+  if (ranks_ > 1) return across_ranks(u, rotation, length, tiles);
+  const Wave& all = waves_.front();
+  if (tiles) {
+    const auto [fine, coarse] = sparse_attention(project(all, u, rotation)[0], *tiles);
+    return all.out(tensor::add_coarse({fine.unsqueeze(0), coarse.unsqueeze(0)}, all.gate.of(u), tiles->tile_of_row));
+  }
+  const Tensor qkv = project(all, u, rotation)[0].unflatten(0, {-1, length});
+  return all.out(attention(qkv, all.norm.query_heads, tensor::Mask::none));
+}
+
+// Shares may differ by a row. Each exchange moves just the rows that there are, so nothing is padded or masked.
+Tensor SelfAttention::across_ranks(const Operand& u, const tensor::Rotation& rotation, std::int64_t length,
+                                   const tensor::Tiles* tiles) const {
+  struct Arriving {
+    Tensor values;
+    tensor::Transfer transfer;
+    Tensor coarse;
+    tensor::Transfer coarse_transfer;
+  };
+  std::vector<Arriving> arriving;
+  arriving.reserve(waves_.size());
+
+  for (const Wave& wave : waves_) {
+    const Tensor packed = project(wave, u, rotation);
+    const Tensor qkv = packed.new_empty({length, packed.size(2), packed.size(3)});
+    arriving.push_back({qkv, group_->exchange(packed.unbind(), group_->shares(qkv))});
+  }
+  for (auto& [values, transfer, coarse, coarse_transfer] : arriving) {
+    transfer.finish();
+    const tensor::SparseTerms attended =
+        tiles ? sparse_attention(values, *tiles)
+              : tensor::SparseTerms{attention(values.unsqueeze(0), values.size(1) / 3, tensor::Mask::none)};
+    values = attended.fine.new_empty({ranks_, u.values.size(0), attended.fine.size(1)});
+    transfer = group_->exchange(group_->shares(attended.fine), values.unbind());
+    if (!tiles) continue;
+    coarse = values.new_empty({ranks_, tiles->count(), attended.coarse.size(1)});
+    coarse_transfer = group_->exchange(std::vector(ranks_, attended.coarse), coarse.unbind());
+  }
+  Tensor result;
+  for (std::size_t index = 0; index < waves_.size(); ++index) {
+    auto& [values, transfer, coarse, coarse_transfer] = arriving[index];
+    const Tensor gate = tiles ? waves_[index].gate.of(u) : Tensor{};
+    transfer.finish();
+    coarse_transfer.finish();
+    const Tensor heads =
+        tiles ? tensor::add_coarse({values, coarse}, gate, group_->shares(tiles->tile_of_row)[group_->rank()])
+              : values.transpose(0, 1).flatten(1);
+    if (index == 0) {
+      result = waves_[index].out(heads);
+    } else {
+      waves_[index].out.add_to(result, heads);
+    }
+  }
+  return result;
+}
+
+Block Block::load(const tensor::Weights& weights, const BlockSizes& sizes, at::ScalarType stream_type,
+                  const tensor::Group* group) {
+  const auto norm = [&](std::string_view name) {
+    return tensor::RmsNorm{weights.as(stream_type).load(name, {sizes.width}), sizes.epsilon};
+  };
+  return {norm("norm1.weight"),
+          SelfAttention{weights / "attn", sizes, group},
+          norm("norm2.weight"),
+          {Linear::load(weights / "ff.net.0.proj", sizes.width, 2 * sizes.ffn_width, sizes.bias),
+           Linear::load(weights / "ff.net.2", sizes.ffn_width, sizes.width, sizes.bias)}};
+}
+
+void Block::round_to_float8() {
+  attention.round_to_float8();
+  feed_forward.up.round_to_float8();
+  feed_forward.down.round_to_float8();
+}
+
+}  // namespace backlot::h3

@@ -1,0 +1,84 @@
+#include "workers/models/h3/audio_decoder.hpp"
+
+#include <ATen/ops/conv_transpose1d.h>
+#include <ATen/ops/tensor.h>
+
+namespace backlot::h3 {
+namespace {
+
+constexpr std::int64_t outer_kernel = 7;
+constexpr std::int64_t filter_taps = 12;
+
+/// Stored as a direction and, for each index of axis 0, a length.
+Tensor normalised_weight(const tensor::Weights& weights, at::IntArrayRef shape) {
+  const Tensor direction = weights.load("weight_v", shape);
+  const Tensor length = weights.load("weight_g", {shape[0], 1, 1});
+  return direction * (length / (direction * direction).sum({1, 2}, /*keepdim=*/true).sqrt());
+}
+
+tensor::Convolution load_convolution(const tensor::Weights& weights, at::IntArrayRef shape, std::int64_t dilation = 1) {
+  return {normalised_weight(weights, shape), weights.load("bias", {shape[0]}), dilation};
+}
+
+tensor::Snake load_snake(const tensor::Weights& weights, std::int64_t channels) {
+  return {.frequency = weights.load("act.alpha", {channels}).exp(),
+          .amplitude = (weights.load("act.beta", {channels}).exp() + 1e-9).reciprocal(),
+          .up_filter = weights.load("upsample.filter", {1, 1, filter_taps}).flatten(),
+          .down_filter = weights.load("downsample.lowpass.filter", {1, 1, filter_taps}).flatten()};
+}
+
+}  // namespace
+
+AudioDecoder::AudioDecoder(const tensor::Weights& weights, const AudioConfig& config)
+    : mean_{at::tensor(config.latents.mean).to(weights.device()).unsqueeze(1)},
+      deviation_{at::tensor(config.latents.deviation).to(weights.device()).unsqueeze(1)} {
+  const tensor::Weights decoder = weights / "decoder";
+  in_ = {weights.load("dec_in_proj.weight", {config.input_width, config.latents.channels(), 1}),
+         weights.load("dec_in_proj.bias", {config.input_width})};
+  pre_ = load_convolution(decoder / "conv_pre", {config.width, config.input_width, outer_kernel});
+
+  std::int64_t width = config.width;
+  int branch_number = 0;
+  for (int index = 0; index < std::ssize(config.rates); ++index) {
+    const tensor::Weights up = decoder / "ups" / index / "0";
+    Stage& stage = stages_.emplace_back();
+    stage.rate = config.rates[index];
+    stage.weight = normalised_weight(up, {width, width / 2, config.kernels[index]});
+    width /= 2;
+    stage.bias = up.load("bias", {width});
+
+    for (std::size_t kind = 0; kind < config.branch_kernels.size(); ++kind) {
+      const tensor::Weights branch = decoder / "resblocks" / branch_number++;
+      const std::array shape{width, width, config.branch_kernels[kind]};
+      std::vector<Unit>& units = stage.branches.emplace_back();
+      for (const std::int64_t dilation : config.branch_dilations[kind]) {
+        const auto unit = std::ssize(units);
+        units.push_back({load_snake(branch / "activations" / (2 * unit), width),
+                         load_convolution(branch / "convs1" / unit, shape, dilation),
+                         load_snake(branch / "activations" / (2 * unit + 1), width),
+                         load_convolution(branch / "convs2" / unit, shape)});
+      }
+    }
+  }
+  post_snake_ = load_snake(decoder / "activation_post", width);
+  post_ = {normalised_weight(decoder / "conv_post", {1, width, outer_kernel})};
+}
+
+Tensor AudioDecoder::operator()(const Tensor& latents) const {
+  Tensor x = convolve(convolve(latents.contiguous() * deviation_ + mean_, in_), pre_);
+  for (const auto& [rate, weight, bias, branches] : stages_) {
+    const std::int64_t padding = (weight.size(2) - rate) / 2;
+    const Tensor start = at::conv_transpose1d(x, weight, bias, rate, padding).contiguous();
+    x = start.new_zeros(start.sizes());
+    for (const std::vector<Unit>& branch : branches) {
+      Tensor y = start;
+      for (const Unit& unit : branch) {
+        y = convolve(snake(convolve(snake(y, unit.snake1), unit.first), unit.snake2), unit.second).add_(y);
+      }
+      x.add_(y, 1.0 / std::ssize(branches));
+    }
+  }
+  return convolve(snake(x, post_snake_), post_).squeeze(1);
+}
+
+}  // namespace backlot::h3

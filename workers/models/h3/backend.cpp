@@ -1,0 +1,196 @@
+#include <cmath>
+
+#include <ATen/ops/tensor.h>
+#include <fmt/core.h>
+
+#include "scheduler/base/error.hpp"
+#include "workers/engine/merge.hpp"
+#include "workers/models/h3/h3.hpp"
+#include "workers/models/h3/quiet_listener.hpp"
+#include "workers/models/h3/render.hpp"
+#include "workers/models/h3/resume.hpp"
+#include "workers/text/tokenizer.hpp"
+
+namespace backlot::h3 {
+namespace {
+
+constexpr std::int64_t row_ceiling = WorkingMemory::row_ceiling;
+
+/// How many rows fit on this rank's GPU beside the weights.
+std::int64_t rows_that_fit(const Model& model) {
+  const at::Device device = model.group.device();
+  if (!device.is_cuda()) return row_ceiling;
+  return model.working_memory().rows_that_fit(tensor::gpu_memory(device).available, model.group.size());
+}
+
+/// Those that do not depend on the load.
+Capabilities capabilities_of(const Plan& plan) {
+  Capabilities model{.steps = static_cast<int>(plan.config.ladder.size()),
+                     .flow_shift = plan.config.flow_shift,
+                     .audio_flow_shift = plan.config.audio_flow_shift,
+                     .synthetic = plan.has_random_weights(),
+                     .demo = plan.is_demo(),
+                     .defaults = plan.machine.defaults,
+                     .weights = plan.synthetic ? "synthetic" : plan.checkpoint.name(),
+                     .precision = name_of(plan.precision)};
+  for (const auto& adapter : plan.adapters()) {
+    model.adapters.push_back({adapter->name, adapter->sha256.get(), adapter->strength});
+  }
+  if (plan.sparse && plan.config.dit.sparsity > 0) model.speedups.emplace_back("sparse_attention");
+  return model;
+}
+
+void require(bool holds, const char* code, const char* param, const std::string& message) {
+  if (!holds) throw Failure{Blame::request, code, message, param};
+}
+
+/// Gives a GPU's cached memory back once the model that used it is gone, or has failed to load.
+class MemoryReturn {
+public:
+  explicit MemoryReturn(at::Device device) : device_{device} {}
+  MemoryReturn(const MemoryReturn&) = delete;
+  MemoryReturn& operator=(const MemoryReturn&) = delete;
+  ~MemoryReturn() {
+    try {
+      if (device_.is_cuda()) tensor::trim_gpu_memory(device_);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a GPU that has faulted is freed by our exit.
+    }
+  }
+
+private:
+  at::Device device_;
+};
+
+Failure failure_from(const c10::Error& error) {
+  const bool memory = dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr;
+  return {Blame::group, memory ? "out_of_memory" : "engine_error", error.what_without_backtrace()};
+}
+
+class StopBeforeDecoding final : public QuietListener {
+  bool should_stop() override { return stepped_; }
+  void step_finished(int /*step*/) override { stepped_ = true; }
+
+  bool stepped_ = false;
+};
+
+class Backend final : public GenerationBackend {
+public:
+  Backend(const Plan& plan, const EngineOptions& options, const Placement& placement)
+      : tokenizer_{Tokenizer::load(plan.checkpoint.tokenizer())},
+        memory_return_{tensor::open_device(plan.gpu_for(placement, options.share_gpu), options.cpu_threads)},
+        model_{Model::load(plan, options, placement)} {
+    model_->check_kernels();
+    warm_up(plan.usual_steps);
+    capabilities_ = capabilities_of(plan);
+    capabilities_.fingerprint = model_->fingerprint;
+    capabilities_.max_rows = static_cast<int>(std::ranges::min(model_->group.mesh().poll(rows_that_fit(*model_))));
+  }
+
+  Capabilities capabilities() const override { return capabilities_; }
+  std::string device() const override { return model_->group.device().str(); }
+
+  RenderOutcome render(const ClipSpec& request, KeyframePixels keyframes, std::span<const std::byte> resume,
+                       RenderListener& listener) override {
+    const ClipSpec spec = with_shifts(request);
+    const PromptTokens tokenized = admit(spec, keyframes);
+    const Schedule schedule = schedule_of(spec);
+    try {
+      if (resume.empty()) return Render{*model_, spec, listener}.run(tokenized, keyframes, schedule);
+      auto [latents, step] = restore(spec, resume);
+      return Render{*model_, spec, std::move(latents), step, listener}.run(tokenized, keyframes, schedule);
+    } catch (const c10::Error& error) {
+      throw failure_from(error);
+    }
+  }
+
+private:
+  ClipSpec with_shifts(ClipSpec spec) const {
+    spec.flow_shift = spec.flow_shift.value_or(model_->config.flow_shift);
+    spec.audio_flow_shift = spec.audio_flow_shift.value_or(model_->config.audio_flow_shift);
+    return spec;
+  }
+
+  Schedule schedule_of(const ClipSpec& spec) const {
+    return Schedule::shifted(spec.steps, *spec.flow_shift, *spec.audio_flow_shift, model_->config.ladder);
+  }
+
+  /// Throws the request's Failure unless this group can render the clip.
+  PromptTokens admit(const ClipSpec& spec, KeyframePixels keyframes) const {
+    const auto [width, height] = spec.size;
+    require(width > 0 && height > 0 && width % 2 == 0 && height % 2 == 0, "invalid_value", "size",
+            fmt::format("the sides of a picture must be even and positive, not {}x{}", width, height));
+    require(spec.frames > 5 && spec.frames % 17 == 5, "invalid_value", "num_frames",
+            fmt::format("a clip has 17n + 5 frames, not {}", spec.frames));
+    // In floating point, since nothing has bounded these numbers yet.
+    const double at_least = std::ceil(width / 32.0) * std::ceil(height / 32.0) * (spec.frames / 4.0);
+    if (at_least > row_ceiling) require_room(at_least);
+    check_keyframes(spec, keyframes);
+
+    PromptTokens tokenized = PromptTokens::of(spec, tokenizer_);
+    require(!tokenized.tokens.empty(), "invalid_value", "prompt", "the prompt is empty");
+    require(std::ranges::max(tokenized.tokens) < model_->config.text.vocabulary, "invalid_value", "prompt",
+            "the prompt has a token that this model's text encoder lacks");
+    require_room(PackedSequence::of(spec, tokenized).rows());
+    return tokenized;
+  }
+
+  void require_room(double rows) const {
+    require(rows <= capabilities_.max_rows, "too_large", "size",
+            fmt::format("this clip and its prompt take {:.0f} rows, and this group fits {}; ask for a smaller picture, "
+                        "a shorter clip or a shorter prompt",
+                        rows, capabilities_.max_rows));
+  }
+
+  std::pair<Latents, int> restore(const ClipSpec& spec, std::span<const std::byte> resume) const {
+    const LatentShape shape = spec.latents();
+    const std::int64_t video = shape.video_rows() * model_->config.dit.video_row_width();
+    const std::int64_t audio = shape.audio_rows() * model_->config.dit.audio_channels;
+    const ResumePoint point =
+        read_resume(resume, render_identity(model_->fingerprint, spec), spec.steps, video + audio);
+    const auto parts = at::tensor(point.values).split_with_sizes({video, audio});
+    // Each gets memory of its own: libraries choose their kernels, and so their rounding, by alignment.
+    const auto rows = [&](const Tensor& values, int count) {
+      return tensor::upload(values.view({count, -1}), model_->group.device(), at::kFloat);
+    };
+    return {{rows(parts[0], shape.video_rows()), rows(parts[1], shape.audio_rows())}, point.step};
+  }
+
+  /// The last step of a small clip with the usual schedule, and its decoding; then that step from a first frame. That
+  /// proves the weights and the group, and loads the libraries; on a GPU the clip is just long enough for fast kernels.
+  void warm_up(int steps) {
+    const at::Device device = model_->group.device();
+    const Size size = device.is_cuda() ? Size{256, 256} : Size{32, 32};
+    ClipSpec spec =
+        with_shifts({.prompt = "A grey wall.", .size = size, .frames = device.is_cuda() ? 56 : 22, .steps = steps});
+    const Schedule schedule = schedule_of(spec);
+    const auto last_step = [&](KeyframePixels keyframes, QuietListener&& listener) {
+      Render{*model_, spec, model_->noise(spec), spec.steps - 1, listener}.run(PromptTokens::of(spec, tokenizer_),
+                                                                               keyframes, schedule);
+    };
+    last_step({}, QuietListener{});
+    spec.keyframes.emplace_back();
+    last_step(std::vector<std::uint8_t>(keyframe_bytes(size), 128), StopBeforeDecoding{});
+    if (device.is_cuda()) tensor::trim_gpu_memory(device);
+  }
+
+  Tokenizer tokenizer_;
+  MemoryReturn memory_return_;
+  std::unique_ptr<Model> model_;
+  Capabilities capabilities_;
+};
+
+}  // namespace
+
+std::unique_ptr<GenerationBackend> load(const EngineOptions& options, const Placement& placement) {
+  try {
+    return std::make_unique<Backend>(Plan::of(options), options, placement);
+  } catch (const c10::OutOfMemoryError& error) {
+    throw Failure{Blame::group, "out_of_memory",
+                  fmt::format("the model does not fit on this GPU; use --precision bf16 or fp8, or a larger GPU. {}",
+                              error.what_without_backtrace())};
+  } catch (const c10::Error& error) {
+    throw failure_from(error);
+  }
+}
+
+}  // namespace backlot::h3

@@ -1,0 +1,154 @@
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <sstream>
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include "scheduler/base/error.hpp"
+#include "scheduler/base/json.hpp"
+#include "workers/models/h3/bench.hpp"
+#include "workers/models/h3/h3.hpp"
+#include "workers/models/h3/machine_info.hpp"
+
+namespace backlot::h3 {
+namespace {
+
+/// The median of the warm calls, or the only call.
+double seconds_of(StageTiming timing) {
+  if (timing.samples.empty()) return timing.first_seconds;
+  std::ranges::sort(timing.samples);
+  return (timing.samples[timing.samples.size() / 2] + timing.samples[(timing.samples.size() - 1) / 2]) / 2;
+}
+
+struct Choices {
+  std::vector<std::string> workloads{"Q", "F"};
+  int repeats = 3;
+  int share_of = 1;
+  double load_gib = 0;
+  bool json = false;
+};
+
+void run(const EngineOptions& options, const Choices& choices) {
+  const bool json = choices.json;
+  const std::vector<std::string>& names = choices.workloads;
+  std::vector<Workload> workloads(names.size());
+  std::ranges::transform(names, workloads.begin(), Workload::parse);
+  const Plan plan = Plan::of(options);
+  const std::string device = plan.machine.gpus.empty() ? "cpu" : plan.machine.gpus.front().name;
+  const std::string precision = name_of(plan.precision);
+  const std::string model = plan.synthetic ? "full size, random weights" : plan.checkpoint.root.string();
+
+  constexpr std::string_view columns = "{:<14}{:<15}{:>12}{:>15}{:>14}\n";
+  if (!json) {
+    const std::string share = choices.share_of > 1 ? fmt::format("; one rank of {}, alone", choices.share_of) : "";
+    fmt::print("{}; {}; {}{}\n", model, device, precision, share);
+    fmt::print(columns, "workload", "stage", "median ms", "first call ms", "peak GPU GiB");
+  }
+  Json stages = Json::array();
+  const auto add_row = [&](const StageTiming& timing) {
+    const double peak_gib = static_cast<double>(timing.peak_gpu_bytes) / (1 << 30);
+    stages.push_back({{"workload", timing.workload},
+                      {"stage", timing.stage},
+                      {"seconds", seconds_of(timing)},
+                      {"first_seconds", timing.first_seconds},
+                      {"samples", timing.samples},
+                      {"peak_gpu_gib", peak_gib}});
+    if (json) return;
+    const auto cell = [](double value) { return value > 0 ? fmt::format("{:.1f}", value) : "-"; };
+    fmt::print(columns, timing.workload, timing.stage, cell(1e3 * seconds_of(timing)), cell(1e3 * timing.first_seconds),
+               cell(peak_gib));
+    std::fflush(stdout);
+  };
+  if (choices.load_gib > 0) {
+    const StageTiming timing = time_loading(options, std::llround(choices.load_gib * (1 << 30)), choices.repeats);
+    add_row(timing);
+    const double gigabytes = static_cast<double>(timing.file_bytes) / 1e9;
+    stages.back().update({{"file_bytes", timing.file_bytes}, {"gb_per_second", gigabytes / seconds_of(timing)}});
+    if (!json) fmt::print("{:.2f} GB from the page cache, at {:.2f} GB/s\n", gigabytes, gigabytes / seconds_of(timing));
+  } else {
+    time_stages(options, workloads, choices.repeats, choices.share_of, add_row);
+  }
+  Json errors = Json::array();
+  if (plan.precision == Precision::fp8 && choices.load_gib == 0 && choices.share_of == 1) {
+    for (const auto& [workload, video, audio] : float8_errors(options, workloads)) {
+      errors.push_back({{"workload", workload}, {"video", video}, {"audio", audio}});
+      if (!json)
+        fmt::print("{}: a forward differs from bf16's by {:.3f} (video), {:.3f} (audio)\n", workload, video, audio);
+    }
+  }
+  if (!json) return;
+  const Json report{{"model", model},
+                    {"synthetic", plan.synthetic},
+                    {"device", device},
+                    {"precision", precision},
+                    {"sparse_kernel", plan.config.dit.hopper_kernel ? "hopper" : "portable"},
+                    {"share_of", choices.share_of},
+                    {"stages", stages},
+                    {"fp8_errors", errors}};
+  fmt::print("{}\n", to_text(report));
+}
+
+}  // namespace
+
+Workload Workload::parse(const std::string& name) {
+  if (name == "Q") return {name, {448, 256}, 243};
+  if (name == "F") return {name, {1344, 768}, 124};
+  Workload workload{name};
+  auto& [width, height] = workload.size;
+  char by = 0;
+  char times = 0;
+  std::istringstream text{name};
+  if (!(text >> width >> by >> height >> times >> workload.frames) || !text.eof() || by != 'x' || times != 'x' ||
+      width <= 0 || height <= 0 || fit_canvas(width, height) != workload.size ||
+      playable_frames(workload.frames) != workload.frames) {
+    throw Failure{Blame::request, "bad_option",
+                  fmt::format("'{}' is no workload; give Q, F, or a canvas and 17n + 5 frames, like 96x64x124", name)};
+  }
+  return workload;
+}
+
+int bench_main(int argc, char** argv) {
+  const auto program = std::filesystem::read_symlink("/proc/self/exe");
+  EngineOptions options{.model = program.parent_path() / "../share/backlot/models/tiny"};
+  Choices choices;
+
+  CLI::App app{"Times each stage of the engine on one rank.", "backlot bench engine"};
+  app.add_option("--model", options.model, "A folder or a hub id (default: the small bundled checkpoint)")
+      ->envname("BACKLOT_MODEL");
+  app.add_option("--revision", options.revision, "For a hub id: a commit, branch or tag")->envname("BACKLOT_REVISION");
+  app.add_flag("--synthetic-weights", options.synthetic_weights, "The full-size model with random weights")
+      ->envname("BACKLOT_SYNTHETIC_WEIGHTS");
+  app.add_flag("--fast", options.recipe.fast, "FastH3, whose forward is timed with dense and with sparse attention");
+  app.add_option("--adapter", options.recipe.adapter, "An adapter to merge, as for serve")->envname("BACKLOT_ADAPTER");
+  app.add_option("--sparsity", options.recipe.sparsity, "Of sparse attention (default: the checkpoint's, or 0.9)");
+  app.add_option("--sparse-kernel", options.sparse_kernel, "auto, portable or hopper")
+      ->envname("BACKLOT_SPARSE_KERNEL");
+  app.add_option("--device", options.device, "auto, cpu or cuda")->envname("BACKLOT_DEVICE");
+  app.add_option("--precision", options.precision, "auto, float32, bf16, or fp8, which is also compared with bf16")
+      ->envname("BACKLOT_PRECISION");
+  app.add_option("--workloads", choices.workloads,
+                 "Q (448x256x243), F (1344x768x124) or WIDTHxHEIGHTxFRAMES (default: Q,F)")
+      ->delimiter(',');
+  app.add_option("--repeats", choices.repeats, "Timed calls of each stage, after a first one (default: 3)")
+      ->check(CLI::PositiveNumber);
+  app.add_option("--share-of", choices.share_of, "Run one rank's share of a group of this size, with no exchanges")
+      ->check(CLI::Range(1, 64));
+  app.add_option("--load-gib", choices.load_gib, "Only time loading a temporary checkpoint of about this size")
+      ->check(CLI::Range(0.0001, 1024.0))
+      ->excludes("--share-of", "--workloads");
+  app.add_flag("--json", choices.json, "Print JSON instead of a table");
+  app.footer("Example: backlot bench engine --synthetic-weights --workloads Q");
+  CLI11_PARSE(app, argc, argv);
+
+  try {
+    run(options, choices);
+    return 0;
+  } catch (...) {
+    fmt::print(stderr, "backlot: {}\n", current_error().message);
+    return 1;
+  }
+}
+
+}  // namespace backlot::h3

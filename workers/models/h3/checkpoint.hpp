@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "scheduler/job/model.hpp"
+#include "workers/models/h3/qkv_order.hpp"
+
+namespace backlot::h3 {
+
+/// MiniMax publishes the same weights twice, under other names and with some rows in another order.
+enum class Layout { diffusers, original };
+
+/// Where a model's files are.
+struct Checkpoint {
+  std::filesystem::path root;  ///< For the original layout, the FL2VA folder itself.
+  Layout layout = Layout::diffusers;
+  QkvOrder qkv_order = QkvOrder::by_head;  ///< Of the DiT, in the original layout.
+
+  /// `model` is a folder or a hub id. One that holds both layouts is read as diffusers.
+  static Checkpoint find(const std::string& model, const std::string& revision);
+
+  /// For clients: "owner/name@commit", or the folder's own name.
+  std::string name() const;
+
+  /// What the demo model is best asked for. Nothing for a checkpoint without the demo model's card.
+  std::optional<ClipDefaults> demo_defaults() const;
+
+  std::filesystem::path tokenizer() const { return root / "tokenizer"; }
+  /// Where one of FastVideo's merged checkpoints states its ladder, shifts and sparsity.
+  std::filesystem::path contract() const { return root / "fastvideo_inference.json"; }
+
+  /// Whether the DiT's blocks have the gates of sparse attention. Throws if only some have.
+  bool has_gates(std::int64_t layers) const;
+
+  /// Each part's safetensors files, less the extension.
+  std::filesystem::path text_weights() const;
+  std::filesystem::path dit_weights() const;
+  std::filesystem::path video_weights() const;
+  std::filesystem::path audio_weights() const;
+};
+
+}  // namespace backlot::h3

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+
+#include "workers/models/h3/attention.hpp"
+#include "workers/models/h3/config.hpp"
+#include "workers/models/h3/layout.hpp"
+#include "workers/models/h3/modulation.hpp"
+
+namespace backlot::h3 {
+
+/// Picture and sound as the DiT's rows, in float32: latents or their velocities. Every rank holds all of them.
+struct Latents {
+  Tensor video;  ///< [frame · row · column, channel · 2 · 2]
+  Tensor audio;  ///< [left then right, channel]
+};
+
+/// The diffusion transformer. Every rank holds all of its weights, and computes its share of the sequence's rows.
+///
+/// Weights with gates were trained for sparse attention, and get it. The rows then pass through all blocks in tile
+/// order, but latents and velocities are always in packed order.
+class Dit {
+public:
+  /// Dense attention whatever the weights are is only for comparing speeds.
+  enum class Attention { as_trained, dense };
+
+  /// For the whole sequence.
+  struct Sparse {
+    tensor::Tiles tiles;
+    Tensor to_tiles;  ///< Indices that put the video's rows in tile order, and back.
+    Tensor to_packed;
+  };
+
+  /// What stays the same from step to step. The tensors are for this rank's rows.
+  struct Conditioning {
+    PackedSequence sequence;
+    Tensor given;  ///< The input rows of the text and the keyframes.
+    Tensor classes;
+    tensor::Rotation rotation;
+    ModulationTable modulation;
+    std::optional<Sparse> sparse;
+  };
+
+  /// `float8` is for the products of the blocks. The refiner and the input and output layers are more sensitive, and
+  /// too small to matter.
+  Dit(const tensor::Weights& weights, const DitConfig& config, const tensor::Group& group, bool float8 = false);
+
+  bool is_sparse() const { return sparse_; }
+  tensor::SparseKernel sparse_kernel() const {
+    return config_.hopper_kernel ? tensor::SparseKernel::hopper : tensor::SparseKernel::portable;
+  }
+
+  /// The text encoder's output as rows of the sequence.
+  Tensor refine(const Tensor& text_embeddings) const;
+
+  /// `keyframes` are rows like the video's, or undefined if there are none.
+  Conditioning condition(const PackedSequence& sequence, const Tensor& refined_text, const Tensor& keyframes,
+                         ModulationTable modulation, Attention attention = Attention::as_trained) const;
+
+  /// One transformer run. On a GPU it only queues work.
+  Latents velocity(const Latents& latents, const Conditioning& conditioning, int step) const;
+
+private:
+  DitConfig config_;
+  const tensor::Group* group_;
+  at::ScalarType type_;
+  bool sparse_;
+  bool float8_;
+  tensor::Linear text_in_;
+  std::vector<Block> refiner_;
+  tensor::RmsNorm refiner_norm_;
+  tensor::Linear video_in_;  ///< These four are float32 in every precision.
+  tensor::Linear audio_in_;
+  tensor::Linear video_out_;
+  tensor::Linear audio_out_;
+  std::vector<Block> blocks_;
+  tensor::RmsNorm final_norm_;
+};
+
+}  // namespace backlot::h3

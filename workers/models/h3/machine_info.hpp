@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "workers/contract/options.hpp"
+#include "workers/models/h3/checkpoint.hpp"
+#include "workers/models/h3/config.hpp"
+
+namespace backlot::tensor {
+struct Adapter;
+}
+
+namespace backlot::h3 {
+
+/// fp8 is bf16, but for the products in the DiT's blocks.
+enum class Precision { float32, bf16, fp8 };
+
+const char* name_of(Precision precision);
+
+/// The options, checked against this machine and with every "auto" decided.
+struct Plan {
+  Checkpoint checkpoint;
+  ModelConfig config;
+  Precision precision = Precision::float32;
+  bool synthetic = false;                          ///< The weights are drawn, not read.
+  std::shared_ptr<const tensor::Adapter> adapter;  ///< Null if there is nothing to merge.
+  std::shared_ptr<const tensor::Adapter> beneath;  ///< FastH3's, if `adapter` is another that goes on top of it.
+  bool sparse = false;                             ///< The checkpoint, an adapter or the random weights have gates.
+  int usual_steps = 0;                             ///< What a request that gives none is likely to get.
+  MachineInfo machine;
+
+  static Plan of(const EngineOptions& options);
+
+  /// In the order in which they apply.
+  std::vector<std::shared_ptr<const tensor::Adapter>> adapters() const;
+
+  bool is_demo() const { return machine.defaults.has_value(); }
+  /// They are synthetic, or those of a checkpoint for tests.
+  bool has_random_weights() const;
+
+  /// The rank's GPU, or nothing for the CPU. Throws unless the model and the machine allow the placement.
+  std::optional<int> gpu_for(const Placement& placement, bool share_gpu) const;
+};
+
+}  // namespace backlot::h3

@@ -1,0 +1,173 @@
+#include "workers/models/h3/model.hpp"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/ops/randn.h>
+#include <ATen/ops/stack.h>
+#include <ATen/ops/tensor.h>
+#include <fmt/ranges.h>
+
+#include "scheduler/base/json.hpp"
+#include "workers/engine/kernel_check.hpp"
+#include "workers/engine/merge.hpp"
+#include "workers/models/h3/names.hpp"
+#include "workers/tensor/noise.hpp"
+
+namespace backlot::h3 {
+namespace {
+
+/// The reference runs its video decoder in float16 on a GPU, and in float32 on a CPU.
+at::ScalarType decoder_type(at::Device device, Precision precision) {
+  return device.is_cuda() && precision != Precision::float32 ? at::kHalf : at::kFloat;
+}
+
+/// Latents [channel, frame, y, x] as the DiT's rows.
+Tensor rows_of(const Tensor& video) {
+  return video.reshape({video.size(0), video.size(1), video.size(2) / 2, 2, video.size(3) / 2, 2})
+      .permute({1, 2, 4, 0, 3, 5})
+      .reshape({-1, 4 * video.size(0)})
+      .contiguous();
+}
+
+/// A seed's first draws: [channel, y, x] for each keyframe.
+std::vector<Tensor> keyframe_noise(const ClipSpec& spec, std::int64_t channels, const at::Generator& generator) {
+  std::vector<Tensor> draws(spec.keyframes.size());
+  for (Tensor& draw : draws) draw = at::randn({channels, spec.latents().height, spec.latents().width}, generator);
+  return draws;
+}
+
+/// The video's grid and the sound's rows. The shapes and the order of the draws decide the numbers.
+std::pair<Tensor, Tensor> draw_noise(const ClipSpec& spec, const DitConfig& config) {
+  const at::Generator generator = at::detail::createCPUGenerator(spec.seed);
+  const LatentShape shape = spec.latents();
+  keyframe_noise(spec, config.video_channels, generator);
+  const Tensor grid = tensor::draw_normal({config.video_channels, shape.frames, shape.height, shape.width}, generator);
+  return {grid, at::randn({shape.audio_rows(), config.audio_channels}, generator)};
+}
+
+/// Empty for the plain model, so that resume points from before there were recipes stay valid.
+std::string sampling_of(const ModelConfig& config, const Sources& sources) {
+  const std::string sparsity = sources.dit->has(gate_name(0)) ? fmt::format(" sparsity {}", config.dit.sparsity) : "";
+  return fmt::format("{}{}", fmt::join(config.ladder, " "), sparsity);
+}
+
+/// What more weights may take, and still leave room for any clip.
+std::int64_t spare_bytes(const WorkingMemory& working, const tensor::Group& group) {
+  if (!group.device().is_cuda()) return TextEncoder::no_limit;
+  return tensor::gpu_memory(group.device()).available - working.for_any_clip(group.size());
+}
+
+std::string prompt_key(const PromptTokens& tokenized, const Tensor& images) {
+  std::string key = fmt::format("{}", fmt::join(tokenized.tokens, " "));
+  if (images.defined()) {
+    key += fmt::format(" with {} ", fmt::join(images.sizes(), "x"));
+    key += tensor::digest({static_cast<const char*>(images.const_data_ptr()), images.nbytes()});
+  }
+  return tensor::digest(key);
+}
+
+}  // namespace
+
+Model::Model(const ModelConfig& sizes, const Sources& sources, tensor::Group ranks, Precision chosen)
+    : config{sizes},
+      group{std::move(ranks)},
+      precision{chosen},
+      type{precision == Precision::float32 ? at::kFloat : at::kBFloat16},
+      vision{{*sources.text, group.device(), type}, config.vision, config.text.width},
+      keyframe_encoder{{*sources.video, group.device(), at::kFloat}, config.video, group},
+      ada_ln{{*sources.dit, group.device(), type}, config.dit, group},
+      dit{{*sources.dit, group.device(), type}, config.dit, group, precision == Precision::fp8},
+      video{{*sources.video, group.device(), decoder_type(group.device(), precision)}, config.video},
+      audio{{*sources.audio, group.device(), at::kFloat}, config.audio},
+      text{{*sources.text, group.device(), type}, config.text, group, spare_bytes(working_memory(), group)},
+      fingerprint{tensor::digest(to_text(config) + sampling_of(config, sources) + sources.fingerprint() +
+                                 (precision == Precision::fp8 ? "fp8" : c10::toString(type)))
+                      .substr(0, 32)} {
+  if (group.device().is_cuda()) vision.settle_if_it_fits(spare_bytes(working_memory(), group));
+}
+
+std::unique_ptr<Model> Model::load(const Plan& plan, const EngineOptions& options, const Placement& placement) {
+  const at::Device device = tensor::open_device(plan.gpu_for(placement, options.share_gpu), options.cpu_threads);
+  return load(plan, {{placement.rank, placement.peers}, device, options.share_gpu});
+}
+
+std::unique_ptr<Model> Model::load(const Plan& plan, tensor::Group group) {
+  const at::Device device = group.device();
+  Sources sources =
+      plan.synthetic ? Sources::random(device, plan.sparse) : Sources::stored(plan.checkpoint, plan.config);
+  for (const auto& adapter : plan.adapters()) {
+    sources.dit = tensor::merged_weights(std::move(sources.dit), adapter, device);
+  }
+  return std::make_unique<Model>(plan.config, sources, std::move(group), plan.precision);
+}
+
+void Model::check_kernels() const {
+  tensor::check_dense_kernels(group.device(), type);
+  if (dit.is_sparse()) tensor::check_sparse_kernels(group.device(), type, dit.sparse_kernel());
+  if (precision == Precision::fp8) tensor::check_float8_kernels(group.device());
+}
+
+WorkingMemory Model::working_memory() const {
+  return WorkingMemory::of(config.dit, dit.is_sparse(), static_cast<std::int64_t>(at::elementSize(type)));
+}
+
+std::future<Latents> Model::start_noise(const ClipSpec& spec) const {
+  const at::Device device = group.device();
+  auto drawing =
+      std::async(device.is_cuda() ? std::launch::async : std::launch::deferred, draw_noise, spec, config.dit);
+  return std::async(std::launch::deferred, [device, drawing = std::move(drawing)]() mutable {
+    const auto [grid, sound] = drawing.get();
+    return Latents{rows_of(grid.to(device)), sound.to(device)};
+  });
+}
+
+Tensor Model::noisy_rows(const Tensor& keyframe_latents, const ClipSpec& spec) const {
+  const auto draws = keyframe_noise(spec, config.dit.video_channels, at::detail::createCPUGenerator(spec.seed));
+  const Tensor noisy =
+      keyframe_timestep * keyframe_latents + (1 - keyframe_timestep) * at::stack(draws).to(group.device());
+  return rows_of(noisy.transpose(0, 1));
+}
+
+Tensor Model::refined_text(const PromptTokens& tokenized, const Tensor& images) {
+  const std::string key = prompt_key(tokenized, images);
+  const Tensor* cached = prompts.find(key);
+  // Encoding takes every rank, so all must decide alike, even if one once failed before it could keep its result.
+  if (std::ranges::min(group.mesh().poll(cached != nullptr)) != 0 && cached) return *cached;
+
+  Tensor refined = dit.refine(text(tokenized, images.defined() ? vision(images) : ImageFeatures{}));
+  const auto bytes = static_cast<std::int64_t>(refined.nbytes());
+  if (!cached && bytes <= prompt_cache_bytes) prompts.keep(key, refined, bytes);
+  return refined;
+}
+
+Dit::Conditioning Model::condition(const ClipSpec& spec, const PromptTokens& tokenized, KeyframePixels keyframes,
+                                   const Schedule& schedule) {
+  ModulationTable modulation = ada_ln.table(schedule);
+  Tensor images;
+  Tensor rows;
+  if (!keyframes.empty()) {
+    images = images_of(keyframes, spec.canvas());
+    rows = noisy_rows(keyframe_encoder(images), spec);
+  }
+  const Tensor prompt = refined_text(tokenized, images);
+  return dit.condition(PackedSequence::of(spec, tokenized), prompt, rows, std::move(modulation));
+}
+
+Tensor images_of(KeyframePixels keyframes, Size canvas) {
+  const Tensor bytes = at::tensor(at::ArrayRef{keyframes.data(), keyframes.size()});
+  return bytes.view({-1, canvas.height, canvas.width, 3}).permute({0, 3, 1, 2}).contiguous();
+}
+
+Latents advance(const Latents& latents, const Latents& velocity, const Schedule& schedule, int step) {
+  return {latents.video.add(velocity.video, schedule.video[step] - schedule.video[step + 1]),
+          latents.audio.add(velocity.audio, schedule.audio[step] - schedule.audio[step + 1])};
+}
+
+Tensor video_of(const Latents& latents, const LatentShape& shape) {
+  return latents.video.view({shape.frames, shape.height / 2, shape.width / 2, -1, 2, 2})
+      .permute({3, 0, 1, 4, 2, 5})
+      .reshape({-1, shape.frames, shape.height, shape.width});
+}
+
+Tensor audio_of(const Latents& latents) { return latents.audio.unflatten(0, {audio_channels, -1}).transpose(1, 2); }
+
+}  // namespace backlot::h3

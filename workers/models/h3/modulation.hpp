@@ -1,0 +1,51 @@
+#pragma once
+
+#include "workers/engine/group.hpp"
+#include "workers/engine/layers.hpp"
+#include "workers/models/h3/config.hpp"
+#include "workers/models/h3/lru_cache.hpp"
+#include "workers/models/h3/schedule.hpp"
+
+namespace backlot::h3 {
+
+/// Every shift, scale and gate that the DiT uses during one schedule.
+struct ModulationTable {
+  Tensor blocks;  ///< [layer, step, shift₁ scale₁ gate₁ shift₂ scale₂ gate₂, row class, width]
+  Tensor output;  ///< [step, shift scale, row class, width]
+
+  std::int64_t bytes() const { return static_cast<std::int64_t>(blocks.nbytes() + output.nbytes()); }
+};
+
+/// The DiT's adaptive norms. They depend on the timestep alone, so they are tabulated for a schedule, and their weights
+/// (24 GiB in the release) stay on the host. Each rank computes its share of the layers.
+class AdaLn {
+public:
+  static constexpr std::int64_t default_cache_bytes = std::int64_t{2} << 30;
+
+  AdaLn(const tensor::Weights& weights, const DitConfig& config, const tensor::Group& group,
+        std::int64_t cache_bytes = default_cache_bytes);
+
+  /// Kept for next time, at the cost of the least recently used. The latest is kept whatever its size.
+  ModulationTable table(const Schedule& schedule);
+
+private:
+  struct HostLinear {
+    tensor::Fetch weight;
+    tensor::Fetch bias;
+  };
+
+  ModulationTable tabulate(const Schedule& schedule) const;
+  /// [row class, step, time width]
+  Tensor embed_time(const Schedule& schedule) const;
+
+  DitConfig config_;
+  const tensor::Group* group_;
+  at::ScalarType type_;
+  tensor::Linear time1_;
+  tensor::Linear time2_;
+  std::vector<HostLinear> blocks_;
+  HostLinear output_;
+  LruCache<Schedule, ModulationTable> cache_;
+};
+
+}  // namespace backlot::h3

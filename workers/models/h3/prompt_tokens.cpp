@@ -1,0 +1,65 @@
+#include "workers/models/h3/prompt_tokens.hpp"
+
+#include <fmt/core.h>
+
+#include "scheduler/base/error.hpp"
+#include "workers/contract/keyframes.hpp"
+
+namespace backlot::h3 {
+namespace {
+
+std::int32_t special_token(const Tokenizer& tokenizer, const char* text) {
+  const std::vector<std::int32_t> tokens = tokenizer.encode(text);
+  if (tokens.size() == 1) return tokens.front();
+  throw Failure{Blame::group, "bad_checkpoint", fmt::format("tokenizer_config.json lacks the token {}", text)};
+}
+
+void refuse_placeholders(const std::string& prompt) {
+  for (const char* placeholder : {"<|image_pad|>", "<|video_pad|>"}) {
+    if (prompt.find(placeholder) == std::string::npos) continue;
+    throw Failure{Blame::request, "invalid_value",
+                  fmt::format("a prompt that comes with a first or last frame cannot hold {}, which the model keeps "
+                              "for pictures; take it out",
+                              placeholder),
+                  "prompt"};
+  }
+}
+
+}  // namespace
+
+PromptTokens PromptTokens::of(const ClipSpec& spec, const Tokenizer& tokenizer) {
+  if (spec.keyframes.empty()) return {tokenizer.encode(spec.prompt)};
+  refuse_placeholders(spec.prompt);
+
+  const Size shown = vision_size(spec.canvas());
+  PromptTokens tokenized{.grid = {shown.width / canvas_multiple, shown.height / canvas_multiple}};
+  std::vector<std::int32_t>& tokens = tokenized.tokens;
+  for (std::size_t index = 0; index < spec.keyframes.size(); ++index) {
+    std::ranges::copy(tokenizer.encode(keyframe_label(index)), std::back_inserter(tokens));
+    tokens.push_back(special_token(tokenizer, "<|vision_start|>"));
+    tokenized.images.push_back({std::ssize(tokens), tokenized.grid.width * tokenized.grid.height});
+    tokens.resize(tokenized.images.back().end(), special_token(tokenizer, "<|image_pad|>"));
+    tokens.push_back(special_token(tokenizer, "<|vision_end|>"));
+  }
+  std::ranges::copy(tokenizer.encode(spec.prompt), std::back_inserter(tokens));
+  return tokenized;
+}
+
+std::vector<std::int32_t> PromptTokens::positions() const {
+  std::vector<std::int32_t> parts;
+  std::int32_t next = 0;
+  const auto add_text_until = [&](std::int64_t token) {
+    while (std::ssize(parts) < 3 * token) parts.insert(parts.end(), 3, next++);
+  };
+  for (const tensor::Range& image : images) {
+    add_text_until(image.first);
+    for (int row = 0; row < grid.height; ++row) {
+      for (int column = 0; column < grid.width; ++column) parts.insert(parts.end(), {next, next + row, next + column});
+    }
+    next += std::max(grid.width, grid.height);
+  }
+  add_text_until(std::ssize(tokens));
+  return parts;
+}
+
+}  // namespace backlot::h3

@@ -1,0 +1,125 @@
+#include "workers/models/h3/recipe.hpp"
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "scheduler/base/error.hpp"
+#include "scheduler/models/profile.hpp"
+#include "workers/engine/hub.hpp"
+#include "workers/models/h3/adapter.hpp"
+#include "workers/models/h3/names.hpp"
+
+namespace backlot::h3 {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* released_adapter =
+    "FastVideo/FastVideo-FastH3-4-step-Preview-v1-LoRA/vsa-datafree/adapter_model.safetensors";
+constexpr int released_steps = 4;
+
+void check(const Recipe& recipe) {
+  const auto require = [](bool holds, const char* otherwise) {
+    if (!holds) throw Failure{Blame::group, "bad_option", otherwise};
+  };
+  const auto positive = [](std::optional<double> value) { return !value || (*value > 0 && std::isfinite(*value)); };
+  require(std::isfinite(recipe.adapter_strength), "the adapter's strength must be a finite number");
+  require(positive(recipe.adapter_alpha), "the adapter's alpha must be positive");
+  require(positive(recipe.flow_shift) && positive(recipe.audio_flow_shift), "a flow shift must be positive");
+  require(is_ladder(recipe.ladder),
+          "a ladder must fall from at most 1 and leave out the final 0, like 1, 0.75, 0.5, 0.25");
+  const double sparsity = recipe.sparsity.value_or(0);
+  require(sparsity >= 0 && sparsity < 1, "the sparsity must be at least 0, and below 1");
+}
+
+/// The first dense release has neither gates nor a contract, so only its name tells.
+bool is_named_fast(const fs::path& root) {
+  const bool cached = root.parent_path().filename() == "snapshots";
+  const std::string name = (cached ? root.parent_path().parent_path() : root).filename();
+  return name.find("FastVideo-FastH3") != std::string::npos;
+}
+
+/// Nothing if the weights are FastH3's without it.
+std::optional<AdapterFile> fast_h3_adapter(const Plan& plan) {
+  const Checkpoint& checkpoint = plan.checkpoint;
+  if (plan.sparse || fs::exists(checkpoint.contract()) || is_named_fast(checkpoint.root)) return std::nullopt;
+  const fs::path own = checkpoint.root / "adapters/fast-h3.safetensors";
+  AdapterFile file = AdapterFile::open(fs::exists(own) ? own : tensor::find_adapter(released_adapter));
+  file.is_fast_h3 = true;
+  return file;
+}
+
+bool brings_gates(const tensor::Adapter& adapter, std::int64_t layers) {
+  return has_all_gates(adapter.file, layers, [&](const std::string& name) {
+    return adapter.changes.contains(name) && adapter.changes.at(name).replacement.defined();
+  });
+}
+
+/// Puts it on top of what the plan has, at the recipe's strength and alpha.
+void add_adapter(const AdapterFile& file, const Recipe& recipe, Plan& plan) {
+  AdapterScale scale{file, recipe.adapter_alpha};
+  plan.beneath = plan.adapter;
+  plan.adapter = std::make_shared<tensor::Adapter>(
+      read_adapter(file, scale, recipe.adapter_strength, plan.config.dit, plan.sparse));
+  if (const auto warning = scale.warning()) plan.machine.warnings.push_back(*warning);
+
+  const std::vector<double>& ladder = file.sampling.ladder;
+  if (recipe.ladder.empty() && !ladder.empty() && !plan.config.ladder.empty() && ladder != plan.config.ladder) {
+    tensor::throw_bad_file(file.path,
+                           "it was distilled for other noise levels than the checkpoint was; use the base "
+                           "model, or give the profile the ladder that you want");
+  }
+  file.sampling.apply_to(plan.config);
+
+  if (!brings_gates(*plan.adapter, plan.config.dit.layers)) return;
+  if (plan.sparse) {
+    tensor::throw_bad_file(file.path,
+                           fmt::format("{} has gates of its own, so FastH3 is already merged into it; leave the "
+                                       "adapter out, or use the base model",
+                                       plan.checkpoint.root.string()));
+  }
+  plan.sparse = true;
+}
+
+void add_adapters(const Recipe& recipe, Plan& plan) {
+  std::optional<AdapterFile> named;
+  if (!recipe.adapter.empty()) named = AdapterFile::open(tensor::find_adapter(recipe.adapter));
+  if (recipe.fast && named && named->is_ambiguous) {
+    tensor::throw_bad_file(named->path,
+                           "by its name it may be a distillation, which would take FastH3's place, or a style, which "
+                           "would go on top; give a distillation a profile that is based on h3, or give a style a name "
+                           "without turbo or lightning");
+  }
+  // Two distillations would add up to a model that neither was trained to be.
+  const bool replaced = named && named->is_distillation;
+  const bool wants_fast_h3 = recipe.fast && !replaced;
+  plan.sparse = plan.synthetic ? wants_fast_h3 : plan.checkpoint.has_gates(plan.config.dit.layers);
+
+  if (const auto fast_h3 = wants_fast_h3 ? fast_h3_adapter(plan) : std::nullopt) {
+    add_adapter(*fast_h3, named ? Recipe{.ladder = recipe.ladder} : recipe, plan);
+  }
+  if (!named) return;
+  add_adapter(*named, recipe, plan);
+  if (recipe.fast && replaced && !named->is_fast_h3) {
+    plan.machine.warnings.push_back(
+        fmt::format("{} is a few-step distillation by its name or its header, so it takes the place of FastH3's "
+                    "adapter; give it a profile that is based on h3, or rename it if it is a style",
+                    named->path.string()));
+  }
+}
+
+}  // namespace
+
+void follow_recipe(const Recipe& recipe, Plan& plan) {
+  check(recipe);
+  add_adapters(recipe, plan);
+  ModelConfig& config = plan.config;
+  Sampling{recipe.ladder, recipe.flow_shift, recipe.audio_flow_shift}.apply_to(config);
+  config.dit.sparsity = recipe.sparsity.value_or(config.dit.sparsity);
+  plan.usual_steps = plan.machine.defaults ? plan.machine.defaults->steps : ModelProfile{}.steps;
+  if (recipe.fast) plan.usual_steps = released_steps;
+  if (!config.ladder.empty()) plan.usual_steps = static_cast<int>(config.ladder.size());
+}
+
+}  // namespace backlot::h3

@@ -1,0 +1,66 @@
+#include "workers/models/h3/resume.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include <fmt/core.h>
+
+#include "scheduler/base/error.hpp"
+#include "workers/engine/safetensors.hpp"
+
+namespace backlot::h3 {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+struct Header {
+  std::array<char, 4> magic{'B', 'L', 'H', '3'};
+  std::int32_t version = 1;
+  std::int32_t step = 0;
+  std::array<char, 64> identity{};
+};
+
+void require(bool holds, std::string_view otherwise) {
+  if (!holds) throw Failure{Blame::request, "bad_resume", fmt::format("the resume point {}", otherwise)};
+}
+
+}  // namespace
+
+std::string render_identity(const std::string& fingerprint, const ClipSpec& spec) {
+  std::string keyframes;
+  for (const auto& [frame_index, sha256] : spec.keyframes) keyframes += fmt::format(" {}:{}", frame_index, sha256);
+  return tensor::digest(fmt::format("{}{} {}x{} {} {} {} {} {} {}", fingerprint, keyframes, spec.canvas().width,
+                                    spec.canvas().height, spec.frames, spec.steps, spec.seed,
+                                    spec.flow_shift.value_or(0), spec.audio_flow_shift.value_or(0), spec.prompt));
+}
+
+std::vector<std::byte> write_resume(const std::string& identity, int step, std::span<const float> values) {
+  Header header{.step = step};
+  identity.copy(header.identity.data(), header.identity.size());
+  std::vector<std::byte> bytes(sizeof header + values.size_bytes());
+  std::memcpy(bytes.data(), &header, sizeof header);
+  std::memcpy(bytes.data() + sizeof header, values.data(), values.size_bytes());
+  return bytes;
+}
+
+ResumePoint read_resume(std::span<const std::byte> bytes, const std::string& identity, int steps, std::size_t count) {
+  Header header;
+  require(bytes.size() >= sizeof header, "is truncated");
+  std::memcpy(&header, bytes.data(), sizeof header);
+  require(header.magic == Header{}.magic, "is not one of this backend's");
+  require(header.version == Header{}.version,
+          fmt::format("has version {}, and this release reads only {}", header.version, Header{}.version));
+  require(std::ranges::equal(header.identity, identity), "belongs to another request, model or precision");
+  require(header.step >= 1 && header.step <= steps, fmt::format("is at step {} of {}", header.step, steps));
+  require(bytes.size() == sizeof header + count * sizeof(float), "has the wrong length");
+
+  ResumePoint point{header.step, std::vector<float>(count)};
+  std::memcpy(point.values.data(), bytes.data() + sizeof header, count * sizeof(float));
+  require(std::ranges::all_of(point.values, [](float value) { return std::isfinite(value); }), "holds NaN or Inf");
+  return point;
+}
+
+}  // namespace backlot::h3

@@ -1,0 +1,70 @@
+#include "workers/models/h3/sources.hpp"
+
+#include <cmath>
+
+#include <c10/util/accumulate.h>
+
+#include "workers/models/h3/names.hpp"
+
+namespace backlot::h3 {
+namespace {
+
+using tensor::Home;
+
+bool has(const std::string& name, std::string_view piece) { return name.find(piece) != std::string::npos; }
+
+/// Presents the original layout as the diffusers one.
+class OriginalLayout final : public tensor::WeightSource {
+public:
+  using Rename = std::string (*)(const std::string&);
+
+  OriginalLayout(Sources::Source stored, Rename rename, std::int64_t heads, QkvOrder order = QkvOrder::by_head)
+      : stored_{std::move(stored)}, rename_{rename}, heads_{heads}, stacked_{order == QkvOrder::stacked} {}
+
+  bool has(const std::string& name) override { return stored_->has(rename_(name)); }
+
+  Tensor read(const std::string& name, at::IntArrayRef shape, Home home) override {
+    const Tensor original = stored_->read(rename_(name), original_shape(name, shape.vec()), home);
+    return diffusers_rows(name, original, stacked_ ? 1 : heads_);
+  }
+
+  std::string fingerprint() const override { return stored_->fingerprint() + (stacked_ ? " stacked" : ""); }
+
+private:
+  Sources::Source stored_;
+  Rename rename_;
+  std::int64_t heads_;
+  bool stacked_;
+};
+
+tensor::Normal plausible(const std::string& name, at::IntArrayRef shape) {
+  if (name.ends_with("filter")) return {1.0 / shape.back(), 0.01};
+  // Gains that leave the sound audible, and seldom clipped.
+  if (name.ends_with("weight_g")) return {has(name, "resblocks") ? 0.3 : has(name, "conv_post") ? 0.6 : 1, 0.01};
+  if (shape.size() > 1) return {0, 1 / std::sqrt(c10::multiply_integers(shape.slice(1)))};
+  return {has(name, "norm") && name.ends_with("weight") ? 1.0 : 0.0, 0.1};
+}
+
+}  // namespace
+
+Sources Sources::stored(const Checkpoint& checkpoint, const ModelConfig& config, const Opener& open) {
+  Sources sources{open(checkpoint.text_weights()), open(checkpoint.dit_weights()), open(checkpoint.video_weights()),
+                  open(checkpoint.audio_weights())};
+  if (checkpoint.layout == Layout::original) {
+    sources.dit = std::make_unique<OriginalLayout>(std::move(sources.dit), original_dit_name, config.dit.heads,
+                                                   checkpoint.qkv_order);
+    sources.video = std::make_unique<OriginalLayout>(std::move(sources.video), original_video_name, config.video.heads);
+  }
+  return sources;
+}
+
+Sources Sources::random(at::Device device, bool gates) {
+  const auto source = [&] { return tensor::random_weights(device, plausible); };
+  return {source(), tensor::random_weights(device, plausible, gates), source(), source()};
+}
+
+std::string Sources::fingerprint() const {
+  return text->fingerprint() + dit->fingerprint() + video->fingerprint() + audio->fingerprint();
+}
+
+}  // namespace backlot::h3

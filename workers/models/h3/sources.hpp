@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "workers/engine/weights.hpp"
+#include "workers/models/h3/checkpoint.hpp"
+#include "workers/models/h3/config.hpp"
+
+namespace backlot::h3 {
+
+/// The weights of the model's four parts, always under their diffusers names and in that layout's order.
+struct Sources {
+  using Source = std::unique_ptr<tensor::WeightSource>;
+  using Opener = std::function<Source(const std::filesystem::path& stem)>;
+
+  Source text;
+  Source dit;
+  Source video;
+  Source audio;
+
+  static Sources stored(const Checkpoint& checkpoint, const ModelConfig& config,
+                        const Opener& open = tensor::stored_weights);
+
+  /// Scaled so that values stay near unit variance, as a trained model's do: a GPU's speed depends on its data.
+  static Sources random(at::Device device, bool gates = false);
+
+  std::string fingerprint() const;
+};
+
+}  // namespace backlot::h3

@@ -1,0 +1,230 @@
+#include "workers/models/null/null_backend.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <thread>
+#include <utility>
+
+#include <fmt/ranges.h>
+#include <openssl/sha.h>
+#include <sys/socket.h>
+
+#include "scheduler/base/error.hpp"
+
+namespace backlot {
+namespace {
+
+constexpr int max_rows = 100'000;
+constexpr int frames_per_chunk = 17;
+
+int directive(const ClipSpec& spec, const std::string& name) {
+  const std::size_t at = (" " + spec.prompt).find(" " + name + "=");
+  return at == std::string::npos ? 0 : static_cast<int>(std::strtol(&spec.prompt[at + name.size() + 1], nullptr, 10));
+}
+
+/// Stands in for the latents: every step leaves its mark, so a wrong resume shows in the frames.
+struct State {
+  std::uint64_t mixed = 0;
+  std::int64_t step = 0;
+
+  void mix(std::uint64_t value) { mixed = (mixed ^ value) * 6364136223846793005U + 1442695040888963407U; }
+};
+
+std::vector<std::uint8_t> read_all(const std::string& path, const char* code) {
+  std::ifstream file{path, std::ios::binary};
+  if (!file) throw_errno(Blame::group, code, "opening " + path);
+  return {std::istreambuf_iterator<char>{file}, {}};
+}
+
+bool is_recording(const std::string& model) { return model.ends_with(".yuv"); }
+
+/// Empty unless the model is a file of raw frames.
+std::vector<std::uint8_t> read_recording(const std::string& model) {
+  if (!is_recording(model)) return {};
+  std::vector<std::uint8_t> frames = read_all(model, "bad_recording");
+  if (frames.empty()) throw Failure{Blame::group, "bad_recording", model + " is empty; give raw YUV 4:2:0 frames"};
+  return frames;
+}
+
+std::string name_of(const std::filesystem::path& path) { return path.filename(); }
+
+AppliedAdapter adapter_of(const Recipe& recipe) {
+  AppliedAdapter adapter{.name = name_of(recipe.adapter), .strength = recipe.adapter_strength};
+  if (std::filesystem::is_directory(recipe.adapter)) return adapter;
+  const std::vector<std::uint8_t> bytes = read_all(recipe.adapter, "bad_adapter");
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
+  SHA256(bytes.data(), bytes.size(), hash.data());
+  adapter.sha256 = fmt::format("{:02x}", fmt::join(hash, ""));
+  return adapter;
+}
+
+Capabilities capabilities_of(const EngineOptions& options) {
+  const Recipe& recipe = options.recipe;
+  Capabilities model{.fingerprint = "null",
+                     .max_rows = max_rows,
+                     .steps = static_cast<int>(recipe.ladder.size()),
+                     .flow_shift = recipe.flow_shift.value_or(12),
+                     .audio_flow_shift = recipe.audio_flow_shift.value_or(3),
+                     .synthetic = true,
+                     .weights = "none",
+                     .precision = "none"};
+  if (is_recording(options.model)) {
+    model.weights = name_of(options.model);
+    model.fingerprint += ":" + model.weights;
+  }
+  if (!recipe.adapter.empty()) {
+    model.adapters = {adapter_of(recipe)};
+    model.fingerprint += fmt::format("+{}*{}", name_of(recipe.adapter), recipe.adapter_strength);
+  }
+  return model;
+}
+
+class NullBackend : public GenerationBackend {
+public:
+  NullBackend(const EngineOptions& options, Placement placement)
+      : placement_{std::move(placement)},
+        capabilities_{capabilities_of(options)},
+        recording_{read_recording(options.model)} {}
+
+  Capabilities capabilities() const override { return capabilities_; }
+  std::string device() const override { return "cpu"; }
+
+  RenderOutcome render(const ClipSpec& spec, KeyframePixels keyframes, std::span<const std::byte> resume,
+                       RenderListener& listener) override {
+    if (spec.latents().media_rows() + keyframe_rows(spec) > max_rows) {
+      throw Failure{Blame::request, "too_large", fmt::format("the clip needs more than {} rows", max_rows), "size"};
+    }
+    if (!recording_.empty() && recording_.size() < spec.frames * frame_bytes(spec.size)) {
+      throw Failure{Blame::request, "too_large", "the recording is shorter than this clip; ask for less", "size"};
+    }
+    check_keyframes(spec, keyframes);
+    State state{.mixed = spec.seed};
+    for (const Keyframe& keyframe : spec.keyframes) state.mix(keyframe.frame_index);
+    for (const std::uint8_t value : keyframes) state.mix(value);
+    if (resume.size() == sizeof state) std::memcpy(&state, resume.data(), sizeof state);
+
+    std::int64_t saved_step = state.step;
+    const auto save = [&] {
+      if (!leads() || std::exchange(saved_step, state.step) == state.step) return;
+      listener.resume_point(static_cast<int>(state.step), std::as_bytes(std::span{&state, 1}));
+    };
+    while (state.step < spec.steps) {
+      if (!go_on(spec, static_cast<int>(state.step) + 1, "step_ms", listener)) {
+        save();
+        return RenderOutcome::stopped;
+      }
+      state.mix(0);
+      ++state.step;
+      listener.step_finished(static_cast<int>(state.step));
+      if (listener.wants_resume_point() || state.step == spec.steps) save();
+    }
+
+    if (leads()) listener.audio(tone(spec));
+    for (int first = 0, count = 0; first < spec.frames; first += count) {
+      count = next_chunk(spec.frames - first);
+      const int place = spec.steps + 1 + first / frames_per_chunk;
+      if (!go_on(spec, place, "chunk_ms", listener)) return RenderOutcome::stopped;
+      if (!leads()) continue;
+      auto pixels = recording_.empty() ? ramp(spec, state, first, count) : replay(spec, first, count);
+      if (directive(spec, "torn") == place) pixels.pop_back();
+      if (first + count == spec.frames && listener.wants_last_frame()) listener.last_frame(last_rgb(spec, state));
+      if (directive(spec, "lost") != place) listener.frames(pixels);
+    }
+    return RenderOutcome::finished;
+  }
+
+private:
+  bool leads() const { return placement_.rank == 0; }
+
+  /// A recording is there to be timed, so its last chunk takes the remainder, as the engine's does.
+  int next_chunk(int frames_left) const {
+    return !recording_.empty() && frames_left < 2 * frames_per_chunk ? frames_left
+                                                                     : std::min(frames_per_chunk, frames_left);
+  }
+
+  bool go_on(const ClipSpec& spec, int place, const std::string& delay, RenderListener& listener) const {
+    if (any_rank(listener.should_stop())) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds{directive(spec, delay)});
+    if (directive(spec, "nan") == place) throw Failure{Blame::group, "non_finite_output", "the prompt asked for NaN"};
+    if (directive(spec, "rank") == placement_.rank) misbehave(spec, place);
+    any_rank(false);  // No rank finishes a step without the others.
+    return true;
+  }
+
+  static void misbehave(const ClipSpec& spec, int place) {
+    if (directive(spec, "crash") == place) std::raise(SIGKILL);
+    if (directive(spec, "throw") == place) throw Failure{Blame::group, "engine_failed", "the prompt asked for a fault"};
+    while (directive(spec, "hang") == place) std::this_thread::sleep_for(std::chrono::hours{1});
+  }
+
+  /// A collective, so that a missing rank blocks its peers here as it would in a real model.
+  bool any_rank(bool mine) const {
+    char vote = mine ? 1 : 0;
+    for (const int peer : placement_.peers) {
+      if (peer >= 0) ::send(peer, &vote, 1, MSG_NOSIGNAL);
+    }
+    for (const int peer : placement_.peers) {
+      if (peer >= 0 && ::recv(peer, &vote, 1, 0) != 1) throw Failure{Blame::group, "peer_lost", "a rank has gone"};
+      mine |= vote != 0;
+    }
+    return mine;
+  }
+
+  static std::vector<float> tone(const ClipSpec& spec) {
+    std::vector<float> samples(static_cast<std::size_t>(audio_channels) * spec.latents().audio_samples());
+    if (directive(spec, "silent") != 0) return samples;
+    for (std::size_t i = 0; i < samples.size(); ++i)
+      samples[i] = std::abs(static_cast<float>(i % 80) - 40) / 80 - 0.25F;
+    return samples;
+  }
+
+  static int luma(const State& state, int frame, int y) {
+    return 32 + static_cast<int>(((state.mixed >> 40) + 4 * frame + y) % 192);
+  }
+
+  static std::vector<std::uint8_t> last_rgb(const ClipSpec& spec, const State& state) {
+    const Size canvas = spec.canvas();
+    std::vector<std::uint8_t> pixels;
+    for (int y = 0; y < canvas.height; ++y) {
+      const int row = std::clamp(y - (canvas.height - spec.size.height) / 2, 0, spec.size.height - 1);
+      pixels.insert(pixels.end(), 3UL * canvas.width, (luma(state, spec.frames - 1, row) - 16) * 255 / 219);
+    }
+    return pixels;
+  }
+
+  static std::vector<std::uint8_t> ramp(const ClipSpec& spec, const State& state, int first, int count) {
+    std::vector<std::uint8_t> pixels(count * frame_bytes(spec.size), 128);
+    for (int frame = 0; frame < count; ++frame) {
+      for (int y = 0; y < spec.size.height; ++y) {
+        std::fill_n(&pixels[frame * frame_bytes(spec.size) + y * spec.size.width], spec.size.width,
+                    luma(state, first + frame, y));
+      }
+    }
+    return pixels;
+  }
+
+  std::vector<std::uint8_t> replay(const ClipSpec& spec, int first, int count) const {
+    const std::size_t bytes = frame_bytes(spec.size);
+    const auto chunk = std::span{recording_}.subspan(first * bytes, count * bytes);
+    return {chunk.begin(), chunk.end()};
+  }
+
+  Placement placement_;
+  Capabilities capabilities_;
+  std::vector<std::uint8_t> recording_;
+};
+
+}  // namespace
+
+std::unique_ptr<GenerationBackend> make_null_backend(const EngineOptions& options, const Placement& placement) {
+  return std::make_unique<NullBackend>(options, placement);
+}
+
+}  // namespace backlot

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "workers/contract/backend.hpp"
+
+namespace backlot {
+
+/// A backend without a model, for fault tests and queue benchmarks: a moving grey ramp and a tone. The seed and the
+/// keyframes decide where the ramp starts. If the model is a file named *.yuv, its raw 4:2:0 frames replace the ramp.
+///
+/// Words of the form name=number in the prompt make it slow or faulty. A place is a step, or the step count plus the
+/// number of a chunk of frames.
+///
+/// | step_ms, chunk_ms | take this long over each                                             |
+/// | crash, hang       | die, or block for ever, at this place                                |
+/// | throw             | throw an error that the process does not survive, like a CUDA fault  |
+/// | nan               | report non-finite output                                             |
+/// | torn              | deliver a chunk that is not whole frames, which fails the sink       |
+/// | lost              | leave this chunk out                                                 |
+/// | silent            | if 1, make no sound, which is far quicker to encode                  |
+/// | rank              | the rank that crashes, hangs or throws (0)                           |
+///
+/// It reports the recipe's ladder and shifts as its own, and fails to load while the recipe's adapter is not a file.
+std::unique_ptr<GenerationBackend> make_null_backend(const EngineOptions& options, const Placement& placement);
+
+}  // namespace backlot
