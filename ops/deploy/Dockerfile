@@ -11,16 +11,20 @@ WORKDIR /src
 COPY ops/setup.sh ops/
 COPY ops/requirements ops/requirements
 RUN ["bash", "-ec", ". ops/setup.sh; install_build_tools; mkdir /wheels; cp -a $TORCH_ROOT $TORCH_ROOT/../nvidia /wheels"]
+# A wheel keeps its licence in its dist-info folder, and not beside its libraries.
+RUN ["bash", "-ec", ". ops/setup.sh; install_libtorch; cp -a $TORCH_ROOT/../{torch,nvidia_*}-*.dist-info /wheels"]
 COPY . .
 ARG REVISION=unknown
 RUN ops/package -DBACKLOT_CUDA=ON -DBACKLOT_TESTS=OFF "-DBACKLOT_SOURCE_REVISION=$REVISION"
 
 FROM debian:12-slim
 COPY --from=build /wheels /usr/lib/backlot
+# The slim image drops most of /usr/share/doc, where the package has its third-party notices.
 # hadolint ignore=DL3008
 RUN --mount=from=build,source=/src/build/packages,target=/packages \
     apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates curl redis-server /packages/backlot_*.deb \
+    && apt-get install -y --no-install-recommends -o 'Dpkg::Options::=--path-include=/usr/share/doc/backlot/*' \
+        ca-certificates curl redis-server /packages/backlot_*.deb \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home --home-dir /var/lib/backlot backlot
 ENV BACKLOT_DATA_DIR=/var/lib/backlot HF_HOME=/models NVIDIA_DRIVER_CAPABILITIES=compute,utility

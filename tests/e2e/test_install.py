@@ -32,6 +32,14 @@ def assert_generates(prefix, home, **environment):
     (home / "clip.mp4").unlink()
 
 
+def assert_has_notices(prefix):
+    folder = prefix / "share/doc/backlot"
+    assert "x264" in (folder / "copyright").read_text()
+    assert (folder / "docs/licences.md").exists()
+    for library in ("boost", "caf", "cli11", "fmt", "libtorch", "nlohmann-json", "spdlog", "tomlplusplus", "yaml-cpp"):
+        assert any(b"Copyright" in notice.read_bytes() for notice in folder.glob(f"third-party/{library}/*")), library
+
+
 def package(generator, pattern, folder):
     if generator == "DEB" and not shutil.which("dpkg-shlibdeps"):
         pytest.skip("install dpkg-dev")
@@ -46,6 +54,7 @@ def test_the_debian_package_works_once_it_is_given_libtorch(tmp_path):
     succeed("dpkg-deb", "--extract", deb, tmp_path / "root")
     prefix = tmp_path / "root/usr"
     assert [path for path in prefix.rglob("*") if path.is_symlink()] == []
+    assert_has_notices(prefix)
     assert "backlot-libtorch" in generate(prefix, tmp_path).stderr
 
     succeed(prefix / "bin/backlot-libtorch", TORCH_ROOT=configured("TORCH_ROOT"))
@@ -61,6 +70,7 @@ def test_the_debian_package_works_once_it_is_given_libtorch(tmp_path):
 def test_the_archive_works_with_a_libtorch_that_the_user_has(tmp_path):
     shutil.unpack_archive(package("TGZ", "backlot-*.tar.gz", tmp_path / "packages"), tmp_path / "a folder")
     (prefix,) = (tmp_path / "a folder").iterdir()
+    assert_has_notices(prefix)
     torch = Path(configured("TORCH_ROOT"))
     assert_generates(prefix, tmp_path, TORCH_ROOT=torch)
 

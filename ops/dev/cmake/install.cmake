@@ -11,6 +11,7 @@ install(DIRECTORY ops/deploy/systemd/ DESTINATION lib/systemd/system)
 install(DIRECTORY ops/deploy/monitoring DESTINATION share/backlot)
 install(DIRECTORY docs DESTINATION share/doc/backlot)
 install(FILES README.md DESTINATION share/doc/backlot)
+include(${CMAKE_CURRENT_LIST_DIR}/notices.cmake)
 
 # libtorch and its CUDA libraries are gigabytes, so they are not copied: lib/backlot/torch is a link to them.
 if(BACKLOT_ENGINE)
