@@ -3,6 +3,7 @@
 import re
 import sys
 
+import pytest
 from cluster import BIN, ROOT
 from command import backlot, succeed
 
@@ -31,3 +32,15 @@ def test_every_link_between_pages_leads_somewhere():
             target = page.parent / path if path else page
             assert target.exists(), f"{page.name}: {path}"
             assert not anchor or anchor in anchors(target), f"{page.name}: {path}#{anchor}"
+
+
+def test_the_readme_links_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in (ROOT / "docs").glob("*.md") if f"](docs/{page.name})" not in readme] == []
+
+
+def test_every_page_that_the_source_mentions_exists():
+    if not (ROOT / ".git").exists():
+        pytest.skip("this tree is no git checkout")
+    mentions = succeed("git", "grep", "-I", "--only-matching", "-E", r"docs/[A-Za-z0-9_-]+\.md", cwd=ROOT).splitlines()
+    assert [mention for mention in mentions if not (ROOT / mention.rpartition(":")[2]).exists()] == []
