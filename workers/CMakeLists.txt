@@ -16,9 +16,10 @@ target_link_libraries(backlot-image PRIVATE backlot::ffmpeg backlot::media PkgCo
 target_compile_definitions(backlot-image PRIVATE BACKLOT_SANITIZE=$<BOOL:${BACKLOT_SANITIZE}>)
 
 backlot_library(null models/null USES backlot::contract)
-backlot_library(rank rank EXCEPT rank/main.cpp USES backlot::group PRIVATE backlot::null ${CMAKE_DL_LIBS})
+backlot_library(backends APART rank/backends.cpp USES backlot::contract PRIVATE backlot::null)
+backlot_library(rank rank EXCEPT rank/backends.cpp rank/main.cpp USES backlot::group PRIVATE ${CMAKE_DL_LIBS})
 add_executable(backlot-rank rank/main.cpp)
-target_link_libraries(backlot-rank PRIVATE backlot::rank)
+target_link_libraries(backlot-rank PRIVATE backlot::rank backlot::backends)
 
 if(NOT BACKLOT_ENGINE)
   return()
@@ -37,5 +38,5 @@ if(BACKLOT_CUDA)
 endif()
 
 backlot_library(h3 models/h3 USES backlot::contract PRIVATE backlot::engine backlot::text cli11)
-target_link_libraries(backlot_rank PRIVATE backlot::h3)
-target_compile_definitions(backlot_rank PUBLIC BACKLOT_WITH_H3)
+target_link_libraries(backlot_backends PRIVATE backlot::h3)
+target_compile_definitions(backlot_backends PUBLIC BACKLOT_WITH_H3)

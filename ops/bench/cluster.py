@@ -20,6 +20,7 @@ import redis
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / os.environ.get("BACKLOT_BUILD", "build") / "bin"
+NULL_BIN = BIN.parent / "null/bin"  # Its ranks have no engine, and start without loading libtorch.
 TINY = ROOT / "ops/models/tiny"  # Unlike the demo model, it answers to every input at every size.
 DEMO = ROOT / "ops/models/demo"
 # Below the ports that the kernel hands out, any of which an outgoing connection may take at any moment.
@@ -35,7 +36,7 @@ def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 60) 
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.03)
+        time.sleep(0.05)
     return value
 
 
@@ -146,7 +147,8 @@ class Api(Child):
     def start(self) -> None:
         super().start()
         self.url = self.await_log(r"listening on (\S+)")[1]
-        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+        # It speaks plain HTTP, so the certificates need not be loaded.
+        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)
 
     def get(self, path: str) -> Json:
         reply: Json = self.http.get(path).raise_for_status().json()
@@ -200,7 +202,8 @@ class Cluster:
 
     def command(self, role: str, flags: Sequence[str | Path]) -> list[str | Path]:
         shared = ["--redis", self.redis.url, "--store", self.store, "--lease-seconds", str(self.lease)]
-        return [BIN / "backlot", role, "--data-dir", self.folder / "data", *shared, *self.flags, *flags]
+        words: list[str | Path] = [role, "--data-dir", self.folder / "data", *shared, *self.flags, *flags]
+        return [(NULL_BIN if "null" in words and NULL_BIN.exists() else BIN) / "backlot", *words]
 
     def serve(self, *flags: str | Path, **environment: str) -> Api:
         log = self.folder / f"serve-{len(self.nodes)}.log"

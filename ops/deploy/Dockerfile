@@ -8,11 +8,11 @@ FROM debian:12-slim AS build
 COPY --from=cuda /usr/local/cuda-13.0 /usr/local/cuda
 WORKDIR /src
 # Apart from the rest, so that a change to the code does not fetch libtorch again.
-COPY ops/setup.sh ops/
-COPY ops/requirements ops/requirements
-RUN ["bash", "-ec", ". ops/setup.sh; install_build_tools; mkdir /wheels; cp -a $TORCH_ROOT $TORCH_ROOT/../nvidia /wheels"]
+COPY ops/dev/setup.sh ops/dev/
+COPY ops/dev/requirements ops/dev/requirements
+RUN ["bash", "-ec", ". ops/dev/setup.sh; install_build_tools; mkdir /wheels; cp -a $TORCH_ROOT $TORCH_ROOT/../nvidia /wheels"]
 # A wheel keeps its licence in its dist-info folder, and not beside its libraries.
-RUN ["bash", "-ec", ". ops/setup.sh; install_libtorch; cp -a $TORCH_ROOT/../{torch,nvidia_*}-*.dist-info /wheels"]
+RUN ["bash", "-ec", ". ops/dev/setup.sh; install_libtorch; cp -a $TORCH_ROOT/../{torch,nvidia_*}-*.dist-info /wheels"]
 COPY . .
 ARG REVISION=unknown
 RUN ops/package -DBACKLOT_CUDA=ON -DBACKLOT_TESTS=OFF "-DBACKLOT_SOURCE_REVISION=$REVISION"

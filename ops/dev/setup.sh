@@ -73,6 +73,27 @@ install_build_tools() {
 
 install_packaging_tools() { install_packages dpkg-dev file git; }
 
+install_linters() {
+  install_packages shellcheck clang-format-14 "$(any_llvm clang-tidy-%s)"
+  install_python test
+  install_python bench
+  install_python demo
+}
+
+# any_llvm PATTERN is "a|b|c" for each version that will do. Clang 14, Debian 12's default, lacks std::source_location.
+any_llvm() {
+  local version names=()
+  for version in 22 20 19 18; do names+=("${1/\%s/$version}"); done
+  (IFS='|' && echo "${names[*]}")
+}
+
+# Sets `clang`, for the sanitizers and the fuzzers. It builds with them in a third of GCC's time.
+install_clang() {
+  install_packages "$(any_llvm clang-%s)" "$(any_llvm libclang-rt-%s-dev)"
+  for clang in $(any_llvm clang++-%s | tr '|' ' ') clang++; do command -v "$clang" >/dev/null && return; done
+  die "the sanitizers need Clang 18 or later; put clang++ on the PATH"
+}
+
 # Sets TORCH_ROOT.
 install_libtorch() {
   if [[ -z ${TORCH_ROOT:-} ]]; then
@@ -121,6 +142,6 @@ configure() {
 # build FOLDER [TARGET...]
 build() {
   ninja -C "$root/$1" -n "${@:2}" | grep 'no work to do' >/dev/null && return
-  say "building in $1/ (the first build takes about 15 minutes on two cores)"
+  say "building in $1/ (the first build takes about 5 minutes on two cores)"
   ninja -C "$root/$1" -j "${JOBS:-$(nproc)}" "${@:2}" >&2 || die "the build failed"
 }

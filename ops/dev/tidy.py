@@ -18,6 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
+UNITS = BUILD / "units"  # One for each folder: see cmake/targets.cmake.
 INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
@@ -64,7 +65,7 @@ def read_units() -> list[Unit]:
     units = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         source = Path(entry["file"]).resolve()
-        if source.suffix == ".cpp" and source.is_relative_to(ROOT) and not source.is_relative_to(BUILD):
+        if source.suffix == ".cpp" and (source.is_relative_to(UNITS) or not source.is_relative_to(BUILD)):
             units[source] = Unit(source, parsing_flags(entry["command"]))
     return [unit for unit in units.values() if unit.source.exists()]
 
@@ -90,7 +91,7 @@ def main() -> int:
 
     wanted = {file.resolve() for file in args.files}
     units = read_units()
-    if unbuilt := sorted({file for file in wanted if file.suffix == ".cpp"} - {unit.source for unit in units}):
+    if unbuilt := sorted({file for file in wanted if file.suffix == ".cpp"}.difference(*map(Unit.files, units))):
         names = " ".join(os.path.relpath(file, ROOT) for file in unbuilt)
         print(f"SKIPPED: clang-tidy on what build/ is not configured to compile: {names}", file=sys.stderr)
 
@@ -99,7 +100,8 @@ def main() -> int:
     args.cache.mkdir(parents=True, exist_ok=True)
     stamps = [(unit, args.cache / unit.key(version)) for unit in units if unit.files() & wanted]
     stale = [(unit, stamp) for unit, stamp in stamps if not stamp.exists()]
-    print(f"backlot: {args.tool} on {len(stale)} files; {len(stamps) - len(stale)} have passed before", file=sys.stderr)
+    print(f"backlot: {args.tool} on {len(stale)} units; {len(stamps) - len(stale)} have passed before", file=sys.stderr)
+    stale.sort(key=lambda entry: -len(entry[0].files()))  # Or one core would be left with a long one at the end.
     with ThreadPoolExecutor(args.jobs) as pool:
         results = [pool.submit(passes, unit, args.tool, stamp) for unit, stamp in stale]
     return 0 if all(result.result() for result in results) else 1

@@ -31,7 +31,7 @@ private:
 };
 
 /// One pass of matching waiting jobs to groups: which start, which are preempted, and which groups change their
-/// profile. docs/scheduling.md and docs/profiles.md give the rules.
+/// profile. docs/scheduling.md gives the rules.
 class Round {
 public:
   struct Seat {

@@ -8,6 +8,8 @@ import pytest
 import torch
 import world
 
+pytestmark = pytest.mark.engine
+
 FRAMES = 72
 BALLS = world.Balls(colour=torch.tensor([2]), phases=torch.tensor([[4.0, 0.0]]))
 

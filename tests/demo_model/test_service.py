@@ -9,6 +9,8 @@ import pytest
 from cluster import DEMO, Cluster, wait_for
 from live import Client
 
+pytestmark = pytest.mark.engine
+
 
 @pytest.fixture
 def serve(tmp_path):
@@ -32,6 +34,7 @@ def assert_bounces(clip, colour):
     assert clip.pan_error() <= 0.15
 
 
+@pytest.mark.longest
 def test_one_rank_and_four_that_resume_give_the_same_bouncing_ball(serve):
     api = serve()
     alone = watch(api, api.submit("a green ball bounces", **measure.SETTINGS))
@@ -50,6 +53,7 @@ def test_one_rank_and_four_that_resume_give_the_same_bouncing_ball(serve):
     assert np.abs(resumed.centres - alone.centres).max() < 1
 
 
+@pytest.mark.longest
 def test_ten_seconds_stay_in_step(serve):
     api = serve()
     clip = watch(
@@ -65,6 +69,7 @@ def test_a_prompt_about_something_else_still_gives_a_ball(serve):
     assert_bounces(clip, clip.colour)
 
 
+@pytest.mark.longest
 def test_a_live_session_carries_the_ball_on_and_takes_a_new_colour(serve):
     api = serve()
     api.await_ready()

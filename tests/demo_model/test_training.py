@@ -12,11 +12,13 @@ import torch
 import transformer
 import video_vae
 from cluster import BIN, ROOT
-from command import succeed
+from command import backlot, succeed
 from diffusers import ModularPipeline
 from latents import AUDIO_CHANNELS, VIDEO_CHANNELS
 from media import probe
 from torch.nn import functional
+
+pytestmark = pytest.mark.engine
 
 DEMO = ROOT / "ops/models/demo"
 
@@ -74,9 +76,16 @@ def test_the_vae_is_trained_as_it_is_run(pipeline):
     torch.testing.assert_close(drawn[0], wanted.flatten(0, 2), atol=1e-3, rtol=0)
 
 
+@pytest.mark.longest
 def test_the_first_command_makes_the_red_ball_that_diffusers_does(pipeline, tmp_path):
     prompt = "a red ball bounces"
-    succeed(BIN / "backlot", "generate", prompt, "-o", tmp_path / "clip.mp4", "--seed", 3, "--device", "cpu")
+    scratch = tmp_path / "tmp"
+    scratch.mkdir()
+    result = backlot("generate", prompt, "-o", tmp_path / "clip.mp4", "--seed", 3, TMPDIR=str(scratch))
+    assert result.returncode == 0, result.stderr
+    assert "not MiniMax-H3" in result.stderr
+    assert [path for path in scratch.rglob("*") if not path.is_dir()] == []
+    assert probe(tmp_path / "clip.mp4")["video"]["nb_frames"] == "124"
     clip = measure.read((tmp_path / "clip.mp4").read_bytes())
     assert (clip.shows_ball(), clip.colour) == (True, "red")
 
@@ -86,6 +95,7 @@ def test_the_first_command_makes_the_red_ball_that_diffusers_does(pipeline, tmp_
     assert np.abs(centres - clip.centres).max() < 2  # Ours has been through H.264.
 
 
+@pytest.mark.longest
 def test_a_trial_of_the_training_is_seeded_and_gives_a_checkpoint_that_runs(tmp_path):
     def trained(name):
         flags = ["--effort", 0.001, "--no-compile", "--device", "cpu"]

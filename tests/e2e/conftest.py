@@ -17,9 +17,10 @@ def in_memory():
 
 
 @pytest.fixture
-def cluster(tmp_path, in_memory):
+def cluster(request, tmp_path, in_memory):
     """With the null backend. Whatever a test does, the history that it leaves must pass the audit."""
-    cluster = Cluster(tmp_path, ["--backend", "null"], redis_folder=in_memory)
+    lease = 2 if request.node.get_closest_marker("short_leases") else 20
+    cluster = Cluster(tmp_path, ["--backend", "null"], lease, redis_folder=in_memory)
     try:
         yield cluster
         assert cluster.audit(at_rest=False) == []

@@ -70,6 +70,7 @@ def test_jobs_are_found_by_text_and_state_a_page_at_a_time(cluster):
     assert "state must be one of" in backlot("admin", "jobs", "--state", "late", "--url", api.url).stderr
 
 
+@pytest.mark.sanitized
 def test_a_cancelled_job_is_retried_once_as_a_new_job(cluster):
     api = cluster.serve("--no-workers")
     old = api.submit(seed=5)
@@ -99,6 +100,7 @@ def test_a_drained_group_finishes_its_job_and_takes_no_other(api):
     assert api.await_end(waiting)["status"] == "completed"
 
 
+@pytest.mark.sanitized
 def test_a_restart_gives_a_group_new_ranks_at_no_charge_to_its_job(api):
     (group,) = api.await_ready()
     job = api.submit(**SLOW)
@@ -144,7 +146,6 @@ def test_every_process_reports_its_actors_and_a_frozen_one_is_stuck(cluster):
     wait_for(lambda: all(actor["state"] != "stuck" for actor in actors(api)["data"]), "them to answer again")
 
 
-@pytest.mark.slow
 def test_a_courier_that_waits_for_a_slow_receiver_is_not_stuck(cluster):
     api = cluster.serve("--allow-private-urls")
     with Receiver() as receiver:

@@ -113,6 +113,7 @@ def test_a_list_filters_by_status_and_refuses_what_it_would_ignore(cluster, api)
     assert api.http.get("/admin/api/jobs?status=failed").json()["error"]["param"] == "status"
 
 
+@pytest.mark.sanitized
 def test_content_before_during_and_after(cluster, api):
     slow = api.submit("step_ms=200", num_inference_steps=200)
     assert error_of(api.http.get(f"/v1/videos/{slow}/content")) == (404, "video_not_ready")
@@ -131,6 +132,7 @@ def test_content_before_during_and_after(cluster, api):
     assert not (cluster.objects / "jobs" / job).exists()
 
 
+@pytest.mark.sanitized
 def test_every_blocking_form_gives_the_same_video(api):
     video = api.video(api.submit())
     linked = api.http.post("/v1/videos", json=SMALL | {"response_format": "url"}).json()
@@ -157,6 +159,7 @@ def test_a_blocking_request_that_fails_is_not_retried(api):
 
 
 @pytest.mark.parametrize(("headers", "status"), [({}, "failed"), ({"Idempotency-Key": "k"}, "completed")])
+@pytest.mark.sanitized
 def test_a_blocking_caller_who_leaves_cancels_unless_it_can_come_back(api, headers, status):
     request = SMALL | {"prompt": "step_ms=100", "num_inference_steps": 30}
     with pytest.raises(httpx.ReadTimeout):
@@ -203,6 +206,7 @@ def test_a_key_guards_everything_but_health_and_a_job_s_own_link(cluster):
     assert api.http.get(link.partition("?")[0]).status_code == 401
 
 
+@pytest.mark.sanitized
 def test_what_is_not_http_gets_an_answer(api):
     with socket.create_connection(("127.0.0.1", api.http.base_url.port)) as connection:
         connection.sendall(b"hello there\r\n\r\n")

@@ -10,7 +10,6 @@ from command import backlot, run, succeed
 from gpu_table import idle_around
 
 
-@pytest.mark.slow
 @pytest.mark.alone
 def test_it_measures_both_queues_and_both_depths():
     flags = ["--jobs", 5, "--samples", 2, "--depths", 3, 20, "--seconds", 1, "--json"]

@@ -29,17 +29,6 @@ def redis_pid(api):
 
 
 @pytest.mark.engine
-def test_generate_needs_nothing_but_a_prompt(tmp_path):
-    scratch = tmp_path / "tmp"
-    scratch.mkdir()
-    result = backlot("generate", "a red ball bounces", "-o", tmp_path / "clip.mp4", TMPDIR=str(scratch))
-    assert result.returncode == 0, result.stderr
-    assert "not MiniMax-H3" in result.stderr
-    assert probe(tmp_path / "clip.mp4")["video"]["nb_frames"] == "124"
-    assert [path for path in scratch.rglob("*") if not path.is_dir()] == []
-
-
-@pytest.mark.engine
 def test_a_truncated_checkpoint_is_named_and_charges_no_job(cluster, tmp_path):
     model = shutil.copytree(TINY, tmp_path / "model")
     shard = next((model / "transformer").glob("*00002-of*"))

@@ -3,8 +3,6 @@
 import pytest
 from playwright.sync_api import expect
 from receiver import Receiver
-
-pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
 
 MARKUP = '<img src=x onerror="document.title=1"> & <b>bold</b>'

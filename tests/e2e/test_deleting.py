@@ -12,6 +12,8 @@ from command import backlot, run, succeed
 from image_host import IMAGES
 from live import Client
 
+pytestmark = pytest.mark.short_leases
+
 FENCE = "1-1-0123456789abcdef"
 AT_ONCE = ("--retention-hours", "0.0001")
 

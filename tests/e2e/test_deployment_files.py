@@ -11,8 +11,6 @@ import yaml
 from cluster import ROOT
 from command import backlot, run, succeed
 
-pytestmark = pytest.mark.slow
-
 DEPLOY = ROOT / "ops/deploy"
 VENV = Path(sys.executable).parent
 SECRETS = {"MINIO_PASSWORD": "made-up-secret", "BACKLOT_ADMIN_KEY": "made-up-key"}
@@ -73,7 +71,7 @@ def test_the_manifests(tmp_path):
 
 
 def test_every_file_pins_the_same_model_and_image():
-    files = [*filter(Path.is_file, DEPLOY.rglob("*")), ROOT / "docs/qualification.md", ROOT / "docs/deployment.md"]
+    files = [*filter(Path.is_file, DEPLOY.rglob("*")), ROOT / "docs/deployment.md"]
     text = "".join(path.read_text() for path in files)
     assert len(set(re.findall(r"\b[0-9a-f]{40}\b", text))) == 1
     assert set(re.findall(r"(?:backlot:|newTag: )([\d.]+)", text)) == {backlot("--version").stdout.split()[1]}

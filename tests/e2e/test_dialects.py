@@ -174,7 +174,6 @@ def test_minimax_s_routes(cluster):
     assert httpx.get(task["content"]["url"], trust_env=False).content == video
 
 
-@pytest.mark.slow
 def test_many_large_images_at_once_are_decoded_a_few_at_a_time(cluster, tmp_path):
     large = tmp_path / "large.png"
     source = ["-f", "rawvideo", "-pixel_format", "gray", "-video_size", "5760x5760", "-i", "-"]

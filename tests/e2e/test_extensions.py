@@ -15,6 +15,7 @@ def distance(first, second):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.sanitized
 def test_the_sdk_extends_a_video_twice(api, tmp_path):
     client = openai.OpenAI(
         base_url=f"{api.url}/v1", api_key="unused", http_client=openai.DefaultHttpxClient(trust_env=False)
@@ -147,7 +148,6 @@ def test_an_idempotency_key_tells_videos_apart(api):
     assert extend(api, twins[1]).status_code == 422
 
 
-@pytest.mark.slow
 def test_a_video_grows_to_two_minutes_and_no_further(api):
     video = api.submit("silent=1", size="32x32", seconds=15)
     while (reply := extend(api, api.await_end(video)["id"], prompt="silent=1", seconds=15)).is_success:

@@ -8,6 +8,8 @@ import httpx
 import pytest
 from cluster import TINY, wait_for
 
+pytestmark = pytest.mark.short_leases
+
 SLOW = {"prompt": "step_ms=150", "num_inference_steps": 20}
 
 
@@ -41,6 +43,7 @@ def endings(api, job):
     return [(event["type"], event["error"]["code"]) for event in api.history(job) if event["error"]]
 
 
+@pytest.mark.sanitized
 def test_a_killed_worker_s_job_resumes_on_another(cluster, api):
     doomed = cluster.worker()
     job = under_way(api, api.submit(**SLOW))
@@ -79,6 +82,7 @@ def test_the_engine_resumes_to_the_same_frames_on_four_ranks(cluster, api):
     cluster.await_rest()
 
 
+@pytest.mark.sanitized
 def test_sigterm_hands_the_job_back_uncharged(cluster, api):
     leaving = cluster.worker()
     job = under_way(api, api.submit(**SLOW))
@@ -107,6 +111,7 @@ def test_a_drain_keeps_its_deadline(cluster, api):
     assert endings(api, job) == [("handed_back", "worker_stopped")]
 
 
+@pytest.mark.sanitized
 def test_a_draining_api_node_tells_a_blocking_caller_where_its_job_is(cluster, api):
     leaving, replies = cluster.serve("--no-workers"), []
     request = {"prompt": "a", "size": "64x64"}
@@ -121,7 +126,7 @@ def test_a_draining_api_node_tells_a_blocking_caller_where_its_job_is(cluster, a
     assert api.video(job["id"])
 
 
-@pytest.mark.parametrize("script", ["renew", "checkpoint", "publish"])
+@pytest.mark.parametrize("script", ["renew", "record_resume_point", "publish"])
 def test_a_paused_worker_that_wakes_after_its_lease_cannot_publish(cluster, api, proxy, script):
     sleeper = cluster.worker("--redis", proxy.url)
     asleep = proxy.trap(script, delivered=False, action=sleeper.pause)
@@ -151,6 +156,7 @@ def test_a_worker_that_dies_between_upload_and_commit_leaves_no_orphan(cluster, 
     cluster.await_rest()
 
 
+@pytest.mark.sanitized
 def test_a_host_that_is_cut_off_stops_itself_and_its_job_runs_elsewhere(cluster, api, proxy):
     cut_off = cluster.worker("--redis", proxy.url)
     job = under_way(api, api.submit("step_ms=150", num_inference_steps=40))
@@ -175,6 +181,7 @@ def test_an_api_node_that_dies_around_a_submit_makes_one_job(cluster, api, proxy
 
 
 @pytest.mark.parametrize("fault", ["kill", "pause"])
+@pytest.mark.sanitized
 def test_a_standby_scheduler_takes_over_and_running_jobs_carry_on(cluster, api, fault):
     api.await_log("leading")
     standby = cluster.serve("--no-workers")

@@ -85,6 +85,7 @@ def test_the_rows_of_keyframes_count_towards_what_fits(api):
     assert f"needs {97 * 1008 + 1094 + 1008 + 2 + 1008} rows" in reply.json()["error"]["message"]
 
 
+@pytest.mark.sanitized
 def test_the_inputs_route_shows_what_the_model_was_given(api):
     fields = {"prompt": "a", "size": "1280x720", "num_inference_steps": "1"}
     exact = ["ffmpeg", "-v", "error", "-f", "lavfi", "-i", "testsrc2=1280x720", "-frames:v", "1", "-c:v", "png"]

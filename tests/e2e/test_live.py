@@ -25,6 +25,7 @@ def prompts(client):
     return client.all("ltx2_segment_start", "prompt")
 
 
+@pytest.mark.sanitized
 def test_a_preset_plays_waits_for_a_prompt_and_is_stored(cluster, api, client, tmp_path):
     client.start(["a boat", "a gull"])
     opening = [*GREETING, "ltx2_stream_start", "seed_prompts_updated"]
@@ -141,7 +142,7 @@ def test_fragments_leave_while_the_segment_is_being_decoded(api, client):
     api.kill()
 
 
-@pytest.mark.slow
+@pytest.mark.longest
 def test_fifty_segments_stay_in_step_with_no_gap(api, client):
     client.start(["a"], auto_extension_enabled=True, generation_segment_cap=50).until("ltx2_stream_complete")
     content = api.video(client.finish()["id"])
@@ -191,6 +192,7 @@ def test_a_segment_is_the_clip_that_its_predecessors_last_frame_would_start(clus
     client.socket.close()
 
 
+@pytest.mark.sanitized
 def test_an_initial_image_starts_each_stream(api, client):
     url = "data:image/webp;base64," + base64.b64encode((IMAGES / "square.webp").read_bytes()).decode()
     client.start(["a"], initial_image={"data_url": url, "mime_type": "image/webp", "name": "square.webp"})
@@ -218,6 +220,7 @@ def test_a_bad_init_message_is_refused_with_its_cause(client, fields, code, word
     assert words in client.last("error")["message"]
 
 
+@pytest.mark.sanitized
 def test_a_bad_message_costs_the_session_nothing(client):
     client.start().until("prompt_sources_blocked")
     for bad in ["{", "[]", b"\x00", '{"type": 3}', '{"type": "append_prompt"}', "[" * 5000, json.dumps(init_message())]:

@@ -6,6 +6,8 @@ from live import Client
 from media import pictures
 from receiver import Receiver
 
+pytestmark = pytest.mark.short_leases
+
 ENDLESS = {"auto_extension_enabled": True, "generation_segment_cap": 0}
 
 
@@ -73,6 +75,7 @@ def test_a_client_that_goes_stops_the_gpus_and_its_video_is_stored(cluster, leav
     assert client.last("error")["error_code"] == "session_not_found"
 
 
+@pytest.mark.sanitized
 def test_after_a_worker_dies_only_its_segment_is_redone_and_no_byte_comes_twice(cluster):
     api = cluster.serve("--no-workers")
     worker = cluster.worker()
@@ -148,6 +151,7 @@ def test_a_client_can_have_the_project_again_but_only_with_its_token(api):
     client.socket.close()
 
 
+@pytest.mark.sanitized
 def test_another_server_stores_the_video_of_one_that_died(cluster):
     api, other = cluster.serve("--no-workers", "--reconnect-seconds", "0"), cluster.serve()
     Client(api).start(["a", "b"]).until("prompt_sources_blocked")
@@ -168,6 +172,7 @@ def test_a_session_outlives_a_restart_of_redis(cluster, api):
     client.socket.close()
 
 
+@pytest.mark.sanitized
 def test_a_segment_that_keeps_failing_ends_the_session_and_keeps_the_rest(api):
     client = Client(api).start(["a", "nan=1"])
     assert client.until_closed() == 1011

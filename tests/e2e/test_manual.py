@@ -11,7 +11,7 @@ PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 
 
 def test_the_configuration_reference_matches_the_help():
-    succeed(sys.executable, ROOT / "ops/reference.py", "--check", BACKLOT_BUILD=BIN.parent)
+    succeed(sys.executable, ROOT / "ops/dev/reference.py", "--check", BACKLOT_BUILD=BIN.parent)
 
 
 def test_every_command_has_examples_with_flags_that_exist():

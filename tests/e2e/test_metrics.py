@@ -65,7 +65,6 @@ def test_the_manual_lists_every_metric_and_no_file_uses_another(api):
         assert set(re.findall(r"backlot_(\w+?)(?:_bucket|_sum|_count)?\b", file.read_text())) <= served
 
 
-@pytest.mark.slow
 def test_every_alert_is_tested_and_explained():
     succeed("promtool", "check", "config", MONITORING / "prometheus.yaml")
     succeed("promtool", "test", "rules", MONITORING / "alerts.test.yaml")
@@ -74,7 +73,6 @@ def test_every_alert_is_tested_and_explained():
         assert f"`{alert}`" in MANUAL.read_text()
 
 
-@pytest.mark.slow
 def test_the_dashboard_s_queries_are_valid(tmp_path):
     panels = json.loads((MONITORING / "dashboard.json").read_text())["panels"]
     queries = [re.sub(r"\$__\w+", "5m", target["expr"]) for panel in panels for target in panel.get("targets", [])]

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from cluster import is_running, wait_for
 
+pytestmark = pytest.mark.short_leases
+
 SLOW = {"prompt": "step_ms=150 chunk_ms=250", "num_inference_steps": 10}
 
 
@@ -43,6 +45,7 @@ def test_a_killed_rank_takes_its_group_down_and_up_again(cluster, api, rank, sta
     cluster.await_rest()
 
 
+@pytest.mark.sanitized
 def test_a_stopped_rank_is_noticed_by_its_silence(api):
     before, job = rank_pids(api), api.submit(**SLOW)
     api.await_job(job, lambda job: job["step"] > 0)
@@ -86,6 +89,7 @@ def test_nan_is_retried_once_elsewhere_and_restarts_nothing(cluster, place):
 
 
 @pytest.mark.parametrize("stage", ["denoising", "decoding"])
+@pytest.mark.sanitized
 def test_cancel_frees_the_group_without_restarting_it(cluster, api, stage):
     before = rank_pids(api)
     # Either stage would take minutes to finish.
@@ -106,6 +110,7 @@ def test_no_rank_outlives_its_supervisor(api):
     wait_for(lambda: not any(map(is_running, ranks)), "the ranks to exit", 10)
 
 
+@pytest.mark.sanitized
 def test_a_failed_sink_does_not_cost_the_denoising(api):
     job = api.submit("torn=6")
     assert api.await_end(job)["error"]["code"] == "encoder_failed"
@@ -138,7 +143,6 @@ def test_a_host_without_scratch_space_takes_no_work(cluster, api):
     assert api.await_end(job)["attempts"] == 1
 
 
-@pytest.mark.slow
 def test_two_hundred_failed_sinks_leak_nothing(cluster):
     cluster.lease = 1  # It scales the backoff.
     api = cluster.serve("--groups", "2")
@@ -163,7 +167,6 @@ def test_two_hundred_failed_sinks_leak_nothing(cluster):
     cluster.await_rest()
 
 
-@pytest.mark.slow
 @pytest.mark.alone
 def test_thirty_two_sinks_at_once_keep_their_frames_apart(cluster):
     cluster.lease = 10

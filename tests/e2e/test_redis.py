@@ -12,6 +12,8 @@ import openai
 import pytest
 from cluster import RedisServer, free_port, wait_for
 
+pytestmark = pytest.mark.short_leases
+
 SMALL = {"prompt": "a", "size": "64x64", "num_inference_steps": 2}
 
 
@@ -22,7 +24,7 @@ def refusal(cluster, *flags, **environment):
 
 
 @pytest.mark.parametrize(
-    "script", ["submit", "lead", "changes", "grant", "report_group", "renew", "checkpoint", "publish"]
+    "script", ["submit", "lead", "changes", "grant", "report_group", "renew", "record_resume_point", "publish"]
 )
 def test_a_lost_reply_changes_nothing(cluster, proxy, script):
     api = cluster.serve("--redis", proxy.url)

@@ -17,7 +17,7 @@ def test_the_served_schema_is_the_file(api):
     assert api.get("/openapi.json") == yaml.safe_load((ROOT / "api/openapi.yaml").read_text())
 
 
-@pytest.mark.slow
+@pytest.mark.longest
 def test_generated_requests_get_the_replies_that_the_schema_promises(api, tmp_path):
     api.await_ready()
     job = api.await_end(api.submit())["id"]

@@ -6,9 +6,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler
 
+import pytest
 from cluster import wait_for
 from image_host import IMAGES
 from loopback import LoopbackServer
+
+pytestmark = pytest.mark.short_leases
 
 
 def test_a_store_that_refuses_pauses_dispatch_and_costs_no_attempts(cluster):

@@ -4,8 +4,6 @@ import pytest
 from cluster import DEMO
 from media import pictures
 
-pytestmark = pytest.mark.slow
-
 
 def await_video(page, condition):
     page.wait_for_function(f"() => {{ const video = document.querySelector('video'); return {condition}; }}")

@@ -39,6 +39,7 @@ def statuses(webhook):
     return [delivery["status"] for delivery in webhook["deliveries"]]
 
 
+@pytest.mark.sanitized
 def test_both_libraries_verify_an_event_whose_video_can_be_downloaded(cluster, api, receiver):
     job = api.submit("雨", webhook_url=f"{receiver.url}/204")
     (post,) = receiver.received("/204")

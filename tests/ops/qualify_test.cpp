@@ -52,7 +52,7 @@ struct Workbench {
 
 TEST_CASE("a sound clip passes") { CHECK(failures(Workbench{}.saved()).empty()); }
 
-TEST_CASE("MiniMax's own sample passes") {
+TEST_CASE("MiniMax's own sample passes", "[release]") {
   if (const auto sample = test::release_path("samples/t2va.mp4"))
     CHECK(failures(*sample, {{{1344, 768}, 243}}).empty());
 }

@@ -8,6 +8,7 @@
 
 #include "scheduler/base/error.hpp"
 #include "scheduler/base/json.hpp"
+#include "tests/support/skip.hpp"
 
 namespace backlot::test {
 
@@ -18,7 +19,7 @@ fs::path source_path(std::string_view relative) { return fs::path{BACKLOT_SOURCE
 std::optional<fs::path> release_path(std::string_view relative) {
   const char* root = std::getenv("BACKLOT_H3_RELEASE");
   if (root && fs::exists(fs::path{root} / relative)) return fs::path{root} / relative;
-  fmt::print("SKIPPED: this check needs '{}' of MiniMax's release; set BACKLOT_H3_RELEASE\n", relative);
+  note_skip(fmt::format("it needs '{}' of MiniMax's release; set BACKLOT_H3_RELEASE", relative));
   return std::nullopt;
 }
 

@@ -88,7 +88,7 @@ TEST_CASE("sound beyond full scale is clipped") {
   CHECK(test::psnr(clip.sound, DecodedClip{folder / "clip.mp4"}.sound, 1) > 30);
 }
 
-TEST_CASE("the default settings keep 44 dB on real pictures") {
+TEST_CASE("the default settings keep 44 dB on real pictures", "[release]") {
   const auto sample = test::release_path("samples/t2va.mp4");
   if (!sample) return;
   DecodedClip original{*sample};

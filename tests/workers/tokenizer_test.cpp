@@ -42,7 +42,7 @@ TEST_CASE("the small tokenizer gives the reference's ids") {
   check_against(Tokenizer::load(tiny), "tokenizer_tiny.jsonl");
 }
 
-TEST_CASE("the released tokenizer gives the reference's ids") {
+TEST_CASE("the released tokenizer gives the reference's ids", "[release]") {
   if (const auto folder = test::release_path("tokenizer")) check_against(Tokenizer::load(*folder), "tokenizer.jsonl");
 }
 

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "scheduler/base/error.hpp"
-#include "workers/tensor/cuda/nccl.hpp"
+#include "workers/engine/cuda/nccl.hpp"
 
 namespace backlot::tensor {
 namespace {

@@ -5,7 +5,6 @@
 #include <mutex>
 #include <thread>
 
-#include <fmt/core.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,6 +12,7 @@
 
 #include "scheduler/base/error.hpp"
 #include "scheduler/base/json.hpp"
+#include "tests/support/skip.hpp"
 #include "workers/tensor/gpus.hpp"
 
 namespace backlot::test {
@@ -98,8 +98,13 @@ Placement inherited_placement() {
 }
 
 bool have_gpu() {
-  if (gpus.gpus.empty()) fmt::print("SKIPPED: this check needs a GPU, and {}\n", gpus.why_none);
+  if (gpus.gpus.empty()) note_skip("it needs a GPU");
   return !gpus.gpus.empty();
+}
+
+bool have_kernels() {
+  if (!tensor::built_with_cuda()) note_skip("it needs a build with nvcc");
+  return tensor::built_with_cuda() && have_gpu();
 }
 
 }  // namespace backlot::test

@@ -36,5 +36,7 @@ Placement inherited_placement();
 
 /// Whether there is a GPU. If not, this prints that the test is skipped.
 bool have_gpu();
+/// The same, for a GPU and our own kernels.
+bool have_kernels();
 
 }  // namespace backlot::test

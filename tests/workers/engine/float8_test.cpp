@@ -5,14 +5,13 @@
 #include <ATen/ops/randn.h>
 #include <ATen/ops/tensor.h>
 
+#include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
 #include "tests/support/ranks/ranks.hpp"
 #include "workers/engine/kernel_check.hpp"
 #include "workers/engine/layers.hpp"
 #include "workers/tensor/device.hpp"
 #include "workers/tensor/gpus.hpp"
-// After ATen.
-#include "tests/support/catch.hpp"
 
 namespace backlot::test {
 
@@ -44,7 +43,7 @@ TEST_CASE("a product in 8 bits is as good for small rows and outputs as for larg
 }
 
 TEST_CASE("the 8-bit kernels equal their plain forms", "[gpu]") {
-  if (!have_gpu() || !built_with_cuda()) return;
+  if (!have_kernels()) return;
   const std::int64_t before = kernel_launches();
   check_float8_kernels(open_device(0, 1));
   CHECK(kernel_launches() == before + 3);

@@ -2,10 +2,9 @@
 
 #include <ATen/ops/arange.h>
 
+#include "tests/support/catch.hpp"
 #include "tests/support/ranks/ranks.hpp"
 #include "workers/tensor/gpus.hpp"
-// After ATen.
-#include "tests/support/catch.hpp"
 
 namespace backlot::test {
 namespace {
@@ -54,7 +53,7 @@ TEST_CASE("a rank that is alone keeps its own share, and gets noise for the othe
 }
 
 TEST_CASE("NCCL ranks gather, sum and exchange unequal shares", "[gpu]") {
-  if (!have_gpu() || !tensor::built_with_cuda()) return;
+  if (!have_kernels()) return;
   CHECK(on_rank_processes(4, "one NCCL rank of the collectives") == 0);
 }
 

@@ -2,7 +2,7 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/ops/randn.h>
-// After ATen.
+
 #include "tests/support/catch.hpp"
 
 namespace backlot::test {

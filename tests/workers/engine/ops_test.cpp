@@ -4,6 +4,7 @@
 #include <ATen/ops/randn.h>
 #include <ATen/ops/tensor.h>
 
+#include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
 #include "tests/support/ranks/ranks.hpp"
 #include "workers/engine/kernel_check.hpp"
@@ -11,8 +12,6 @@
 #include "workers/tensor/device.hpp"
 #include "workers/tensor/gpus.hpp"
 #include "workers/tensor/sparse.hpp"
-// After ATen.
-#include "tests/support/catch.hpp"
 
 namespace backlot::test {
 namespace {
@@ -32,8 +31,6 @@ private:
   at::Device device_;
   at::Generator generator_ = at::detail::createCPUGenerator(1);
 };
-
-bool have_kernels() { return have_gpu() && built_with_cuda(); }
 
 /// Both forms round once, so they differ only where a value lies at the edge of a rounding step.
 double limit(at::ScalarType type) { return type == at::kFloat ? 1e-6 : type == at::kHalf ? 1e-4 : 5e-4; }

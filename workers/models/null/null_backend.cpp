@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <numbers>
 #include <thread>
 #include <utility>
 
@@ -180,8 +181,7 @@ private:
   static std::vector<float> tone(const ClipSpec& spec) {
     std::vector<float> samples(static_cast<std::size_t>(audio_channels) * spec.latents().audio_samples());
     if (directive(spec, "silent") != 0) return samples;
-    for (std::size_t i = 0; i < samples.size(); ++i)
-      samples[i] = std::abs(static_cast<float>(i % 80) - 40) / 80 - 0.25F;
+    for (std::size_t i = 0; i < samples.size(); ++i) samples[i] = std::cos(std::numbers::pi * (i % 80) / 40) / 4;
     return samples;
   }
 

@@ -1,12 +1,11 @@
 #include <ATen/ops/zeros.h>
 
+#include "tests/support/catch.hpp"
 #include "tests/workers/models/h3/adapters.hpp"
 #include "workers/engine/merge.hpp"
 #include "workers/models/h3/h3.hpp"
 #include "workers/models/h3/machine_info.hpp"
 #include "workers/models/h3/names.hpp"
-// After ATen.
-#include "tests/support/catch.hpp"
 
 namespace backlot::test {
 namespace {

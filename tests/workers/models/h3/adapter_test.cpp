@@ -5,6 +5,7 @@
 #include <ATen/ops/ones.h>
 #include <fmt/core.h>
 
+#include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
 #include "tests/support/ranks/ranks.hpp"
 #include "tests/support/ranks/scoped_variable.hpp"
@@ -15,8 +16,6 @@
 #include "workers/models/h3/model.hpp"
 #include "workers/models/h3/names.hpp"
 #include "workers/models/h3/recipe.hpp"
-// After ATen.
-#include "tests/support/catch.hpp"
 
 namespace backlot::test {
 namespace {

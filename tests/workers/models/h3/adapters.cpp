@@ -3,12 +3,11 @@
 #include <ATen/ops/cat.h>
 #include <fmt/core.h>
 
+#include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
 #include "tests/workers/models/h3/golden.hpp"
 #include "workers/models/h3/h3.hpp"
 #include "workers/text/tokenizer.hpp"
-// After ATen.
-#include "tests/support/catch.hpp"
 
 namespace backlot::test {
 

@@ -10,12 +10,11 @@
 #include <fmt/core.h>
 
 #include "scheduler/base/json.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
 #include "tests/workers/models/h3/tiny.hpp"
 #include "workers/media/image/resize.hpp"
 #include "workers/text/tokenizer.hpp"
-// After ATen.
-#include "tests/support/catch.hpp"
 
 namespace backlot::test {
 namespace {

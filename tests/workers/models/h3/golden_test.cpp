@@ -1,11 +1,10 @@
 #include "tests/workers/models/h3/golden.hpp"
 
+#include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
 #include "tests/support/ranks/ranks.hpp"
 #include "tests/workers/models/h3/tiny.hpp"
 #include "workers/tensor/gpus.hpp"
-// After ATen.
-#include "tests/support/catch.hpp"
 
 namespace backlot::test {
 namespace {
@@ -69,11 +68,11 @@ TEST_CASE("the decoders match the reference on its own latents", "[small]") {
   check_decoders(on_cpu(), "video_float32");
 }
 
-TEST_CASE("the tiled case matches the reference", "[.tiled]") { check_large_case("t2va_tiled"); }
+TEST_CASE("the tiled case matches the reference", "[tiled]") { check_large_case("t2va_tiled"); }
 
-TEST_CASE("the ten-second case matches the reference", "[.long]") { check_large_case("t2va_448x256_10s"); }
+TEST_CASE("the ten-second case matches the reference", "[long]") { check_large_case("t2va_448x256_10s"); }
 
-TEST_CASE("the cases with keyframes match the reference", "[.keyframes]") {
+TEST_CASE("the cases with keyframes match the reference", "[keyframes]") {
   const auto* const name = GENERATE("fl2va_first", "fl2va_last", "fl2va_first_last");
   check_case(name, on_cpu(tiny_model(), "float32"), 1);
   check_case(name, on_cpu(tiny_original(), "float32"), 4);
@@ -97,7 +96,7 @@ TEST_CASE("the decoders match the reference on a GPU", "[gpu]") {
 }
 
 TEST_CASE("every case matches the reference on NCCL ranks that share a GPU", "[gpu]") {
-  if (!have_gpu() || !tensor::built_with_cuda()) return;
+  if (!have_kernels()) return;
   CHECK(on_rank_processes(GENERATE(2, 4), "one NCCL rank of the golden cases") == 0);
 }
 

@@ -2,13 +2,12 @@
 #include <ATen/DeviceAccelerator.h>
 #include <ATen/ops/randint.h>
 
+#include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
 #include "tests/support/ranks/ranks.hpp"
 #include "workers/models/h3/keyframe_encoder.hpp"
 #include "workers/models/h3/sources.hpp"
 #include "workers/models/h3/vision_tower.hpp"
-// After ATen.
-#include "tests/support/catch.hpp"
 
 // The small checkpoint's heads and channels are too few to reach the GPU kernels that the release's sizes use.
 namespace backlot::test {

@@ -6,6 +6,7 @@
 #include <ATen/ops/tensor.h>
 
 #include "scheduler/base/json.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
 #include "tests/support/ranks/ranks.hpp"
 #include "tests/workers/models/h3/edited_model.hpp"
@@ -13,8 +14,6 @@
 #include "tests/workers/models/h3/recorder.hpp"
 #include "tests/workers/models/h3/tiny.hpp"
 #include "workers/models/h3/h3.hpp"
-// After ATen.
-#include "tests/support/catch.hpp"
 
 namespace backlot::test {
 namespace {
@@ -215,7 +214,7 @@ TEST_CASE("in fp8, a group gives what one rank gives, dense or sparse") {
   CHECK(distance(of_group, velocity({})) < 0.1);
 }
 
-TEST_CASE("the loader asks for just the tensors that the release has") {
+TEST_CASE("the loader asks for just the tensors that the release has", "[release]") {
   const auto table = release_path("tensors.tsv");
   if (!table) return;
   const TempDir folder;

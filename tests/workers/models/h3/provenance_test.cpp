@@ -1,11 +1,10 @@
+#include "tests/support/catch.hpp"
 #include "tests/support/ranks/ranks.hpp"
 #include "tests/support/ranks/scoped_variable.hpp"
 #include "tests/workers/models/h3/adapters.hpp"
 #include "tests/workers/models/h3/edited_model.hpp"
 #include "workers/engine/safetensors.hpp"
 #include "workers/models/h3/h3.hpp"
-// After ATen.
-#include "tests/support/catch.hpp"
 
 namespace backlot::test {
 namespace {

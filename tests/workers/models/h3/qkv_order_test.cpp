@@ -1,7 +1,6 @@
+#include "tests/support/catch.hpp"
 #include "tests/workers/models/h3/adapters.hpp"
 #include "tests/workers/models/h3/edited_model.hpp"
-// After ATen.
-#include "tests/support/catch.hpp"
 
 namespace backlot::test {
 namespace {

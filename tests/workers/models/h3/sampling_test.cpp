@@ -1,8 +1,7 @@
+#include "tests/support/catch.hpp"
 #include "tests/workers/models/h3/adapters.hpp"
 #include "tests/workers/models/h3/edited_model.hpp"
 #include "workers/models/h3/machine_info.hpp"
-// After ATen.
-#include "tests/support/catch.hpp"
 
 namespace backlot::test {
 namespace {

@@ -5,14 +5,13 @@
 #include <ATen/ops/randn.h>
 #include <fmt/core.h>
 
+#include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
 #include "tests/support/ranks/ranks.hpp"
 #include "tests/workers/models/h3/adapters.hpp"
 #include "workers/engine/merge.hpp"
 #include "workers/models/h3/model.hpp"
 #include "workers/models/h3/names.hpp"
-// After ATen.
-#include "tests/support/catch.hpp"
 
 namespace backlot::test {
 namespace {

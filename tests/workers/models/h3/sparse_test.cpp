@@ -4,14 +4,13 @@
 #include <ATen/ops/randn.h>
 #include <ATen/ops/tensor.h>
 
+#include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
 #include "tests/support/ranks/ranks.hpp"
 #include "tests/workers/models/h3/golden.hpp"
 #include "tests/workers/models/h3/tiny.hpp"
 #include "workers/models/h3/names.hpp"
 #include "workers/tensor/gpus.hpp"
-// After ATen.
-#include "tests/support/catch.hpp"
 
 namespace backlot::test {
 namespace {
@@ -182,7 +181,7 @@ TEST_CASE("the sparse DiT matches the reference on a GPU", "[gpu]") {
 }
 
 TEST_CASE("the sparse DiT matches the reference on NCCL ranks that share a GPU", "[gpu]") {
-  if (!have_gpu() || !tensor::built_with_cuda()) return;
+  if (!have_kernels()) return;
   CHECK(on_rank_processes(GENERATE(2, 4), "one NCCL rank of the sparse DiT") == 0);
 }
 

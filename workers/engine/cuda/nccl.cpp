@@ -1,4 +1,4 @@
-#include "workers/tensor/cuda/nccl.hpp"
+#include "workers/engine/cuda/nccl.hpp"
 
 #include <bit>
 #include <cstdlib>

@@ -1,0 +1,98 @@
+"""Which checks bear on which paths, for `ops/test PATH...`."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+ENGINE = "workers/engine workers/models/h3"
+
+# For a path: the folders of tests/ whose suites to run, and the files tests/e2e/test_NAME.py.
+# The longest path that fits applies, and a folder has the rows below it too.
+CHECKS = {
+    "scheduler/base": ("scheduler storage api/request", "api"),
+    "scheduler/job": ("scheduler storage api/request", "api records releases families"),
+    "scheduler/models": ("scheduler api/request workers/contract", "families profiles"),
+    "scheduler/policy": ("scheduler simulation", "scheduling profiles"),
+    "storage/redis": ("storage simulation", "redis records admin"),
+    "storage/jobs": ("storage simulation", "redis records deleting"),
+    "storage/objects": ("storage", "s3 store_faults deleting"),
+    "workers/contract": ("workers workers/contract", "families"),
+    "workers/group": ("workers", "ranks"),
+    "workers/rank": ("workers workers/contract", "ranks families"),
+    "workers/media": ("workers", "sound extensions keyframes photos"),
+    "workers/text": ("workers", ""),
+    "workers/tensor": (ENGINE, "clients"),
+    "workers/engine": (ENGINE, "clients"),
+    "workers/models/h3": ("workers/contract workers/models/h3", "clients adapters"),
+    "workers/models/null": ("workers/contract", "families"),
+    "actors/runtime": ("actors", "admin api"),
+    "actors/control": ("simulation", "scheduling deleting"),
+    "actors/worker": ("actors simulation", "failover store_faults"),
+    "actors/workflow": ("actors", "extensions live_faults"),
+    "api": ("api", "api access"),
+    "api/openapi.yaml": ("", "schema"),
+    "api/access": ("api", "access keys"),
+    "api/admin": ("", "admin"),
+    "api/http": ("api", "api"),
+    "api/ingest": ("api/request", "keyframes photos"),
+    "api/live": ("", "live live_fields live_rewriter"),
+    "api/metrics": ("", "metrics"),
+    "api/outbound": ("api", "keyframes"),
+    "api/pages": ("", "console first_minutes"),
+    "api/pages/studio.html": ("", "studio"),
+    "api/request": ("api/request", "dialects"),
+    "api/videos": ("", "api repeats extensions"),
+    "api/webhooks": ("api", "webhooks"),
+    "ops/backlot/cli": ("", "commands manual"),
+    "ops/backlot/client": ("ops", "admin commands"),
+    "ops/backlot/doctor": ("", "doctor"),
+    "ops/backlot/service": ("actors", "commands profiles weights"),
+    "ops/bench": ("", "bench chaos cluster"),
+    "ops/deploy": ("", "deployment_files launchers metrics"),
+    "ops/dev": ("", "dev_tools"),
+    "ops/pull-model": ("", "pull_model"),
+    "docs": ("", "manual"),
+    "README.md": ("", "manual"),
+}
+
+
+@dataclass
+class Selection:
+    suites: set[str] = field(default_factory=set)
+    test_files: set[str] = field(default_factory=set)
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder + "/")
+
+
+def checks_for(path: str) -> Selection | None:
+    """Nothing for a path that may bear on anything, such as a build file. `path` is relative to the root."""
+    file = Path(path)
+    if is_within(path, "tests"):
+        folder = file if (ROOT / file).is_dir() else file.parent
+        if file.match("test_*.py") or folder.name in ("e2e", "demo_model"):
+            return Selection(test_files={path if file.match("test_*.py") else str(folder)})
+        return Selection({str(folder.relative_to("tests"))}) if any((ROOT / folder).glob("*_test.cpp")) else None
+    if is_within(path, "ops/demo-model") or is_within(path, "ops/models/demo"):
+        return Selection(test_files={"tests/demo_model"})
+
+    above = sorted((row for row in CHECKS if is_within(path, row)), key=len)[-1:]
+    rows = [CHECKS[row] for row in CHECKS if row in above or is_within(row, path)]
+    if not rows or file.name == "CMakeLists.txt" or file.suffix == ".cmake":
+        return None
+    return Selection(
+        {suite for suites, _ in rows for suite in suites.split()},
+        {f"tests/e2e/test_{name}.py" for _, names in rows for name in names.split()},
+    )
+
+
+def select(paths: list[str]) -> Selection | None:
+    """Nothing means everything."""
+    found = [selection for selection in map(checks_for, paths) if selection]
+    if not paths or len(found) < len(paths):
+        return None
+    return Selection(
+        {suite for each in found for suite in each.suites}, {file for each in found for file in each.test_files}
+    )
