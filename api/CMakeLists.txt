@@ -4,7 +4,7 @@ backlot_embed(home pages/home.html)
 backlot_embed(console pages/console/*)
 
 backlot_library(http http USES backlot::base PRIVATE Boost::headers Threads::Threads)
-backlot_library(request request USES backlot::models PRIVATE PkgConfig::utf8proc)
+backlot_library(request request USES backlot::models)
 backlot_library(api . access admin ingest live metrics outbound pages videos webhooks
   USES backlot::actors backlot::http backlot::request backlot::text
   PRIVATE CURL::libcurl PkgConfig::yaml)

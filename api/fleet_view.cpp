@@ -4,16 +4,17 @@
 
 #include <fmt/core.h>
 
-#include "workers/contract/keyframes.hpp"
-
 namespace backlot {
 
 void FleetView::update(const Overview& overview) {
   std::map<std::string, GroupReport> roomiest;
+  std::map<std::string, int> least_room;
   for (const Group& group : overview.groups) {
     if (!group.alive(overview.now) || !group.report.model || !group.expected_weights.empty()) continue;
     GroupReport& best = roomiest[group.report.profile];
     if (!best.model || best.model->max_rows < group.report.model->max_rows) best = group.report;
+    int& least = least_room.try_emplace(group.report.profile, group.report.model->max_rows).first->second;
+    least = std::min(least, group.report.model->max_rows);
   }
   const std::lock_guard lock{mutex_};
   // A group that has turned to another profile will load the same model when it turns back.
@@ -22,6 +23,7 @@ void FleetView::update(const Overview& overview) {
     if (group.alive(overview.now)) std::ranges::copy_if(roomiest_, std::inserter(roomiest, roomiest.end()), seen_here);
   }
   roomiest_ = std::move(roomiest);
+  least_room_ = std::move(least_room);
 }
 
 void FleetView::update(Forecast forecast) {
@@ -52,9 +54,7 @@ std::optional<Capabilities> FleetView::model(const std::string& profile) const {
 
 std::vector<ModelProfile> FleetView::refine(std::vector<ModelProfile> profiles) const {
   for (ModelProfile& profile : profiles) {
-    const auto loaded = model(profile.name);
-    if (loaded) profile = profile.refined_by(*loaded);
-    if (loaded && loaded->defaults) profile.prefer(*loaded->defaults);
+    if (const auto loaded = model(profile.name)) profile = profile.refined_by(*loaded);
   }
   return profiles;
 }
@@ -62,35 +62,43 @@ std::vector<ModelProfile> FleetView::refine(std::vector<ModelProfile> profiles) 
 std::shared_ptr<const Tokenizer> FleetView::tokenizer(const std::string& prefix) {
   if (const std::lock_guard lock{mutex_}; tokenizers_.contains(prefix)) return tokenizers_[prefix];
   const auto loaded =
-      std::make_shared<const Tokenizer>(objects_.get(prefix + "vocab.json"), objects_.get(prefix + "merges.txt"),
-                                        objects_.get(prefix + "tokenizer_config.json"));
+      std::make_shared<const Tokenizer>(Tokenizer::read([&](const char* file) { return objects_.get(prefix + file); }));
   const std::lock_guard lock{mutex_};
   return tokenizers_[prefix] = loaded;
 }
 
-void FleetView::check_fits(const JobRequest& request) {
+Work FleetView::work_of(const JobRequest& request) {
+  const ModelFamily& family = family_named(request.family);
+  const std::vector<std::string> texts = family.texts(request.spec);
+  Work work = family.work(request.spec);
+  // A token is at least a byte, so the tokenizer is loaded only for a request that is near some group's limit.
+  for (const std::string& text : texts) work.prompt_rows += static_cast<int>(text.size());
   const auto group = roomiest(request.profile);
-  if (!group) return;
-  const ClipSpec& spec = request.spec;
-  const std::int64_t media_rows = spec.latents().media_rows() + keyframe_rows(spec);
-  const std::int64_t room = group->model->max_rows - media_rows;
-  std::vector<std::string> texts{spec.prompt};
-  std::int64_t bytes = std::ssize(spec.prompt);
-  for (std::size_t index = 0; index < spec.keyframes.size(); ++index) {
-    bytes += std::ssize(texts.emplace_back(keyframe_label(index)));
-  }
+  if (!group || work.rows >= group->model->max_rows || work.fits(least_room(*group))) return work;
 
-  // A token is at least a byte, so the tokenizer is loaded only for a request that is near the limit.
-  std::int64_t tokens = 0;
-  if (room > 0 && room < bytes && !group->tokenizer.empty()) {
-    for (const std::string& text : texts) tokens += std::ssize(tokenizer(group->tokenizer)->encode(text));
-  }
-  if (room > 0 && tokens <= room) return;
-  throw Failure{Blame::request, "too_large",
+  work.prompt_rows = 0;
+  if (group->tokenizer.empty()) return work;
+  for (const std::string& text : texts)
+    work.prompt_rows += static_cast<int>(tokenizer(group->tokenizer)->encode(text).size());
+  return work;
+}
+
+int FleetView::least_room(const GroupReport& roomiest) const {
+  const std::lock_guard lock{mutex_};
+  const auto found = least_room_.find(roomiest.profile);
+  return found == least_room_.end() ? roomiest.model->max_rows : found->second;
+}
+
+Work FleetView::admit(const JobRequest& request) {
+  const Work work = work_of(request);
+  const std::optional<Capabilities> loaded = model(request.profile);
+  if (!loaded || work.fits(loaded->max_rows)) return work;
+  const bool prompt_decides = work.rows < loaded->max_rows;
+  throw Failure{Blame::request, errc::too_large,
                 fmt::format("This clip needs {} rows, and the workers have memory for {}. Ask for a smaller size, "
                             "fewer seconds or a shorter prompt.",
-                            media_rows + tokens, group->model->max_rows),
-                room > 0 ? "prompt" : "size"};
+                            work.rows + (prompt_decides ? work.prompt_rows : 0), loaded->max_rows),
+                prompt_decides ? "prompt" : "size"};
 }
 
 }  // namespace backlot

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/models/profile.hpp"
+#include "scheduler/models/family.hpp"
 #include "storage/jobs/job_store.hpp"
 #include "storage/objects/object_store.hpp"
 #include "workers/text/tokenizer.hpp"
@@ -29,20 +29,25 @@ public:
   /// Of the roomiest group that serves the profile, if any has been seen to load it.
   std::optional<Capabilities> model(const std::string& profile) const;
 
-  /// The profiles, with the defaults and shifts of the models that workers have loaded for them.
+  /// The profiles, with the defaults of the models that workers have loaded for them.
   std::vector<ModelProfile> refine(std::vector<ModelProfile> profiles) const;
 
-  /// Throws a Failure for a clip that no group has room for. May block.
-  void check_fits(const JobRequest& request);
+  /// All that the clip takes. It may block, to fetch a tokenizer.
+  Work work_of(const JobRequest& request);
+
+  /// The same, but it throws a Failure for a clip that no group has room for.
+  Work admit(const JobRequest& request);
 
 private:
   std::optional<GroupReport> roomiest(const std::string& profile) const;
+  int least_room(const GroupReport& roomiest) const;
   std::shared_ptr<const Tokenizer> tokenizer(const std::string& prefix);
 
   ObjectStore& objects_;
   mutable std::mutex mutex_;
   Forecast forecast_;
   std::map<std::string, GroupReport> roomiest_;
+  std::map<std::string, int> least_room_;  ///< By profile, in rows.
   std::map<std::string, std::shared_ptr<const Tokenizer>> tokenizers_;
 };
 

@@ -364,7 +364,7 @@ components:
       properties:
         prompt: {type: string, minLength: 1, description: Up to 64 KiB of UTF-8. It is used unchanged.}
         model: {type: string, examples: [MiniMaxAI/MiniMax-H3]}
-        size: {type: string, pattern: "^[0-9]+x[0-9]+$", examples: [1280x720], description: "Even sides, within 1:4 to 4:1."}
+        size: {type: string, pattern: "^[0-9]+x[0-9]+$", examples: [1280x720], description: Even sides.}
         width: {$ref: "#/components/schemas/Side"}
         height: {$ref: "#/components/schemas/Side"}
         aspect_ratio: {$ref: "#/components/schemas/Ratio"}
@@ -372,12 +372,10 @@ components:
         duration: {$ref: "#/components/schemas/Seconds"}
         duration_seconds: {$ref: "#/components/schemas/Seconds"}
         resolution: {$ref: "#/components/schemas/Resolution"}
-        num_frames: {type: integer, minimum: 96, maximum: 362, description: Rounded up to 17n + 5.}
-        fps: {const: 24}
+        num_frames: {$ref: "#/components/schemas/Frames"}
+        fps: {$ref: "#/components/schemas/Fps"}
         num_inference_steps: {type: integer, minimum: 1, maximum: 200, description: Transformer runs.}
         seed: {type: integer, minimum: -1, maximum: 18446744073709551615, description: "Absent or -1: the server picks one."}
-        flow_shift: {type: number, exclusiveMinimum: 0}
-        audio_flow_shift: {type: number, exclusiveMinimum: 0}
         task: {enum: [t2va, fl2va], description: It must agree with the images.}
         first_frame: {$ref: "#/components/schemas/Image"}
         last_frame: {$ref: "#/components/schemas/Image"}
@@ -400,7 +398,7 @@ components:
         target:
           type: object
           properties:
-            short_edge: {type: integer, minimum: 32, examples: [768]}
+            short_edge: {type: integer, examples: [768]}
             aspect_ratio: {$ref: "#/components/schemas/Ratio"}
             duration_seconds: {$ref: "#/components/schemas/Seconds"}
         nvext: {$ref: "#/components/schemas/Wrapper"}
@@ -449,10 +447,13 @@ components:
         ratio: {$ref: "#/components/schemas/Ratio"}
         duration: {$ref: "#/components/schemas/Seconds"}
 
-    Side: {type: integer, minimum: 32, multipleOf: 2}
+    # The server adds the limits of its models to these four, and their parameters to Submission and Video.
+    Side: {type: integer, multipleOf: 2}
+    Seconds: {type: number}
+    Frames: {type: integer}
+    Fps: {type: integer}
     Ratio: {type: string, pattern: "^(auto|adaptive|[0-9.]+:[0-9.]+)$", examples: ["16:9"]}
     Resolution: {type: string, pattern: "^[0-9]+[pP]$", examples: [768P], description: "The short edge, within the model's area."}
-    Seconds: {type: number, minimum: 4, maximum: 15.1, description: Rounded up to 17n + 5 frames.}
     Priority: {enum: [low, normal, high]}
     Metadata: {type: object, maxProperties: 16, additionalProperties: {type: string}}
     Wrapper: {type: object, description: "Its members count as top-level fields, and win over those."}
@@ -467,13 +468,14 @@ components:
     Video:
       type: object
       required: [id, object, model, status, progress, created_at, created, completed_at, expires_at, prompt, seconds,
-                 size, remixed_from_video_id, error, task, seed, fps, num_frames, num_inference_steps, flow_shift,
-                 audio_flow_shift, warnings, priority, metadata, stage, step, attempts, queue_position, eta_seconds,
+                 size, remixed_from_video_id, error, task, seed, fps, num_frames, num_inference_steps,
+                 warnings, priority, metadata, stage, step, attempts, queue_position, eta_seconds,
                  synthetic, provenance]
       properties:
         id: {type: string}
         object: {const: video}
         model: {type: string}
+        family: {type: string, description: The kind of model that the name means. Its parameters are fields too.}
         status: {enum: [queued, in_progress, completed, failed]}
         progress: {type: integer, minimum: 0, maximum: 100}
         created_at: {type: integer, description: Unix seconds.}
@@ -491,11 +493,9 @@ components:
           properties: {code: {type: string}, message: {type: string}}
         task: {enum: [t2va, fl2va]}
         seed: {type: integer, minimum: 0, maximum: 18446744073709551615}
-        fps: {const: 24}
+        fps: {type: integer}
         num_frames: {type: integer}
         num_inference_steps: {type: integer}
-        flow_shift: {type: number}
-        audio_flow_shift: {type: number}
         warnings: {$ref: "#/components/schemas/Warnings"}
         priority: {$ref: "#/components/schemas/Priority"}
         metadata: {$ref: "#/components/schemas/Metadata"}
@@ -517,8 +517,8 @@ components:
               output_format: {const: mp4}
               url: {type: string, description: "It needs no key, and works for seven days from this reading."}
               b64_json: {type: string, contentEncoding: base64}
-              fps: {const: 24}
-              audio_sample_rate: {const: 32000}
+              fps: {type: integer}
+              audio_sample_rate: {type: integer}
 
     Provenance:
       type: [object, "null"]

@@ -3,10 +3,14 @@
 #include <fmt/format.h>
 
 #include "actors/runtime/log.hpp"
+#include "api/access/routes.hpp"
 #include "api/admin/routes.hpp"
+#include "api/live/routes.hpp"
+#include "api/pages/routes.hpp"
 #include "api/public_error.hpp"
 #include "api/request/form.hpp"
 #include "api/request/text.hpp"
+#include "api/webhooks/routes.hpp"
 
 namespace backlot {
 namespace {
@@ -66,7 +70,7 @@ constexpr Route routes[] = {
     {"POST", "/admin/api/groups/{id}/unquarantine", Access::admin, change_group},
     {"POST", "/admin/api/groups/{id}/roll-out", Access::admin, change_group},
     {"GET", "/admin/api/actors", Access::admin, show_actors, ""},
-    {"GET", "/admin/api/audit", Access::admin, show_trail, "limit after"},
+    {"GET", "/admin/api/audit", Access::admin, show_audit_log, "limit after"},
     {"GET", "/admin/api/keys", Access::admin, list_keys, ""},
     {"POST", "/admin/api/keys", Access::admin, create_key},
     {"POST", "/admin/api/keys/{id}/revoke", Access::admin, revoke_key},
@@ -84,7 +88,7 @@ struct Placeholders {
 
 /// What stands for {id} and {n}, if the path fits the pattern.
 std::optional<Placeholders> match(std::string_view pattern, std::string_view path) {
-  const bool id_has_slashes = pattern.starts_with("/v1/models");  // As in MiniMaxAI/MiniMax-H3.
+  const bool id_has_slashes = pattern.starts_with("/v1/models");  // As in a hub id.
   Placeholders found;
   while (!pattern.empty() && !path.empty()) {
     const std::string_view wanted = request::take_before(pattern, '/');
@@ -107,25 +111,28 @@ void check_parameters(const http::Request& request, std::string_view allowed) {
     const std::string shown = request::excerpt(name);
     if (std::ranges::count(known, name) == 0) {
       const std::string takes = known.empty() ? "none" : fmt::format("{}", fmt::join(known, ", "));
-      throw Failure{Blame::request, "unsupported_parameter",
+      throw Failure{Blame::request, errc::unsupported_parameter,
                     fmt::format("This list has no query parameter '{}'. It takes {}.", shown, takes), shown};
     }
     if (!seen.insert(name).second) {
-      throw Failure{Blame::request, "invalid_value", fmt::format("Give {} only once.", name), name};
+      throw Failure{Blame::request, errc::invalid_value, fmt::format("Give {} only once.", name), name};
     }
   }
 }
 
 int status_of(const Error& error) {
-  static const std::map<std::string, int> statuses{{"invalid_api_key", 401},        {"admin_key_required", 403},
-                                                   {"origin_not_allowed", 403},     {"priority_not_allowed", 403},
-                                                   {"quota_exceeded", 429},         {"not_found", 404},
-                                                   {"model_not_found", 404},        {"video_not_ready", 404},
-                                                   {"video_expired", 410},          {"video_failed", 422},
-                                                   {"idempotency_key_reused", 422}, {"queue_full", 429},
-                                                   {"object_missing", 500},         {"wrong_state", 409},
-                                                   {"link_expired", 403},           {"input_removed", 410}};
-  if (const auto found = statuses.find(error.code); found != statuses.end()) return found->second;
+  static constexpr std::pair<ErrorCode, int> statuses[]{
+      {errc::invalid_api_key, 401},        {errc::admin_key_required, 403},
+      {errc::origin_not_allowed, 403},     {errc::priority_not_allowed, 403},
+      {errc::quota_exceeded, 429},         {errc::not_found, 404},
+      {errc::model_not_found, 404},        {errc::video_not_ready, 404},
+      {errc::video_expired, 410},          {errc::video_failed, 422},
+      {errc::idempotency_key_reused, 422}, {errc::queue_full, 429},
+      {errc::object_missing, 500},         {errc::wrong_state, 409},
+      {errc::link_expired, 403},           {errc::input_removed, 410}};
+  for (const auto& [code, status] : statuses) {
+    if (code == error.code) return status;
+  }
   if (error.blame == Blame::request) return 400;
   return error.blame == Blame::dependency ? 503 : 500;
 }
@@ -134,7 +141,7 @@ Answer enter(ApiContext& api, const http::Request& request, const Route& route, 
   const ApiKey key = api.gate.admit(request, route.access);
   if (const auto wait = api.gate.throttle(key, std::chrono::steady_clock::now())) {
     const std::string message = fmt::format("This key may make {} requests a minute.", key.requests_per_minute);
-    return http::error_response(429, {Blame::request, "rate_limited", message}, *wait);
+    return http::error_response(429, {Blame::request, errc::rate_limited, message}, *wait);
   }
   if (route.parameters) check_parameters(request, *route.parameters);
   return route.handler({api, request, key, key.tenant, std::string{found.id}, std::string{found.item}});
@@ -160,11 +167,11 @@ Answer dispatch(ApiContext& api, const http::Request& request) {
     const char* const advice = path.starts_with("/admin")
                                    ? "Operators' routes are like /admin/api/queue; --url takes no path."
                                    : "Videos are made by POST /v1/videos.";
-    throw Failure{Blame::request, "not_found", fmt::format("There is no route {}. {}", path, advice)};
+    throw Failure{Blame::request, errc::not_found, fmt::format("There is no route {}. {}", path, advice)};
   }
   const std::string methods = fmt::format("{}", fmt::join(allowed, ", "));
   http::Response response =
-      http::error_response(405, {Blame::request, "method_not_allowed", fmt::format("{} takes {}.", path, methods)});
+      http::error_response(405, {Blame::request, errc::method_not_allowed, fmt::format("{} takes {}.", path, methods)});
   response.headers.emplace_back("Allow", methods);
   return response;
 }
@@ -191,7 +198,7 @@ Answer guarded(const ApiContext& api, const http::Request& request, const std::f
     return work();
   } catch (...) {
     const Error error = current_error();
-    if (status_of(error) == 500 || error.code.starts_with("store_")) {
+    if (status_of(error) == 500 || is_object_store_fault(error.code)) {
       logging::error("{} {}: {}", request.method, request.path, error.message);
     }
     return failure_response(api.gate.is_operator(request) ? error : public_error(error));

@@ -1,3 +1,4 @@
+backlot_embed(library redis/library/*.lua)
 backlot_embed(scripts redis/scripts/*.lua)
 
 backlot_library(storage redis jobs objects objects/s3

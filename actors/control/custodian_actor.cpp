@@ -26,7 +26,7 @@ private:
       outage_.note(std::nullopt);
     } catch (const Failure& failure) {
       if (custody_ == Custody::held) custody_ = Custody::unsettled;
-      if (failure.error().code == "store_mismatch") {
+      if (failure.error().code == errc::store_mismatch) {
         logging::error("{}", failure.what());
         return quit();
       }

@@ -97,7 +97,7 @@ private:
         if (job ? job->status.ended() : old) remove_objects(objects_, holding.temporaries, "no attempt needs it");
         if (!job && abandoned) remove_objects(objects_, holding.inputs, "no job came of it");
       } catch (const Failure& failure) {
-        if (failure.error().code.starts_with("redis_")) throw;
+        if (is_redis_fault(failure.error().code)) throw;
         logging::warning("{}: cannot be tidied: {}", id, failure.what());
       }
     }

@@ -29,7 +29,7 @@ bool is_probe(caf::mailbox_element& message) { return message.content().match_el
 
 }  // namespace
 
-Error overdue_error() { return {Blame::dependency, "overloaded", "Redis or the object store is not keeping up"}; }
+Error overdue_error() { return {Blame::dependency, errc::overloaded, "Redis or the object store is not keeping up"}; }
 
 Actor::Actor(caf::actor_config& config, const char* role)
     : caf::event_based_actor{config},

@@ -4,8 +4,8 @@
 
 namespace backlot {
 
-/// Sees one attempt at a job through: keeps its lease, feeds its sink, saves its resume points, and records how it
-/// ended. It quits once Redis has that record. `leased_at` is a time no later than the lease's start.
+/// Runs an Attempt (attempt.hpp) and its sink. It quits once Redis has the attempt's end.
+/// `leased_at` is a time no later than the lease's start.
 caf::actor spawn_attempt(caf::actor_system& system, const Worker& worker, const Job& job, const caf::actor& group,
                          Clock::time_point leased_at);
 

@@ -14,6 +14,7 @@ struct ProfileLaunch {
   std::string profile;
   std::string tokenizer;  ///< The prefix of its files in the object store.
   RankGroupOptions ranks;
+  Features features;
 };
 
 /// The profiles that a group can load, and which of them it is on. One that fails to load is left alone for a time that

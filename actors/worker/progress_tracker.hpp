@@ -4,7 +4,7 @@
 #include <chrono>
 #include <utility>
 
-#include "scheduler/job/cost.hpp"
+#include "scheduler/job/work.hpp"
 
 namespace backlot {
 

@@ -1,5 +1,3 @@
-#include "actors/worker/segment_sink.hpp"
-
 #include "actors/runtime/log.hpp"
 #include "actors/worker/sink.hpp"
 #include "storage/jobs/session_store.hpp"
@@ -8,6 +6,7 @@
 namespace backlot {
 namespace {
 
+/// Encodes a clip as a segment, and sends each piece to its live session as soon as it exists.
 class SegmentSink : public Sink {
 public:
   SegmentSink(caf::actor_config& config, const Worker& worker, const Job& job, caf::actor owner)
@@ -16,14 +15,13 @@ public:
         sessions_{worker.store->scripts()},
         crf_{worker.settings.encoder.crf},
         lease_{job.status.lease()},
-        spec_{job.request.spec},
-        segment_{job.request.segment.value()} {}
+        shape_{SegmentShape::of(job.request)},
+        session_{job.request.delivery.session} {}
 
 private:
   caf::message_handler start() override {
     guarded([this] {
-      encoder_.emplace(SegmentShape{spec_.size, spec_.frames, segment_.continued ? 1 : 0, segment_.first_frame}, crf_,
-                       tags(), [this](std::string_view piece) { relay(piece); });
+      encoder_.emplace(shape_, live_settings(crf_), tags(), [this](std::string_view piece) { relay(piece); });
     });
     return {[this](const rank::Audio& audio) { guarded([&] { encode_sound(audio.samples.as<float>()); }); },
             [this](const rank::LastFrame& last) { last_frame_ = last.pixels; },
@@ -39,9 +37,9 @@ private:
     encoder_.value().add_frames(pixels);
     tell(owner(), rank::ChunkEncoded{});
     if (!encoder_->complete()) return;
-    if (!last_frame_) throw Failure{Blame::group, "engine_failed", "the model did not give its last frame"};
+    if (!last_frame_) throw Failure{Blame::group, errc::engine_failed, "the model did not give its last frame"};
     upload([this] {
-      const std::string frame_key = fmt::format("{}{}-{}.rgb", job_prefix(segment_.session), lease_.job, lease_.fence);
+      const std::string frame_key = fmt::format("{}{}-{}.rgb", job_prefix(session_), lease_.job, lease_.fence);
       return SinkStored{objects_.put(attempt_key(lease_, "video.mp4"), encoder_->file()),
                         objects_.put(frame_key, last_frame_.text())};
     });
@@ -50,7 +48,7 @@ private:
   /// After a piece is lost the rest are of no use, and the session reads them from the stored segment.
   void relay(std::string_view piece) {
     try {
-      if (relaying_) sessions_.relay(segment_.session, {lease_.job, pieces_++, piece});
+      if (relaying_) sessions_.relay(session_, {lease_.job, pieces_++, piece});
     } catch (const Failure& failure) {
       relaying_ = false;
       logging::warning("{}: it will not be streamed until it is stored: {}", lease_.job, failure.what());
@@ -67,8 +65,8 @@ private:
   SessionStore sessions_;
   int crf_;
   Lease lease_;
-  ClipSpec spec_;
-  Segment segment_;
+  SegmentShape shape_;
+  std::string session_;
   std::optional<FragmentEncoder> encoder_;
   Blob last_frame_;
   int pieces_ = 0;

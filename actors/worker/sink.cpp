@@ -13,9 +13,11 @@ using namespace std::chrono_literals;
 
 namespace {
 
-Tags tags_of(const std::optional<Capabilities>& model) {
+Tags tags_of(const Job& job) {
+  const std::optional<Capabilities>& model = job.status.model;
   if (!model) return {};
-  return {model->synthetic ? "synthetic: made without trained weights" : "", to_text(provenance_of(*model))};
+  return {model->synthetic ? "synthetic: made without trained weights" : "",
+          to_text(provenance_of(*model, job.request.spec))};
 }
 
 }  // namespace
@@ -24,8 +26,15 @@ Sink::Sink(caf::actor_config& config, const Worker& worker, const Job& job, caf:
     : Actor{config, "sink"},
       owner_{std::move(owner)},
       upload_limit_{worker.settings.upload_limit},
-      tags_{tags_of(job.status.model)} {
+      scratch_file_{worker.settings.scratch / (job.status.id + "-" + job.status.fence + ".mp4")},
+      tags_{tags_of(job)} {
   may_block_for(upload_limit_);
+}
+
+void Sink::on_exit() {
+  std::error_code ignored;
+  std::filesystem::remove(scratch_file_, ignored);
+  owner_ = nullptr;
 }
 
 /// The order to exit may be behind a whole clip of frames.
@@ -72,6 +81,12 @@ void Sink::try_upload(const std::function<SinkStored()>& put, Clock::time_point 
 void Sink::fail(Error error) {
   tell(owner_, SinkFailed{std::move(error)});
   quit();
+}
+
+caf::actor spawn_sink(caf::actor_system& system, const Worker& worker, const Job& job, const caf::actor& owner) {
+  const Delivery& delivery = job.request.delivery;
+  if (delivery.follows) return spawn_joining_sink(system, worker, job, owner);
+  return (delivery.session.empty() ? spawn_clip_sink : spawn_segment_sink)(system, worker, job, owner);
 }
 
 }  // namespace backlot

@@ -84,7 +84,7 @@ std::string browser_token(const http::Request& request, std::string_view public_
 
 }  // namespace
 
-Error revoked_key_error() { return {Blame::request, "invalid_api_key", "This API key has been revoked."}; }
+Error revoked_key_error() { return {Blame::request, errc::invalid_api_key, "This API key has been revoked."}; }
 
 std::string mint_key(ApiKey& key) {
   const std::string digits = random_hex(id_digits);
@@ -146,7 +146,7 @@ std::optional<ApiKey> Gate::identify(std::string_view token) {
   std::optional<ApiKey> found = key(key_id(token));
   // This is an error even where no key is needed, or its holder would act as another tenant without knowing.
   if (!found || !same_secret(sha256_hex(token), found->hash))
-    throw Failure{Blame::request, "invalid_api_key", "This API key is not known here."};
+    throw Failure{Blame::request, errc::invalid_api_key, "This API key is not known here."};
   if (found->revoked_at != 0) throw Failure{revoked_key_error()};
   return found;
 }
@@ -168,10 +168,10 @@ bool Gate::is_operator(const http::Request& request) const {
 /// and by pointing its name there it can read them too.
 void Gate::check_origin(const http::Request& request) const {
   if (!is_same_origin(request, settings_.public_url)) {
-    throw Failure{Blame::request, "origin_not_allowed", "A page from another origin needs an API key."};
+    throw Failure{Blame::request, errc::origin_not_allowed, "A page from another origin needs an API key."};
   }
   if (const std::string_view host = request.header("host"); !settings_.no_auth && !is_local_name(host)) {
-    throw Failure{Blame::request, "origin_not_allowed",
+    throw Failure{Blame::request, errc::origin_not_allowed,
                   fmt::format("Without a key this server answers only as localhost, not as {}. Set --api-key.", host)};
   }
 }
@@ -195,7 +195,7 @@ ApiKey Gate::admit(const http::Request& request, Access access) {
     need = "an admin key: the server's --admin-key, or one made by `backlot admin keys create --admin`";
   const char* const why =
       has_had_a_key() ? "" : " This server has no key yet, and the request did not come straight from its own machine.";
-  throw Failure{Blame::request, key ? "admin_key_required" : "invalid_api_key",
+  throw Failure{Blame::request, key ? errc::admin_key_required : errc::invalid_api_key,
                 fmt::format("This route needs {}.{}", need, why)};
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "api/access/routes.hpp"
 #include "api/admin/routes.hpp"
 #include "api/webhooks/standard.hpp"
 #include "scheduler/base/json.hpp"
@@ -34,7 +35,7 @@ class Fields {
 public:
   explicit Fields(const std::string& body) : rest_(Json::parse(body.size() < 16384 ? body : "", nullptr, false)) {
     if (!rest_.is_object())
-      throw Failure{Blame::request, "invalid_json", "Send a JSON object, such as {\"tenant\": \"acme\"}."};
+      throw Failure{Blame::request, errc::invalid_json, "Send a JSON object, such as {\"tenant\": \"acme\"}."};
   }
 
   template <class Value, class Check>
@@ -44,14 +45,14 @@ public:
     rest_.erase(name);
     if (given.is_null()) return;
     if (!is_good(given))
-      throw Failure{Blame::request, "invalid_value", fmt::format("{} must be {}.", name, expected), name};
+      throw Failure{Blame::request, errc::invalid_value, fmt::format("{} must be {}.", name, expected), name};
     given.get_to(value);
   }
 
   void refuse_the_rest() const {
     if (rest_.empty()) return;
     const std::string& name = rest_.get_ref<const Json::object_t&>().begin()->first;
-    throw Failure{Blame::request, "invalid_value", fmt::format("A key has no setting '{}'.", name), name};
+    throw Failure{Blame::request, errc::invalid_value, fmt::format("A key has no setting '{}'.", name), name};
   }
 
 private:
@@ -86,7 +87,8 @@ ApiKey requested_key(const http::Request& request) {
 
 Json changed_key(const Call& call, const std::optional<ApiKey>& key, const char* action) {
   if (!key)
-    throw Failure{Blame::request, "not_found", "There is no key with that id. `backlot admin keys list` shows them."};
+    throw Failure{Blame::request, errc::not_found,
+                  "There is no key with that id. `backlot admin keys list` shows them."};
   record_action(call, action, key->id, "tenant " + key->tenant);
   call.api.gate.refresh();
   return key_object(*key);

@@ -50,13 +50,13 @@ std::string verb_of(const Call& call) {
   return route.substr(route.rfind('/') + 1);
 }
 
-Answer show_trail(const Call& call) {
+Answer show_audit_log(const Call& call) {
   const PageRequest page = requested_page(call.request);
   std::optional<std::int64_t> before;
   if (const auto& after = page.after) {
     const auto [end, error] = std::from_chars(after->data(), after->data() + after->size(), before.emplace());
     if (error != std::errc{} || *end != '\0') {
-      throw Failure{Blame::request, "invalid_value", "after must be the `next` of an earlier page.", "after"};
+      throw Failure{Blame::request, errc::invalid_value, "after must be the `next` of an earlier page.", "after"};
     }
   }
   std::vector<Action> actions = call.api.operations.audit_log(before, page.limit + 1);

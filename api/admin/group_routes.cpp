@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "api/admin/routes.hpp"
+#include "api/probes.hpp"
 #include "scheduler/base/json.hpp"
 
 namespace backlot {
@@ -65,7 +66,7 @@ std::string describe(const Group& group, Instant now) {
 }
 
 Answer readiness(const Call& call) {
-  if (call.api.draining) throw Failure{Blame::dependency, "shutting_down", "This server is shutting down."};
+  if (call.api.draining) throw Failure{Blame::dependency, errc::shutting_down, "This server is shutting down."};
   const Overview overview = call.api.store.overview();
   call.api.fleet.update(overview);
 
@@ -76,7 +77,7 @@ Answer readiness(const Call& call) {
     // A group's id names its host, and its trouble may name a path or a bucket.
     reasons += "; " + (call.key.admin ? describe(group, overview.now) : "one is " + state_of(group, overview.now));
   }
-  throw Failure{Blame::dependency, "no_ready_group",
+  throw Failure{Blame::dependency, errc::no_ready_group,
                 "No worker group is ready" + (reasons.empty() ? "; start one with `backlot worker`" : reasons)};
 }
 
@@ -85,7 +86,7 @@ Answer show_groups(const Call& call) { return http::json_response({{"data", grou
 Answer show_group(const Call& call) {
   const Json groups = group_objects(call);
   if (!groups.empty()) return http::json_response(groups.front());
-  throw Failure{Blame::request, "not_found",
+  throw Failure{Blame::request, errc::not_found,
                 fmt::format("There is no group {}. `backlot admin groups` lists them.", call.id)};
 }
 
@@ -93,7 +94,7 @@ Answer change_group(const Call& call) {
   const std::string verb = verb_of(call);
   if (act(call, "group." + verb, call.id) != Verdict::stale) return show_group(call);
   const char* const lack = verb == "restart" ? "ranks to restart" : "weights to roll out";
-  throw Failure{Blame::request, "wrong_state",
+  throw Failure{Blame::request, errc::wrong_state,
                 fmt::format("{} has no {}: it is still loading, or its worker is lost.", call.id, lack)};
 }
 

@@ -23,8 +23,8 @@ Json or_null(const std::string& text) { return text.empty() ? Json{} : Json(text
 
 std::string one_of(const char* name, const std::string& value, const std::vector<std::string>& allowed) {
   if (std::ranges::find(allowed, value) != allowed.end()) return value;
-  throw Failure{Blame::request, "invalid_value", fmt::format("{} must be one of: {}.", name, fmt::join(allowed, ", ")),
-                name};
+  throw Failure{Blame::request, errc::invalid_value,
+                fmt::format("{} must be one of: {}.", name, fmt::join(allowed, ", ")), name};
 }
 
 bool is_cursor(std::string_view text) {
@@ -40,7 +40,7 @@ JobSearch requested_search(const http::Request& request) {
   JobSearch search{
       .text = query_value(request, "q").value_or(""), .after = page.after.value_or(""), .limit = page.limit};
   if (page.after && !is_cursor(search.after)) {
-    throw Failure{Blame::request, "invalid_value", "after must be the `next` of an earlier page.", "after"};
+    throw Failure{Blame::request, errc::invalid_value, "after must be the `next` of an earlier page.", "after"};
   }
   if (const auto state = query_value(request, "state")) search.fields["state"] = one_of("state", *state, states);
   if (const auto priority = query_value(request, "priority")) {
@@ -95,12 +95,25 @@ std::string why_waiting(ApiContext& api, const Job& job) {
                        std::ceil(seconds_between(overview.now, status.not_before)));
   }
   int serving = 0;
+  int with_features = 0;
+  int with_room = 0;
   std::vector<std::string> leased;
   for (const Group& group : overview.groups) {
-    if (group.report.profile == status.profile && group.serving(overview.now)) ++serving;
     if (group.lease) leased.push_back(group.lease->job);
+    if (group.report.profile != status.profile || !group.serving(overview.now)) continue;
+    ++serving;
+    with_features += group.has_features_for(status);
+    with_room += group.has_features_for(status) && group.has_room_for(status);
   }
   if (serving == 0) return why_unserved(overview, status.profile);
+  if (with_features == 0) {
+    return fmt::format(
+        "It needs {}, and no group of its profile has all of that. Upgrade the workers, and give them the "
+        "API's profiles.",
+        fmt::join(status.needs, ", "));
+  }
+  if (with_room == 0)
+    return "The groups that are serving have too little memory for it. It waits for one that has more.";
   const auto of_tenant = [&](const Job& other) { return other.status.tenant == status.tenant; };
   if (const int most = status.allowance.max_running;
       most > 0 && std::ranges::count_if(api.operations.find(leased), of_tenant) >= most) {
@@ -131,7 +144,7 @@ Answer job_details(const Call& call, const Job& job) {
 }
 
 Failure wrong_state(const Job& job, std::string_view rule) {
-  return {Blame::request, "wrong_state",
+  return {Blame::request, errc::wrong_state,
           fmt::format("The state of {} is {}. {}", job.status.id, Json(job.status.state).get<std::string>(), rule)};
 }
 
@@ -142,19 +155,18 @@ Answer change_job(const Call& call, const char* action, const std::string& detai
   return job_details(call, job);
 }
 
-/// Returns the keys of the copies.
-std::vector<std::string> copy_inputs(ObjectStore& objects, const Job& from, const std::string& to) {
+/// Gives the job its own copies of the objects that its request names. Returns their keys.
+std::vector<std::string> copy_inputs(ObjectStore& objects, const Job& from, NewJob& to) {
   std::vector<std::string> copies;
-  const auto copy = [&](const std::string& source, const std::string& target) {
-    copies.push_back(objects.put_file(target, LocalCopy{*objects.open(source, 0)}.path()).key);
+  const auto copy = [&](StoredObject& object, const std::string& key) {
+    copies.push_back(objects.put_file(key, LocalCopy{*objects.open(object.key, 0)}.path()).key);
+    object.key = key;
   };
   try {
-    for (const Keyframe& keyframe : from.request.spec.keyframes) {
-      copy(keyframe_key(from.status.id, keyframe.frame_index), keyframe_key(to, keyframe.frame_index));
-    }
-    if (from.request.extends) copy(source_key(from.status.id), source_key(to));
+    for (Input& input : to.request.spec.inputs) copy(input.object, input_key(to.id, input.role));
+    if (auto& earlier = to.request.delivery.follows) copy(earlier->copy, source_key(to.id));
   } catch (const Failure& failure) {
-    if (failure.error().code != "object_missing") throw;
+    if (failure.error().code != errc::object_missing) throw;
     throw wrong_state(from, "Its inputs are no longer in the object store, so its client must submit it again.");
   }
   return copies;
@@ -162,8 +174,13 @@ std::vector<std::string> copy_inputs(ObjectStore& objects, const Job& from, cons
 
 Answer submit_again(const Call& call, const Job& old) {
   ApiContext& api = call.api;
+  if (!std::ranges::includes(needs_of(old.request), old.status.needs)) {
+    throw Failure{Blame::dependency, errc::newer_record,
+                  "a later release accepted this job; retry it on such a server"};
+  }
   NewJob job{.id = new_job_id(),
              .request = old.request,
+             .work = old.status.work,
              .idempotency_key = "retry\n" + call.id,  // No header can hold this one.
              .digest = call.id,
              .allowance = old.status.allowance,
@@ -171,7 +188,7 @@ Answer submit_again(const Call& call, const Job& old) {
              .key = old.status.key,
              .request_id = call.request.id};
   job.request.priority = old.status.priority;
-  const std::vector<std::string> inputs = copy_inputs(api.objects, old, job.id);
+  const std::vector<std::string> inputs = copy_inputs(api.objects, old, job);
   const JobAnswer answer = api.store.submit(job, api.settings.limits);
   if (answer.job && answer.job->status.id == job.id) {
     record_action(call, "job.retry", call.id, "as " + job.id);
@@ -179,7 +196,7 @@ Answer submit_again(const Call& call, const Job& old) {
     remove_objects(api.objects, inputs, "no job came of it");
   }
   if (!answer.job) {
-    throw Failure{Blame::request, "queue_full", "The queue, or the tenant's part of it, is full. Try again later."};
+    throw Failure{Blame::request, errc::queue_full, "The queue, or the tenant's part of it, is full. Try again later."};
   }
   if (answer.job->status.ended())
     throw wrong_state(old, fmt::format("It was already retried, as {}.", answer.job->status.id));
@@ -209,7 +226,8 @@ Answer cancel_job(const Call& call) { return change_job(call, "job.cancel", "", 
 Answer reprioritise_job(const Call& call) {
   const Json body = Json::parse(call.request.body.size() < 1024 ? call.request.body : "", nullptr, false);
   const bool given = body.contains("priority") && body["priority"].is_string();
-  if (!given) throw Failure{Blame::request, "invalid_json", R"(Send JSON, such as {"priority": "high"}.)", "priority"};
+  if (!given)
+    throw Failure{Blame::request, errc::invalid_json, R"(Send JSON, such as {"priority": "high"}.)", "priority"};
   const std::string priority = one_of("priority", body["priority"].get<std::string>(), priorities);
   return change_job(call, "job.priority", priority, "Only a waiting job's priority can be changed.");
 }
@@ -218,10 +236,10 @@ Answer reprioritise_job(const Call& call) {
 Answer retry_job(const Call& call) {
   const Job old = named_job(call);
   if (!old.status.ended() || old.status.video) throw wrong_state(old, "Only a failed or cancelled job can be retried.");
-  if (!old.status.session.empty() || old.request.segment) {
+  if (!old.status.session.empty() || !old.request.delivery.session.empty()) {
     throw wrong_state(old, "It was a segment of a live session, which only that session can ask for.");
   }
-  return Deferred{Lane::files, [call, old] { return submit_again(call, old); }};
+  return Deferred{SlowPool::files, [call, old] { return submit_again(call, old); }};
 }
 
 }  // namespace backlot

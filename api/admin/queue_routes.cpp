@@ -80,7 +80,8 @@ Answer show_trend(const Call& call) {
   static const std::map<std::string, std::pair<std::chrono::seconds, int>> ranges{
       {"15m", {10s, 90}}, {"2h", {1min, 120}}, {"24h", {15min, 96}}};
   const auto range = ranges.find(query_value(call.request, "range").value_or("15m"));
-  if (range == ranges.end()) throw Failure{Blame::request, "invalid_value", "range must be 15m, 2h or 24h.", "range"};
+  if (range == ranges.end())
+    throw Failure{Blame::request, errc::invalid_value, "range must be 15m, 2h or 24h.", "range"};
   const auto [width, count] = range->second;
   Json periods = Json::array();
   for (const Period& period : call.api.operations.trend(width, count)) {

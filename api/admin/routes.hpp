@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "api/routes.hpp"
+#include "api/videos/routes.hpp"
 
 /// The routes for operators.
 namespace backlot {
@@ -14,7 +14,7 @@ Verdict act(const Call& call, std::string action, std::string subject, std::stri
 void record_action(const Call& call, std::string action, std::string subject, std::string detail = {});
 /// The last part of the route's path.
 std::string verb_of(const Call& call);
-Answer show_trail(const Call& call);
+Answer show_audit_log(const Call& call);
 
 // queue_routes.cpp
 Answer show_queue(const Call& call);

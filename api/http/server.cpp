@@ -190,7 +190,7 @@ public:
   /// Any error of the socket ends the coroutine, and with it the connection.
   static awaitable<void> serve(std::shared_ptr<Connection> self) {  // NOLINT(performance-unnecessary-value-param)
     if (const int limit = self->shared_.limits.connections; self->shared_.connections > limit) {
-      const Error crowded{Blame::dependency, "server_busy",
+      const Error crowded{Blame::dependency, errc::server_busy,
                           fmt::format("This server takes {} connections at once.", limit)};
       co_await self->refuse(crowded);
     }
@@ -246,7 +246,7 @@ private:
       check_read(error);
       size = std::ssize(parser.get().body());
       if (!share.resize(size))
-        throw Failure{Blame::dependency, "server_busy", "Too many large uploads are under way. Try again."};
+        throw Failure{Blame::dependency, errc::server_busy, "Too many large uploads are under way. Try again."};
     }
   }
 
@@ -264,27 +264,29 @@ private:
     const bool overdue = read_is_overdue();
     read_deadline_.expires_at(Clock::time_point::max());
     const ServerLimits& limits = shared_.limits;
-    if (overdue) throw Failure{Blame::request, "request_timeout", "The request was arriving too slowly."};
+    if (overdue) throw Failure{Blame::request, errc::request_timeout, "The request was arriving too slowly."};
     if (error == beast::http::error::body_limit) {
-      throw Failure{Blame::request, "request_too_large",
+      throw Failure{Blame::request, errc::request_too_large,
                     fmt::format("A request's body may have at most {} MiB.", limits.body_bytes >> 20)};
     }
     if (error == beast::http::error::header_limit) {
-      throw Failure{Blame::request, "headers_too_large",
+      throw Failure{Blame::request, errc::headers_too_large,
                     fmt::format("A request's headers may have at most {} KiB.", limits.header_bytes >> 10)};
     }
     if (error)
-      throw Failure{Blame::request, "invalid_http", fmt::format("This is not plain HTTP/1.1 ({}).", error.message())};
+      throw Failure{Blame::request, errc::invalid_http,
+                    fmt::format("This is not plain HTTP/1.1 ({}).", error.message())};
   }
 
   awaitable<void> refuse(const Error& error) {
-    static const std::map<std::string, int> statuses{{"invalid_http", 400},
-                                                     {"request_timeout", 408},
-                                                     {"request_too_large", 413},
-                                                     {"headers_too_large", 431},
-                                                     {"server_busy", 503}};
+    static constexpr std::pair<ErrorCode, int> statuses[]{{errc::invalid_http, 400},
+                                                          {errc::request_timeout, 408},
+                                                          {errc::request_too_large, 413},
+                                                          {errc::headers_too_large, 431},
+                                                          {errc::server_busy, 503}};
     keep_alive_ = false;
-    Response response = error_response(statuses.at(error.code), error);
+    const auto* const known = std::ranges::find(statuses, error.code, &std::pair<ErrorCode, int>::first);
+    Response response = error_response(known == std::end(statuses) ? 500 : known->second, error);
     co_await write_response(response, true);
     // Closing with unread input would reset the connection, and the client would never see the refusal.
     stream_.socket().shutdown(tcp::socket::shutdown_send);
@@ -426,7 +428,7 @@ Server::Server(const std::string& host, int port, ServerLimits limits) : state_{
     state_->acceptor = tcp::acceptor{state_->io, found.begin()->endpoint()};
     state_->endpoint = state_->acceptor.local_endpoint();
   } catch (const boost::system::system_error& problem) {
-    throw Failure{Blame::request, "invalid_option",
+    throw Failure{Blame::request, errc::invalid_option,
                   fmt::format("cannot listen on {}:{}: {}; choose another --port or --host", host, port,
                               problem.code().message())};
   }

@@ -21,8 +21,8 @@ Image fitted(const Image& image, Size size, Fit fit) {
 
 }  // namespace
 
-Image fit_to_canvas(const Image& image, Size size, Fit fit) {
-  return centred(fitted(image, size, fit), canvas_around(size));
+Image fit_to_canvas(const Image& image, const ClipSpec& spec, Fit fit) {
+  return centred(fitted(image, spec.size, fit), spec.canvas());
 }
 
 }  // namespace backlot

@@ -7,6 +7,6 @@ namespace backlot {
 
 /// The image at `size`, in the centre of the canvas that a video of that size is cut from. Its edges fill the margins.
 /// One that has that size already keeps every pixel.
-Image fit_to_canvas(const Image& image, Size size, Fit fit);
+Image fit_to_canvas(const Image& image, const ClipSpec& spec, Fit fit);
 
 }  // namespace backlot

@@ -63,25 +63,29 @@ std::string download(const std::string& url, const UrlPolicy& policy, const std:
                  policy);
   } catch (const Failure& failure) {
     const Error& error = failure.error();
-    if (error.blame == Blame::request || error.code == "stopped") throw;
-    throw Failure{Blame::request, error.code == "reply_too_large" ? "invalid_image" : "download_failed", error.message};
+    if (error.blame == Blame::request || error.code == errc::stopped) throw;
+    throw Failure{Blame::request, error.code == errc::reply_too_large ? errc::invalid_image : errc::download_failed,
+                  error.message};
   }
   if (reply.status / 100 == 2) return std::move(reply.body);
-  throw Failure{Blame::request, "download_failed",
+  throw Failure{Blame::request, errc::download_failed,
                 fmt::format("the URL was answered with HTTP {}; check that it is public and has not expired, or "
                             "upload the image",
                             reply.status)};
 }
 
-void follow_shape(JobRequest& job, Framing framing, Size image, const std::string& param) {
-  if (!canvas_for_ratio(image.width, image.height)) {
-    throw Failure{Blame::request, "invalid_image",
+void follow_shape(Submission& submission, Size image, const std::string& param) {
+  JobRequest& job = submission.request;
+  Framing framing = submission.open_framing.value();
+  const CanvasRule& canvas = submission.profile.family().canvas;
+  if (!canvas.allows_ratio(image.width, image.height)) {
+    throw Failure{Blame::request, errc::invalid_image,
                   fmt::format("the image is {0}x{1}, which is outside 1:{2} to {2}:1; crop it, or give a size",
-                              image.width, image.height, max_aspect_ratio)};
+                              image.width, image.height, canvas.max_ratio)};
   }
   const std::optional<double> named = std::exchange(framing.ratio, ratio_of(image));
-  job.spec.size = framed_size(framing, job.spec.size, job.warnings);
-  if (named && !has_ratio(job.spec.size, *named)) {
+  job.spec.size = framed_size(framing, submission.profile, job.warnings);
+  if (named && !has_ratio(job.spec.size, *named, canvas)) {
     job.warnings.push_back(
         {"field_overridden",
          fmt::format("{} was overridden by the shape of {}; with fit it would stand", framing.ratio_field, param),
@@ -116,10 +120,9 @@ std::vector<Image> fit_keyframes(Submission& submission, const UrlPolicy& policy
   std::vector<Image> fitted;
   for (ImageInput& input : submission.images) {
     open_image(input, policy, stop, [&](const Image& image, std::string_view /*file*/) {
-      if (fitted.empty() && submission.open_framing)
-        follow_shape(job, *submission.open_framing, image.size, input.param);
+      if (fitted.empty() && submission.open_framing) follow_shape(submission, image.size, input.param);
       if (fitted.empty() && !submission.fit) warn_if_cropped(job, image.size, input.param);
-      fitted.push_back(fit_to_canvas(image, job.spec.size, submission.fit.value_or(Fit::cover)));
+      fitted.push_back(fit_to_canvas(image, job.spec, submission.fit.value_or(Fit::cover)));
     });
   }
   return fitted;

@@ -19,7 +19,7 @@ struct Cue {
 };
 
 /// A segment to make.
-struct Take {
+struct Segment {
   int index = 0;  ///< From 1 in each stream. Only the first does not go on from the one before.
   Cue cue;
 };
@@ -27,7 +27,7 @@ struct Take {
 enum class Phase { idle, active, ending };
 
 /// All that a Director knows.
-struct Story {
+struct DirectorState {
   Phase phase = Phase::idle;
   std::optional<std::string> preset_id;
   std::string preset_label;
@@ -58,23 +58,23 @@ struct Story {
 class Director {
 public:
   /// `rewriter` is the name of the language model, if there is one.
-  Director(Story& story, std::string rewriter) : story_{story}, rewriter_{std::move(rewriter)} {}
+  Director(DirectorState& state, std::string rewriter) : state_{state}, rewriter_{std::move(rewriter)} {}
 
   /// These throw a Failure that blames the request, and then nothing has changed.
   void open_project(const Json& init, int default_cap, bool opens_session);
   void hear(const Json& message);
 
   /// What the rewriter should work on, and what it made of that.
-  const Draft* draft() const { return story_.drafts.empty() ? nullptr : &story_.drafts.front(); }
+  const Draft* draft() const { return state_.drafts.empty() ? nullptr : &state_.drafts.front(); }
   void drafted(int serial, const Rewritten& result);
 
   /// Call it when no segment is under way.
-  std::optional<Take> next();
-  void finished(const Take& take, double milliseconds, double worker_milliseconds);
+  std::optional<Segment> next();
+  void finished(const Segment& segment, double milliseconds, double worker_milliseconds);
   void close_project();
 
   Json stream_start() const;
-  Json segment_start(const Take& take) const;
+  Json segment_start(const Segment& segment) const;
 
   /// For the client, in order. The caller empties it.
   std::deque<Json> outbox;
@@ -92,11 +92,11 @@ private:
   bool rewriting() const;
   Json seeds_update(const char* reason) const;
 
-  Story& story_;
+  DirectorState& state_;
   std::string rewriter_;
 };
 
-BACKLOT_DECLARE_JSON(Take);
-BACKLOT_DECLARE_JSON(Story);
+BACKLOT_DECLARE_JSON(Segment);
+BACKLOT_DECLARE_JSON(DirectorState);
 
 }  // namespace backlot::live

@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "actors/workflow/joining.hpp"
 #include "workers/media/video/fragment_encoder.hpp"
-#include "workers/media/video/fragments.hpp"
 
 namespace backlot::live {
 namespace {
@@ -33,47 +33,49 @@ bool Feed::catch_up() {
   while (cursor_.segments < state_.segments()) {
     if (congested()) return false;
     const Shot& shot = state_.project.finished.at(cursor_.segments - state_.earlier_segments);
-    if (const auto stored = whole_ ? std::nullopt : read_segment(api_, shot)) {
-      Take take = shot.take;
-      take.cue.prompt = stored->job.request.spec.prompt;
-      announce(take);
+    if (const auto stored = whole_ ? std::nullopt : read_shot(api_.store, api_.objects, shot)) {
+      Segment segment = state_.segment(cursor_.segments - state_.earlier_segments);
+      segment.cue.prompt = stored->job.request.spec.prompt;
+      announce(segment);
       const std::vector<std::string_view> pieces = pieces_of(stored->file);
       while (cursor_.pieces < std::ssize(pieces)) send_piece(shot, pieces[cursor_.pieces]);
     }
-    Json complete = about("media_segment_complete", shot);
+    Json complete = about("media_segment_complete");
     complete["chunks"] = cursor_.pieces;
     socket_.send_text(to_text(complete));
     cursor_ = {cursor_.segments + 1, 0};
     bytes_sent_ = 0;
     whole_ = false;
   }
-  if (state_.project.current) announce(state_.project.current->take);
+  if (state_.project.current) announce(state_.current_segment());
   recapping_ = false;
   return true;
 }
 
-void Feed::announce(const Take& take) {
+void Feed::announce(const Segment& segment) {
   if (!recapping_ || cursor_.pieces > 0) return;
-  if (take.index == 1) socket_.send_text(to_text(director_.stream_start()));
-  socket_.send_text(to_text(director_.segment_start(take)));
+  if (segment.index == 1) socket_.send_text(to_text(director_.stream_start()));
+  socket_.send_text(to_text(director_.segment_start(segment)));
 }
 
 void Feed::send_piece(const Shot& shot, std::string_view bytes) {
   if (cursor_.pieces++ == 0) {
-    Json init = about("media_init", shot);
+    const MediaFormat format = state_.project.request.spec.format;
+    Json init = about("media_init");
     init.update({{"mime", segment_mime},
                  {"mode", "av_fmp4"},
                  {"video_id", state_.project.video},
-                 {"start_seconds", static_cast<double>(first_sample(shot.first_frame)) / audio_sample_rate}});
+                 {"start_seconds", static_cast<double>(first_sample(shot.first_frame, format)) / format.sample_rate}});
     socket_.send_text(to_text(init));
   }
   bytes_sent_ += std::ssize(bytes);
   socket_.send_binary(std::string{bytes});
 }
 
-Json Feed::about(const char* type, const Shot& shot) const {
-  return {
-      {"type", type}, {"segment_idx", shot.take.index}, {"stream_id", fmt::format("segment-{}", cursor_.segments + 1)}};
+Json Feed::about(const char* type) const {
+  return {{"type", type},
+          {"segment_idx", state_.announced.at(cursor_.segments - state_.earlier_segments).index},
+          {"stream_id", fmt::format("segment-{}", cursor_.segments + 1)}};
 }
 
 }  // namespace backlot::live

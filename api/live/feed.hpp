@@ -1,7 +1,8 @@
 #pragma once
 
+#include "api/context.hpp"
 #include "api/http/websocket.hpp"
-#include "api/live/recording.hpp"
+#include "api/live/session_state.hpp"
 
 namespace backlot::live {
 
@@ -23,7 +24,7 @@ public:
   /// A piece that is not the next is dropped.
   void offer(const Piece& piece);
 
-  /// Notes that the current shot's file has this size, just before it becomes a finished one.
+  /// Notes that the latest shot's file has this size, now that it is finished.
   void expect(std::int64_t bytes) { whole_ = bytes == bytes_sent_; }
 
   /// Sends what is missing of the finished segments. False if the client is too far behind for more. It may block.
@@ -32,9 +33,9 @@ public:
   bool congested() const;
 
 private:
-  void announce(const Take& take);
+  void announce(const Segment& segment);
   void send_piece(const Shot& shot, std::string_view bytes);
-  Json about(const char* type, const Shot& shot) const;
+  Json about(const char* type) const;
 
   ApiContext& api_;
   const SessionState& state_;

@@ -41,7 +41,7 @@ void check_prompts(const std::vector<std::string>& prompts, const char* name) {
   for (const std::string& prompt : prompts) {
     total += prompt.size();
     if (prompt.size() <= request_limits::prompt_bytes && total <= max_list_bytes) continue;
-    refuse("prompt_too_long", name,
+    refuse(errc::prompt_too_long, name,
            fmt::format("{} is too long: a prompt may have {} bytes, and a list of them {}", name,
                        request_limits::prompt_bytes, max_list_bytes));
   }
@@ -107,11 +107,7 @@ std::optional<Pacing> pacing_in(const Json& init) {
   if (const int cap = count_in(init, "generation_segment_cap", 0); cap > 0) most = std::min(most, cap);
   if (flag_in(init, "single_clip_mode", false)) most = 1;
   const int segments = static_cast<int>(std::clamp<double>(std::floor(seconds / usual_segment_seconds), 1, most));
-  if (!playable_frames(frames_in(seconds / segments))) {
-    duration->reject(fmt::format("from {} to {} for up to {} segments", min_requested_frames / frames_per_second,
-                                 most * (max_requested_frames / frames_per_second), most));
-  }
-  return Pacing{segments, seconds / segments};
+  return Pacing{seconds, segments, most};
 }
 
 }  // namespace backlot::live

@@ -31,8 +31,9 @@ void refuse_unread_fields(const nlohmann::json& message);
 
 /// How an init message's `duration_sec`, which is the length of the whole stream, is shared among segments.
 struct Pacing {
+  double seconds = 0;
   int segments = 0;
-  double seconds_each = 0;
+  int most_segments = 0;  ///< That there are prompts for.
 };
 std::optional<Pacing> pacing_in(const nlohmann::json& init);
 

@@ -49,7 +49,7 @@ std::string chat(const Draft& draft, const RewriterSettings& settings, const std
   if (!settings.key.empty()) request.headers.emplace_back("Authorization", "Bearer " + settings.key);
   const OutboundReply reply = send(request, {.allow_private = true});  // The operator chose it, not a client.
   if (reply.status != 200)
-    throw Failure{Blame::dependency, "rewrite_failed", fmt::format("it answered with HTTP {}", reply.status)};
+    throw Failure{Blame::dependency, errc::rewrite_failed, fmt::format("it answered with HTTP {}", reply.status)};
   return request::parse_json(reply.body, "its reply").at("choices").at(0).at("message").at("content");
 }
 
@@ -60,7 +60,7 @@ std::vector<std::string> prompts_of(const std::string& answer, int count) {
       request::parse_json(std::string_view{answer}.substr(start, answer.rfind('}') + 1 - start), "its answer");
   std::vector<std::string> prompts = prompts_in(parsed, "prompts");
   if (std::ssize(prompts) < count) {
-    throw Failure{Blame::dependency, "rewrite_failed",
+    throw Failure{Blame::dependency, errc::rewrite_failed,
                   fmt::format("it wrote {} prompts, not {}", prompts.size(), count)};
   }
   prompts.resize(count);

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <chrono>
-
 #include "api/live/feed.hpp"
+#include "api/live/session_record.hpp"
 #include "api/routes.hpp"
 
 namespace backlot::live {
@@ -19,7 +18,7 @@ public:
   void open(const Json& init);
   void resume(const Json& request);
 
-  const std::string& id() const { return claim_.id; }
+  const std::string& id() const { return record_.claim.id; }
 
   /// Throws a Failure that blames the request, and then nothing has changed.
   void hear(const Json& message);
@@ -29,7 +28,7 @@ public:
   void advance();
 
   /// Makes the next advance() check that the session is still this owner's.
-  void doubt() { renew_at_ = {}; }
+  void doubt() { record_.doubt(); }
 
   Director& director() { return director_; }
   bool can_hear() const;
@@ -44,15 +43,10 @@ public:
   /// Stops its segment, stores its video and removes it.
   void finish();
 
-  /// Does the same for a session that has no client.
-  static void finish_lapsed(ApiContext& api, const ClaimedSession& lapsed);
-
 private:
-  void adopt(const ClaimedSession& claimed);
   void start_project(const Json& init, bool opens_session);
   bool let_in();
-  void follow_segment();
-  void submit_segment();
+  void report(const ShotNews& news);
   void stop_segment();
   void store_video();
   void announce(const std::optional<Job>& video);
@@ -63,21 +57,17 @@ private:
   ApiContext& api_;
   LiveClient client_;
   SessionStore sessions_;
-  SessionClaim claim_;
   std::string secret_;
-  SessionState state_;
+  SessionRecord record_;
+  SessionState& state_ = record_.state;
+  WorkflowRunner runner_;
   Director director_;
   Feed feed_;
 
-  std::string saved_;
-  std::chrono::steady_clock::time_point renew_at_;
   bool attached_ = true;
   bool stands_aside_ = false;  ///< No group has its profile, so it must not hold up those behind it.
   Json queue_status_;
   std::string held_up_;  ///< The job whose delay the client has been told of.
 };
-
-/// How long a session stays its owner's without a renewal.
-std::chrono::milliseconds session_hold(const ApiContext& api);
 
 }  // namespace backlot::live

@@ -79,11 +79,12 @@ private:
     if (end_if_revoked()) return;
     try {
       const Json message = event.kind == Kind::text ? request::parse_json(event.text, "the message") : Json{};
-      if (!message.is_object()) request::refuse("invalid_value", "", "A message must be a JSON object, sent as text.");
+      if (!message.is_object())
+        request::refuse(errc::invalid_value, "", "A message must be a JSON object, sent as text.");
       const std::string type = text_in(message, "type");
       if (type == "leave") return end(&Session::finish);
       if (begun() && (type == "session_init_v2" || type == "session_resume")) {
-        request::refuse("session_begun", "type",
+        request::refuse(errc::session_begun, "type",
                         fmt::format("{} must be the first message, within {} seconds. For another video, send "
                                     "end_project_keep_session and then project_init_v1.",
                                     type, first_message_limit.count()));
@@ -110,9 +111,9 @@ private:
     } catch (const Failure& failure) {
       const Error& error = failure.error();
       turn_away(*socket_, error,
-                error.blame != Blame::request   ? try_later
-                : error.code == "invalid_image" ? bad_image
-                                                : bad_request);
+                error.blame != Blame::request       ? try_later
+                : error.code == errc::invalid_image ? bad_image
+                                                    : bad_request);
       return end(nullptr);
     }
     const RedisUrl& redis = api_.store.url();
@@ -142,8 +143,8 @@ private:
       outage_.note(std::nullopt);
     } catch (const Failure& failure) {
       const Error& error = failure.error();
-      const bool taken = error.code == "session_taken";
-      if (taken || error.code == "segment_failed") {
+      const bool taken = error.code == errc::session_taken;
+      if (taken || error.code == errc::segment_failed) {
         socket_->send_text(to_text(error_message(error)));
         return taken ? end(nullptr) : end(&Session::finish, failed, "A segment failed");
       }
@@ -185,7 +186,7 @@ private:
     }
   }
 
-  /// If the last step fails, the session's hold runs out and a keeper finishes it.
+  /// If the last step fails, the session's hold runs out and a session manager finishes it.
   void end(void (Session::*last_step)(), CloseCode code = normal, const char* reason = "") {
     if (last_step && begun()) outage_.attempt([&] { (session_.*last_step)(); });
     ended_ = true;
@@ -214,7 +215,7 @@ caf::actor spawn_session(caf::actor_system& system, ApiContext& api, LiveClient 
 
 void turn_away(http::WebSocket& socket, const Error& error, int close_code) {
   socket.send_text(to_text(error_message(error)));
-  socket.close(close_code, error.code);
+  socket.close(close_code, std::string{error.code.name()});
 }
 
 }  // namespace backlot::live

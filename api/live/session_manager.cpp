@@ -4,8 +4,8 @@
 
 #include "actors/runtime/log.hpp"
 #include "actors/runtime/pool.hpp"
-#include "api/live/session.hpp"
 #include "api/live/session_actor.hpp"
+#include "api/live/session_record.hpp"
 
 namespace backlot {
 namespace {
@@ -43,19 +43,15 @@ private:
     if (const int limit = api_.settings.live.max_sessions; draining_ || std::ssize(sessions_) >= limit) {
       const std::string message = draining_ ? "This server is shutting down."
                                             : fmt::format("This server takes {} live sessions at once.", limit);
-      return live::turn_away(*client.socket, {Blame::dependency, "server_busy", message + " Try again."}, try_later);
+      return live::turn_away(*client.socket, {Blame::dependency, errc::server_busy, message + " Try again."},
+                             try_later);
     }
     monitor(*sessions_.insert(live::spawn_session(system(), api_, std::move(client), pool_)).first);
   }
 
   void finish_lapsed() {
     offload(
-        pool_,
-        [&api = api_] {
-          const auto lapsed = SessionStore{api.store.scripts()}.claim_lapsed(live::session_hold(api));
-          if (lapsed) live::Session::finish_lapsed(api, *lapsed);
-          return lapsed.has_value();
-        },
+        pool_, [&api = api_] { return live::finish_a_lapsed_session(api); },
         [this](const Outcome<bool>& found) {
           outage_.note(found.error);
           after(found.value ? 0ms : 1000ms, [this] { finish_lapsed(); });

@@ -8,8 +8,8 @@ using Values = std::map<std::string, double>;
 constexpr const char* priority_names[] = {"low", "normal", "high"};
 
 /// A series that appears with its first event hides that event from increase().
-Values with_zeros(Values values, std::initializer_list<const char*> names) {
-  for (const char* name : names) values.try_emplace(name, 0);
+Values with_zeros(Values values, std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) values.try_emplace(std::string{name}, 0);
   return values;
 }
 
@@ -64,9 +64,9 @@ void expose_jobs(Exposition& out, Figures& figures) {
   out.counter("jobs_ended_total", "Jobs that reached a final state.")
       .samples("state", with_zeros(tallies["ended"], {"succeeded", "failed", "cancelled"}));
   out.counter("retries_total", "Attempts that failed, and whose jobs were queued again.")
-      .samples("code", with_zeros(tallies["retried"], {"rank_died", "worker_lost"}));
+      .samples("code", with_zeros(tallies["retried"], {errc::rank_died.name(), errc::worker_lost.name()}));
   out.counter("handbacks_total", "Attempts that ended at no charge to their jobs.")
-      .samples("code", with_zeros(tallies["handed_back"], {"preempted", "worker_stopped"}));
+      .samples("code", with_zeros(tallies["handed_back"], {errc::preempted.name(), errc::worker_stopped.name()}));
   out.counter("leases_granted_total", "Attempts that began.").sample(tallies["leases"]["granted"]);
   out.counter("leases_expired_total", "Leases whose holders fell silent.").sample(tallies["leases"]["expired"]);
 

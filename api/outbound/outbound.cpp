@@ -15,15 +15,16 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t max_header_bytes = 64 * 1024;
 
-[[noreturn]] void fail(const char* code, std::string message) {
+[[noreturn]] void fail(ErrorCode code, std::string message) {
   throw Failure{Blame::dependency, code, std::move(message)};
 }
 
 void check_patience(const OutboundRequest& request, const Destination& destination, Clock::time_point deadline) {
-  if (request.stop.stop_requested()) fail("stopped", fmt::format("the request to {} was stopped", destination.host));
+  if (request.stop.stop_requested())
+    fail(errc::stopped, fmt::format("the request to {} was stopped", destination.host));
   if (Clock::now() < deadline) return;
-  fail("timed_out", fmt::format("{} did not answer in full within {:g} s", destination.host,
-                                std::chrono::duration<double>{request.timeout}.count()));
+  fail(errc::timed_out, fmt::format("{} did not answer in full within {:g} s", destination.host,
+                                    std::chrono::duration<double>{request.timeout}.count()));
 }
 
 /// One request and its reply, on a connection of its own.
@@ -70,13 +71,13 @@ public:
     const CURLcode result = outcome ? outcome->data.result : CURLE_FAILED_INIT;
     if (result == CURLE_OK || has_enough()) return std::move(reply_);
     if (too_large_) {
-      fail("reply_too_large", fmt::format("{} sent more than {} bytes", destination_.host,
-                                          headers_ended_ ? request_.max_bytes : max_header_bytes));
+      fail(errc::reply_too_large, fmt::format("{} sent more than {} bytes", destination_.host,
+                                              headers_ended_ ? request_.max_bytes : max_header_bytes));
     }
     // curl's own account of a failure to connect would name the stand-in for the host.
     const bool detailed = reason_[0] != '\0' && result != CURLE_COULDNT_CONNECT;
-    fail("unreachable", fmt::format("the request to {} port {} failed: {}", destination_.host, destination_.port,
-                                    detailed ? reason_.data() : curl_easy_strerror(result)));
+    fail(errc::unreachable, fmt::format("the request to {} port {} failed: {}", destination_.host, destination_.port,
+                                        detailed ? reason_.data() : curl_easy_strerror(result)));
   }
 
   /// Empty unless the reply was a redirect.
@@ -171,14 +172,14 @@ OutboundReply send(const OutboundRequest& request, const UrlPolicy& policy) {
     const Destination destination = find_destination(next.url, policy, deadline, request.stop);
     check_patience(request, destination, deadline);
     if (destination.addresses.empty())
-      fail("unreachable", fmt::format("the name {} does not resolve", destination.host));
+      fail(errc::unreachable, fmt::format("the name {} does not resolve", destination.host));
 
     HttpCall hop{next, destination};
     OutboundReply reply = hop.run(deadline);
     next.url = hop.next_url();
     if (request.redirects == 0 || next.url.empty()) return reply;
     if (followed == request.redirects) {
-      fail("too_many_redirects", fmt::format("the URL redirects more than {} times", request.redirects));
+      fail(errc::too_many_redirects, fmt::format("the URL redirects more than {} times", request.redirects));
     }
     next.method = "GET";
     next.headers.clear();

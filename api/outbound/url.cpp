@@ -19,7 +19,7 @@ using Clock = std::chrono::steady_clock;
 
 /// A URL may hold a secret, so no message quotes more of it than its host.
 [[noreturn]] void reject(std::string_view reason) {
-  throw Failure{Blame::request, "invalid_value",
+  throw Failure{Blame::request, errc::invalid_value,
                 fmt::format("the URL should be like https://example.com/path, but {}", reason)};
 }
 
@@ -81,7 +81,7 @@ Destination find_destination(const std::string& url, const UrlPolicy& policy, Cl
   const std::string& host = destination.host;
   destination.addresses = is_address(host) ? std::vector{host} : resolve(policy.resolve, host, deadline, stop);
   if (!policy.allow_private && !std::ranges::all_of(destination.addresses, is_public_address)) {
-    throw Failure{Blame::request, "url_not_allowed",
+    throw Failure{Blame::request, errc::url_not_allowed,
                   fmt::format("{} is not on the public internet; use a public URL, or start the server with "
                               "--allow-private-urls",
                               host)};

@@ -15,7 +15,7 @@ Answer show_console(const Call& call) {
   const auto file = files.find(name.stem());
   const auto type = types.find(name.extension());
   if (file == files.end() || type == types.end()) {
-    throw Failure{Blame::request, "not_found", "The console has no such file."};
+    throw Failure{Blame::request, errc::not_found, "The console has no such file."};
   }
   return http::Response{.headers = {{"Content-Type", type->second + "; charset=utf-8"},
                                     {"Cache-Control", "no-cache"},

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "api/routes.hpp"
+#include "api/pages/routes.hpp"
 #include "api/videos/video_object.hpp"
 
 namespace backlot {

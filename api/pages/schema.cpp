@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <map>
 
+#include <fmt/core.h>
 #include <yaml-cpp/yaml.h>
 
-#include "api/routes.hpp"
+#include "api/pages/routes.hpp"
 #include "scheduler/base/json.hpp"
 
 namespace backlot {
@@ -26,13 +28,54 @@ Json as_json(const YAML::Node& node) {
   return json;
 }
 
+Json schema_of(const Parameter& row) {
+  using enum Parameter::Type;
+  Json schema{{"type", "string"}, {"description", row.help}};
+  if (row.type == flag) schema["type"] = "boolean";
+  if (row.type == choice) schema["enum"] = row.choices;
+  if (row.type == positive) schema.update({{"type", "number"}, {"exclusiveMinimum", 0}});
+  if (row.type == whole || row.type == number) {
+    schema.update({{"type", row.type == whole ? "integer" : "number"}, {"minimum", row.least}, {"maximum", row.most}});
+  }
+  return schema;
+}
+
+void widen(Json& schema, double least, double most) {
+  schema["minimum"] = std::min(least, schema.value("minimum", least));
+  schema["maximum"] = std::max(most, schema.value("maximum", most));
+}
+
+/// Widens the schemas to admit what the family does.
+void add_family(Json& schemas, const ModelFamily& family) {
+  const auto& [stride, offset, least, most] = family.frames;
+  widen(schemas["Frames"], least, most);
+  widen(schemas["Seconds"], family.format.seconds_of(least), family.format.seconds_of(most));
+  widen(schemas["Fps"], family.format.fps, family.format.fps);
+  schemas["Side"]["minimum"] =
+      std::min(family.canvas.multiple, schemas["Side"].value("minimum", family.canvas.multiple));
+  for (const char* name : {"Frames", "Seconds"}) {
+    const std::string before = schemas[name].value("description", "");
+    schemas[name]["description"] = fmt::format("{}{}{} rounds up to {}n + {} frames.", before,
+                                               before.empty() ? "" : " ", family.names.back(), stride, offset);
+  }
+  for (const Parameter& row : family.parameters) {
+    if (!row.by_request) continue;
+    schemas["Submission"]["properties"][row.name] = schemas["Video"]["properties"][row.name] = schema_of(row);
+  }
+}
+
 }  // namespace
 
-Answer show_schema(const Call& /*call*/) {
+Answer show_schema(const Call& call) {
   static const std::map<std::string, std::string> files{
 #include "schema.inc"
   };
-  static const Json schema = as_json(YAML::Load(files.at("openapi")));
+  static const Json written = as_json(YAML::Load(files.at("openapi")));
+  Json schema = written;
+  for (const ModelFamily* family : model_families()) {
+    const auto is_of_it = [&](const ModelProfile& profile) { return &profile.family() == family; };
+    if (std::ranges::any_of(call.api.settings.profiles, is_of_it)) add_family(schema["components"]["schemas"], *family);
+  }
   return http::json_response(schema);
 }
 

@@ -44,7 +44,8 @@ std::string decode_base64(std::string_view text, std::string_view param) {
     const int digit = base64_digit(letter == ' ' && plus_is_space ? '+' : letter);
     if (digit < 0) {
       if (std::string_view{" \t\r\n="}.find(letter) != std::string_view::npos) continue;
-      refuse("invalid_image", param, fmt::format("{} is not valid base64: it has '{}'", param, excerpt({&letter, 1})));
+      refuse(errc::invalid_image, param,
+             fmt::format("{} is not valid base64: it has '{}'", param, excerpt({&letter, 1})));
     }
     bits = bits << 6 | digit;
     count += 6;

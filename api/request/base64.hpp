@@ -15,6 +15,7 @@ std::string base64_start(std::string_view text);
 /// Whether the text has nothing but base64 and line breaks.
 bool is_base64(std::string_view text);
 
+/// A '%' that starts no escape stands for itself, as it does in browsers.
 std::string decode_escapes(std::string_view text);
 
 }  // namespace backlot::request

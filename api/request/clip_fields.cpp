@@ -12,40 +12,55 @@ namespace {
 
 std::string take_prompt(Fields& fields) {
   if (!fields.mentions("prompt")) {
-    refuse("missing_parameter", "prompt", "the request has no field named prompt; describe the video in it");
+    refuse(errc::missing_parameter, "prompt", "the request has no field named prompt; describe the video in it");
   }
   const std::optional<Field> prompt = fields.take("prompt");
   if (!prompt || trimmed(prompt->text()).empty()) {
-    refuse("invalid_value", "prompt", "prompt is empty; describe the video in it");
+    refuse(errc::invalid_value, "prompt", "prompt is empty; describe the video in it");
   }
   if (const std::size_t bytes = prompt->text().size(); bytes > request_limits::prompt_bytes) {
-    refuse("prompt_too_long", "prompt",
+    refuse(errc::prompt_too_long, "prompt",
            fmt::format("prompt has {} bytes of UTF-8; shorten it to {} or fewer", bytes, request_limits::prompt_bytes));
   }
   return prompt->text();
 }
 
-std::optional<int> frames_of(const Field& length) {
-  return playable_frames(length.name == "num_frames" ? length.integer() : frames_in(length.number()));
-}
-
-std::optional<int> take_frames(Fields& fields) {
-  if (const auto fps = fields.take("fps"); fps && fps->number() != frames_per_second) {
-    fps->reject(fmt::format("{}, the model's only rate", frames_per_second));
+std::optional<int> take_frames(Fields& fields, const ModelFamily& family) {
+  const int rate = family.format.fps;
+  if (const auto fps = fields.take("fps"); fps && fps->number() != rate) {
+    fps->reject(fmt::format("{}, the model's only rate", rate));
   }
+  const auto frames_of = [&](const Field& length) {
+    return length.name == "num_frames" ? family.frames.playable(length.integer()) : family.frames_for(length.number());
+  };
   const auto length = fields.take_first(
       {"target.duration_seconds", "duration_seconds", "duration", "num_frames", "seconds"}, frames_of);
   if (!length) return std::nullopt;
   if (const auto frames = frames_of(*length)) return frames;
-  const int unit = length->name == "num_frames" ? 1 : frames_per_second;
-  length->reject(fmt::format("from {} to {}", min_requested_frames / unit, max_requested_frames / unit));
+  const int unit = length->name == "num_frames" ? 1 : rate;
+  length->reject(fmt::format("from {} to {}", family.frames.least / unit, family.frames.most / unit));
 }
 
-std::optional<double> take_shift(Fields& fields, std::string_view name) {
-  const auto field = fields.take(name);
-  if (!field) return std::nullopt;
-  if (field->number() <= 0) field->reject("positive");
-  return field->number();
+ParameterValue value_for(const Parameter& row, const Field& field) {
+  using enum Parameter::Type;
+  if (row.type == whole) return field.integer();
+  if (row.type == number || row.type == positive) return field.number();
+  if (row.type == choice) return field.word();
+  if (row.type != flag) return field.text();
+  if (const auto value = field.as_boolean()) return *value;
+  field.reject(row.expected());
+}
+
+Parameters take_parameters(Fields& fields, const ModelFamily& family) {
+  Parameters parameters;
+  for (const Parameter& row : family.parameters) {
+    const auto field = row.by_request ? fields.take(row.name) : std::nullopt;
+    if (!field) continue;
+    ParameterValue value = value_for(row, *field);
+    if (!row.admits(value)) field->reject(row.expected());
+    parameters.set(row.name, std::move(value));
+  }
+  return parameters;
 }
 
 /// Nothing if the server is to pick one.
@@ -58,12 +73,11 @@ std::optional<std::uint64_t> take_seed(Fields& fields) {
 
 }  // namespace
 
-void take_clip(Fields& fields, Order& order) {
+void take_clip(Fields& fields, const ModelFamily& family, Order& order) {
   order.prompt = take_prompt(fields);
-  order.frames = take_frames(fields);
+  order.frames = take_frames(fields, family);
   if (const auto steps = fields.take("num_inference_steps")) order.steps = steps->integer();
-  order.flow_shift = take_shift(fields, "flow_shift");
-  order.audio_flow_shift = take_shift(fields, "audio_flow_shift");
+  order.parameters = take_parameters(fields, family);
   order.seed = take_seed(fields);
 }
 

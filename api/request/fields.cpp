@@ -105,6 +105,15 @@ std::optional<bool> Field::as_boolean() const {
   return std::nullopt;
 }
 
+Field Field::as_text() && {
+  if (!value.is_binary()) return std::move(*this);
+  const Json::binary_t& bytes = value.get_binary();
+  const auto text = utf8_text({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  if (!text) reject("text");
+  value = std::string{*text};
+  return std::move(*this);
+}
+
 Json Field::structure() const { return value.is_string() ? parse_json(text(), name) : value; }
 
 Field Field::unwrapped() && {
@@ -120,13 +129,14 @@ void Field::reject(std::string_view expected) const {
   } else if (!value.is_binary()) {
     found = value.is_string() ? fmt::format("'{}'", excerpt(text())) : to_text(value);
   }
-  refuse("invalid_value", name, fmt::format("{} must be {}, not {}", excerpt(name), expected, found));
+  refuse(errc::invalid_value, name, fmt::format("{} must be {}, not {}", excerpt(name), expected, found));
 }
 
 Fields::Fields(Json root) { lift({"", std::move(root)}, "", 0); }
 
 void Fields::lift(Field group, std::string_view prefix, int depth) {
   if (!group.value.is_object() && is_absent(group.value)) return;
+  group = std::move(group).as_text();
   if (group.value.is_string()) group.value = group.structure();
   Json& members = group.value;
   if (members.is_null()) return;
@@ -187,15 +197,24 @@ std::optional<Field> Fields::take_loose(std::string_view name) {
   return field;
 }
 
+std::optional<Field> Fields::take_structure(std::string_view name) {
+  if (const auto found = values_.find(name); found != values_.end()) {
+    found->second = Field{found->first, std::move(found->second)}.as_text().value;
+  }
+  return take_loose(name);
+}
+
 std::optional<Field> Fields::take(std::string_view name) {
   std::optional<Field> field = take_all(name);
+  if (field) field = std::move(*field).as_text();
   if (!field || !field->value.is_array()) return field;
   // A form that repeats itself is harmless, as long as it agrees with itself.
   Json single;
-  for (Json& value : field->value) {
+  for (Json& given : field->value) {
+    Json value = Field{field->name, std::move(given)}.as_text().value;
     if (is_absent(value)) continue;
     if (!single.is_null() && !mean_the_same(single, value)) {
-      refuse("invalid_value", name, fmt::format("{} was given several different values; give it one", name));
+      refuse(errc::invalid_value, name, fmt::format("{} was given several different values; give it one", name));
     }
     single = std::move(value);
   }

@@ -32,6 +32,10 @@ struct Field {
   std::optional<std::uint64_t> as_unsigned() const;
   std::int64_t integer() const;
   std::optional<bool> as_boolean() const;
+  /// The same field, with an uploaded file read as UTF-8. It is for a field that cannot hold bytes, so that
+  /// `-F prompt=@prompt.txt` and JSON in a Blob mean what they seem to.
+  Field as_text() &&;
+
   /// The list or object that the value is, or that it holds as JSON text.
   Json structure() const;
   /// The same field, with any JSON text replaced by what it holds. Other text, such as a URL, stays.
@@ -56,12 +60,15 @@ public:
   /// The values that gave way to a nested one of the same name.
   const std::vector<Field>& overridden() const { return overridden_; }
 
-  /// Removes a field that holds one value. Nothing if it is absent.
+  /// Removes a field that holds one value, which is no file. Nothing if it is absent.
   std::optional<Field> take(std::string_view name);
   /// Removes a field that may hold a list.
   std::optional<Field> take_all(std::string_view name);
   /// The same, unwrapped.
   std::optional<Field> take_loose(std::string_view name);
+
+  /// The same, for a field that is no file itself, though it may hold some.
+  std::optional<Field> take_structure(std::string_view name);
 
   /// Sets a field that was found inside `source`.
   void put(const std::string& name, Json value, std::string_view source);

@@ -1,11 +1,12 @@
 #include "api/request/form.hpp"
 
-#include <charconv>
+#include <algorithm>
 #include <cstring>
 #include <optional>
 
 #include <fmt/core.h>
 
+#include "api/request/base64.hpp"
 #include "api/request/limits.hpp"
 #include "api/request/text.hpp"
 
@@ -16,23 +17,14 @@ using namespace request;
 
 void check_field_count(std::size_t count) {
   if (count < request_limits::form_fields) return;
-  refuse("invalid_form", "", fmt::format("a form or query may have at most {} fields", request_limits::form_fields));
+  refuse(errc::invalid_form, "",
+         fmt::format("a form or query may have at most {} fields", request_limits::form_fields));
 }
 
-/// A '%' that starts no escape stands for itself, as it does in browsers.
-std::string unescape(std::string_view text) {
-  std::string bytes;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const std::string_view digits = text.substr(at + 1, 2);
-    unsigned char byte = 0;
-    if (text[at] == '%' && std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() == 2) {
-      bytes += static_cast<char>(byte);
-      at += 2;
-    } else {
-      bytes += text[at] == '+' ? ' ' : text[at];
-    }
-  }
-  return bytes;
+std::string form_text(std::string_view escaped, std::string_view param) {
+  std::string text{escaped};
+  std::ranges::replace(text, '+', ' ');
+  return require_utf8(decode_escapes(text), param);
 }
 
 /// A line of a multipart body that separates parts. Lines may end in a bare LF, as bodies built by hand often do.
@@ -63,37 +55,38 @@ FormPart parse_part(std::string_view text) {
   const std::size_t whole = text.size();
   for (std::string_view line; !(line = trimmed(take_before(text, '\n'))).empty();) {
     if (whole - text.size() > request_limits::part_header_bytes) {
-      refuse("invalid_form", "",
+      refuse(errc::invalid_form, "",
              fmt::format("the headers of a part may have at most {} bytes", request_limits::part_header_bytes));
     }
     const std::string header = lowercase(trimmed(take_before(line, ':')));
     const HeaderValue value{line};
     if (header == "content-disposition") {
-      part.name = require_utf8(value.parameter("name").value_or(""), {}, "");
+      part.name = require_utf8(value.parameter("name").value_or(""), "");
       part.is_file = value.parameter("filename") || value.parameter("filename*");
     } else if (header == "content-type") {
       part.content_type = trimmed(line);
     } else if (header == "content-transfer-encoding" && value.word() != "binary" && !value.word().ends_with("bit")) {
       refuse(
-          "invalid_form", part.name,
+          errc::invalid_form, part.name,
           fmt::format("a part has Content-Transfer-Encoding '{}'; send its bytes as they are", excerpt(value.word())));
     }
   }
-  if (part.name.empty()) refuse("invalid_form", "", "a part of the form has no Content-Disposition header with a name");
+  if (part.name.empty())
+    refuse(errc::invalid_form, "", "a part of the form has no Content-Disposition header with a name");
   part.content = text;
   return part;
 }
 
 }  // namespace
 
-QueryPairs parse_query(std::string_view query, std::string_view charset) {
+QueryPairs parse_query(std::string_view query) {
   QueryPairs pairs;
   while (!query.empty()) {
     std::string_view pair = take_before(query, '&');
     if (pair.empty()) continue;
     check_field_count(pairs.size());
-    std::string name = require_utf8(unescape(take_before(pair, '=')), charset, "");
-    std::string value = require_utf8(unescape(pair), charset, name);
+    std::string name = form_text(take_before(pair, '='), "");
+    std::string value = form_text(pair, name);
     pairs.emplace_back(std::move(name), std::move(value));
   }
   return pairs;
@@ -101,19 +94,19 @@ QueryPairs parse_query(std::string_view query, std::string_view charset) {
 
 std::vector<FormPart> parse_multipart(std::string_view body, std::string_view boundary) {
   if (boundary.empty()) {
-    refuse("invalid_form", "Content-Type",
+    refuse(errc::invalid_form, "Content-Type",
            "the Content-Type of a multipart form needs a boundary; let the HTTP library set that header itself");
   }
   const std::string marker = fmt::format("--{}", boundary);
   std::optional<Delimiter> opening = find_delimiter(body, 0, marker);
   if (!opening) {
-    refuse("invalid_form", "Content-Type",
+    refuse(errc::invalid_form, "Content-Type",
            fmt::format("the body does not have the boundary '{}' that its Content-Type names", excerpt(boundary)));
   }
   std::vector<FormPart> parts;
   while (!opening->is_last) {
     const std::optional<Delimiter> closing = find_delimiter(body, opening->end, marker);
-    if (!closing) refuse("invalid_form", "", "the multipart form is cut short: it has no closing boundary");
+    if (!closing) refuse(errc::invalid_form, "", "the multipart form is cut short: it has no closing boundary");
     check_field_count(parts.size());
     parts.push_back(parse_part(body.substr(0, closing->start).substr(std::min(opening->end, closing->start))));
     opening = closing;

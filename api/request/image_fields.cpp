@@ -92,9 +92,10 @@ Found image_within(Field item, std::optional<int> frame, Fields& fields) {
       if (!inner) inner = take_member(item, key);
     }
     if (!inner && take_member(item, "file_id")) {
-      refuse("unsupported_parameter", item.name, "there is no Files API here; send the image itself, not a file_id");
+      refuse(errc::unsupported_parameter, item.name,
+             "there is no Files API here; send the image itself, not a file_id");
     }
-    if (!inner) refuse("invalid_value", item.name, fmt::format("{} has no member named image_url", item.name));
+    if (!inner) refuse(errc::invalid_value, item.name, fmt::format("{} has no member named image_url", item.name));
     take_place(item, frame);
     for (const char* label : {"name", "filename", "mime_type", "detail"}) item.value.erase(label);
     fields.put_members(item);
@@ -116,10 +117,11 @@ void find_conditions(Field conditions, Finds& finds) {
     auto uri = take_member(item, "uri");
     for (const auto& [key, value] : item.value.items()) {
       if (is_absent(value)) continue;
-      refuse("invalid_value", item.name,
+      refuse(errc::invalid_value, item.name,
              fmt::format("{} may have type, uri, role and frame_index, but not {}", item.name, excerpt(key)));
     }
-    if (!uri) refuse("missing_parameter", item.name + ".uri", fmt::format("{} has no uri for its image", item.name));
+    if (!uri)
+      refuse(errc::missing_parameter, item.name + ".uri", fmt::format("{} has no uri for its image", item.name));
     finds.push_back({std::move(*uri), index ? std::optional{frame_at(*index)} : std::nullopt});
   }
 }
@@ -137,7 +139,7 @@ void find_content(Field content, Fields& fields, Finds& finds) {
       take_place(item, frame);
       finds.push_back(image_within(std::move(*url), frame, fields));
     } else if (!text) {
-      refuse("invalid_value", item.name, fmt::format("{} has neither text nor an image_url", item.name));
+      refuse(errc::invalid_value, item.name, fmt::format("{} has neither text nor an image_url", item.name));
     }
     item.value.erase("type");
     fields.put_members(item);
@@ -159,8 +161,8 @@ Finds find_images(Fields& fields) {
       finds.push_back(image_within(std::move(item), frame_named(name), fields));
     }
   }
-  if (auto conditions = fields.take_loose("conditions")) find_conditions(std::move(*conditions), finds);
-  if (auto content = fields.take_loose("content")) find_content(std::move(*content), fields, finds);
+  if (auto conditions = fields.take_structure("conditions")) find_conditions(std::move(*conditions), finds);
+  if (auto content = fields.take_structure("content")) find_content(std::move(*content), fields, finds);
   return finds;
 }
 
@@ -173,12 +175,12 @@ struct Indices {
 std::optional<Indices> take_indices(Fields& fields) {
   std::optional<Indices> stated;
   for (const char* name : {"frame_indices", "frame_index", "target.frame_indices", "target.frame_index"}) {
-    auto field = fields.take_loose(name);
+    auto field = fields.take_structure(name);
     if (!field) continue;
     Indices indices{name};
     for (const Field& index : elements_of(std::move(*field))) indices.frames.push_back(frame_at({name, index.value}));
     if (stated && stated->frames != indices.frames) {
-      refuse("invalid_value", name, fmt::format("{} disagrees with {}; give one of them", name, stated->name));
+      refuse(errc::invalid_value, name, fmt::format("{} disagrees with {}; give one of them", name, stated->name));
     }
     if (!stated) stated = std::move(indices);
   }
@@ -191,7 +193,7 @@ void place(Finds& finds, const std::optional<Indices>& indices) {
   const std::vector<int> frames = indices ? indices->frames : std::vector{first_is_taken ? last : first, last};
   const std::size_t unplaced = std::ranges::count(finds, std::optional<int>{}, &Found::frame);
   if (indices && frames.size() != unplaced && !std::ranges::equal(finds, frames, {}, &Found::frame)) {
-    refuse("invalid_value", indices->name,
+    refuse(errc::invalid_value, indices->name,
            fmt::format("{} places {} images, and the request has {} to place", indices->name, frames.size(), unplaced));
   }
   auto next = frames.begin();
@@ -200,7 +202,7 @@ void place(Finds& finds, const std::optional<Indices>& indices) {
   }
   if (finds.size() < 2) return;
   if (finds[0].frame == finds[1].frame) {
-    refuse("invalid_value", indices ? indices->name : finds[1].source.name,
+    refuse(errc::invalid_value, indices ? indices->name : finds[1].source.name,
            fmt::format("{} and {} are both for the {} frame; give one of them", finds[0].source.name,
                        finds[1].source.name, name_of(*finds[0].frame)));
   }
@@ -236,11 +238,11 @@ std::vector<Task> take_tasks(Fields& fields) {
 void check_task(const Task& task, const std::vector<ImageInput>& images) {
   const std::string word = excerpt(task.field.word());
   if (task.has_images && images.empty()) {
-    refuse("invalid_value", task.field.name,
+    refuse(errc::invalid_value, task.field.name,
            fmt::format("the task {} needs an image; for a prompt alone use t2va", word));
   }
   if (!task.has_images && !images.empty()) {
-    refuse("invalid_value", task.field.name,
+    refuse(errc::invalid_value, task.field.name,
            fmt::format("the task {} takes no image; with {} use fl2va", word, images[0].param));
   }
 }
@@ -254,7 +256,7 @@ std::vector<ImageInput> take_images(Fields& fields) {
   }
   Finds finds = find_images(fields);
   if (finds.size() > 2) {
-    refuse("unsupported_task", finds[2].source.name,
+    refuse(errc::unsupported_task, finds[2].source.name,
            fmt::format("the request has {} inputs, but only a first and a last frame can be given: "
                        "reference-conditioned generation (Ref2VA) is not supported",
                        finds.size()));
@@ -263,7 +265,7 @@ std::vector<ImageInput> take_images(Fields& fields) {
   std::vector<ImageInput> images;
   for (const Found& found : finds) {
     images.push_back(read_image_source(found.source));
-    images.back().frame_index = *found.frame;
+    images.back().role = keyframe_role(*found.frame);
   }
   for (const Task& task : tasks) check_task(task, images);
   return images;

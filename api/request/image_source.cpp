@@ -13,7 +13,8 @@ std::string from_data_url(std::string_view url, std::string_view param) {
   const std::string head = lowercase(trimmed(take_before(url, ',').substr(0, 256)));
   if (head.starts_with("data:video/") || head.starts_with("data:audio/")) refuse_references(param);
   if (url.empty()) {
-    refuse("invalid_image", param, fmt::format("{} has no data; it should be like data:image/png;base64,...", param));
+    refuse(errc::invalid_image, param,
+           fmt::format("{} has no data; it should be like data:image/png;base64,...", param));
   }
   return head.ends_with("base64") ? decode_base64(url, param) : decode_escapes(url);
 }
@@ -21,7 +22,7 @@ std::string from_data_url(std::string_view url, std::string_view param) {
 }  // namespace
 
 void refuse_references(std::string_view param) {
-  refuse("unsupported_task", param,
+  refuse(errc::unsupported_task, param,
          "reference-conditioned generation (Ref2VA) is not supported; only a first and a last frame can be given");
 }
 
@@ -46,10 +47,8 @@ ImageInput read_image_source(const Field& source) {
   } else if (const Upload kind = kind_of_file(base64_start(text)); kind != Upload::unknown) {
     if (kind != Upload::image) refuse_references(source.name);
     image.bytes = decode_base64(text, source.name);
-  } else if (text.starts_with('<') || text.starts_with("%PDF")) {
-    image.bytes = text;  // An uploaded file that happens to be text. The decoder will say what it is.
   } else {
-    refuse("invalid_image", source.name,
+    refuse(errc::invalid_image, source.name,
            fmt::format("{} is '{}', but the server reads no paths; upload the file (with curl, -F name=@file), or send "
                        "a data URL or an http(s) URL",
                        source.name, excerpt(text)));

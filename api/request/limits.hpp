@@ -2,12 +2,15 @@
 
 #include <cstddef>
 
+#include "scheduler/job/clip.hpp"
+#include "scheduler/models/parameter.hpp"
+
 /// What one request may hold. The size of the whole body is the server's to bound.
 namespace backlot::request_limits {
 
-inline constexpr std::size_t prompt_bytes = 64 * 1024;
-inline constexpr int steps = 200;
-inline constexpr int extended_seconds = 120;  ///< Each extension encodes the whole video again.
+inline constexpr std::size_t prompt_bytes = max_prompt_bytes;
+inline constexpr int steps = max_steps;
+inline constexpr int extended_seconds = 120;  ///< Each extension stores the whole video again.
 
 inline constexpr std::size_t form_fields = 256;
 inline constexpr std::size_t part_header_bytes = 8 * 1024;

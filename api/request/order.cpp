@@ -68,14 +68,15 @@ std::map<std::string, std::string> take_metadata(Fields& fields) {
   if (!pairs.is_object()) field->reject("an object of strings");
 
   std::map<std::string, std::string> metadata;
-  for (const auto& [key, value] : pairs.items()) {
+  for (const auto& [key, given] : pairs.items()) {
+    const Json value = Field{"metadata." + key, given}.as_text().value;
     if (value.is_null()) continue;
-    if (value.is_structured() || value.is_binary()) Field{"metadata." + key, value}.reject("text");
+    if (value.is_structured()) Field{"metadata." + key, value}.reject("text");
     // A form cannot tell 7 from "7", so neither does JSON.
     std::string text = value.is_string() ? value.get<std::string>() : to_text(value);
     if (metadata.size() == request_limits::metadata_pairs || key.size() > request_limits::metadata_key_bytes ||
         text.size() > request_limits::metadata_value_bytes) {
-      refuse("invalid_value", "metadata",
+      refuse(errc::invalid_value, "metadata",
              fmt::format("metadata may have {} pairs at most, with keys of up to {} bytes and values of up to {}",
                          request_limits::metadata_pairs, request_limits::metadata_key_bytes,
                          request_limits::metadata_value_bytes));
@@ -88,7 +89,8 @@ std::map<std::string, std::string> take_metadata(Fields& fields) {
 /// From {"id": ...}, from the id alone, or from a file, which is all that OpenAI's Python client can send.
 VideoReference take_video(Fields& fields) {
   std::optional<Field> video = fields.take_loose("video");
-  if (!video) refuse("missing_parameter", "video", R"(name the finished video to extend, as "video": {"id": "..."})");
+  if (!video)
+    refuse(errc::missing_parameter, "video", R"(name the finished video to extend, as "video": {"id": "..."})");
   if (video->value.is_binary()) return {.file = {video->value.get_binary().begin(), video->value.get_binary().end()}};
   const Json id = video->value.is_object() ? video->value.value("id", Json{}) : video->value;
   if (!id.is_string()) video->reject("the id of a finished video, or an object with that id");
@@ -103,7 +105,7 @@ bool shape_follows_image(const Order& order) {
 
 }  // namespace
 
-Order read_order(const RawSubmission& raw) {
+Order read_order(const RawSubmission& raw, const FamilyChooser& choose_family) {
   Tree tree = decode_tree(raw.content_type, raw.body);
   const bool waits = waits_for_video(tree, raw.prefer);
   Fields fields{std::move(tree.root)};
@@ -111,10 +113,11 @@ Order read_order(const RawSubmission& raw) {
   Order order;
   if (raw.extension_route) order.video = take_video(fields);
   if (const auto model = fields.take("model")) order.model = trimmed(model->text());
+  const ModelFamily& family = choose_family(order);
   order.images = take_images(fields);
   order.fit = take_fit(fields);
-  take_clip(fields, order);
-  order.framing = take_framing(fields);
+  take_clip(fields, family, order);
+  order.framing = take_framing(fields, family.canvas);
   order.shape_follows_image = shape_follows_image(order);
   order.priority = take_priority(fields);
   order.metadata = take_metadata(fields);
@@ -127,7 +130,7 @@ Order read_order(const RawSubmission& raw) {
     order.reply = blocking_form;
   }
   try {
-    take_unread(fields);
+    take_unread(fields, family);
   } catch (const Failure& failure) {
     order.refusal = failure.error();
   }

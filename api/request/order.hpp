@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -37,8 +38,8 @@ struct VideoReference {
 
 /// A first or last frame, not yet decoded.
 struct ImageInput {
-  int frame_index = 0;  ///< 0 or -1.
-  std::string param;    ///< The field that it came in.
+  InputRole role = InputRole::first_frame;
+  std::string param;  ///< The field that it came in.
   std::string bytes;
   std::string url;  ///< Instead of `bytes`.
 };
@@ -50,7 +51,8 @@ enum class Fit {
   stretch,
 };
 
-/// What a request says, whatever its dialect and encoding. It owes nothing to this server's defaults or videos.
+/// What a request says, whatever its dialect and encoding. It follows its family's rules, but owes nothing to this
+/// server's defaults.
 struct Order {
   std::string model;
   std::string prompt;
@@ -58,8 +60,7 @@ struct Order {
   std::optional<int> frames;
   std::optional<std::int64_t> steps;
   std::optional<std::uint64_t> seed;
-  std::optional<double> flow_shift;
-  std::optional<double> audio_flow_shift;
+  Parameters parameters;
   std::vector<ImageInput> images;  ///< The first frame before the last.
   std::optional<Fit> fit;
   bool shape_follows_image = false;
@@ -74,7 +75,10 @@ struct Order {
   std::optional<Error> refusal;
 };
 
+/// Gives the family whose rules apply, from as much of the order as has been read: its `model` and its `video`.
+using FamilyChooser = std::function<const ModelFamily&(const Order&)>;
+
 /// Reads a request in any of the dialects, within the bounds of limits.hpp. Throws a Failure that blames the request.
-Order read_order(const RawSubmission& raw);
+Order read_order(const RawSubmission& raw, const FamilyChooser& choose_family);
 
 }  // namespace backlot

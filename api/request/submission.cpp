@@ -1,5 +1,7 @@
 #include "api/request/submission.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "api/request/limits.hpp"
@@ -18,7 +20,8 @@ const ModelProfile& find_profile(std::string_view model, std::span<const ModelPr
     known += (known.empty() ? "" : ", ") + profile.name;
     for (const std::string& alias : profile.aliases) known += ", " + alias;
   }
-  refuse("model_not_found", "model", fmt::format("there is no model '{}' here; use one of {}", excerpt(model), known));
+  refuse(errc::model_not_found, "model",
+         fmt::format("there is no model '{}' here; use one of {}", excerpt(model), known));
 }
 
 std::string default_model(std::span<const ModelProfile> profiles, const SourceVideo* source) {
@@ -31,7 +34,7 @@ std::string default_model(std::span<const ModelProfile> profiles, const SourceVi
 int steps_for(std::int64_t asked, const ModelProfile& profile, std::vector<Warning>& warnings) {
   constexpr const char* name = "num_inference_steps";
   const auto reject = [&](const std::string& expected) {
-    refuse("invalid_value", name, fmt::format("{} must be {}, not {}", name, expected, asked));
+    refuse(errc::invalid_value, name, fmt::format("{} must be {}, not {}", name, expected, asked));
   };
   if (!profile.distilled) {
     if (asked < 1 || asked > request_limits::steps) reject(fmt::format("from 1 to {}", request_limits::steps));
@@ -47,56 +50,76 @@ int steps_for(std::int64_t asked, const ModelProfile& profile, std::vector<Warni
   return profile.steps;
 }
 
-/// Steps and shifts suit only the model that they were chosen for.
+/// Steps and parameters suit only the model that they were chosen for.
 void inherit(Order& order, const JobRequest& parent, const ModelProfile& profile) {
   if (!order.priority) order.priority = parent.priority;
   if (order.metadata.empty()) order.metadata = parent.metadata;
   if (profile.name != parent.profile) return;
   if (!order.steps && !profile.distilled) order.steps = parent.spec.steps;
-  if (!order.flow_shift) order.flow_shift = parent.spec.flow_shift;
-  if (!order.audio_flow_shift) order.audio_flow_shift = parent.spec.audio_flow_shift;
+  order.parameters = order.parameters.over(parent.spec.parameters);
 }
 
-/// Makes an extension of the job, or refuses what an extension cannot have.
-void extend(JobRequest& job, const Order& order, const SourceVideo& source) {
+void check_images(const Order& order, const ModelFamily& family) {
+  for (const ImageInput& image : order.images) {
+    if (family.takes(image.role)) continue;
+    refuse(errc::unsupported_parameter, image.param,
+           fmt::format("this model takes no {}; send the request without {}", name_of(image.role), image.param));
+  }
+}
+
+/// Gives the clip its video's size, or refuses what an extension cannot have.
+void fit_to_source(JobRequest& job, const Order& order, const ModelFamily& family, const SourceVideo& source) {
+  if (job.family != source.request.family || !family.takes(InputRole::first_frame)) {
+    refuse(errc::invalid_value, "model",
+           fmt::format("{} cannot continue a video of {}; leave model out, or send the video's last frame to "
+                       "POST /v1/videos as first_frame",
+                       job.model, source.request.model));
+  }
   if (!order.images.empty()) {
     const std::string& param = order.images.front().param;
-    refuse("unsupported_parameter", param,
+    refuse(errc::unsupported_parameter, param,
            fmt::format("an extension starts from its video's last frame; send the request without {}", param));
   }
   const Size size = job.spec.size = source.request.spec.size;
-  if (const std::string param = field_against(order.framing, size); !param.empty()) {
-    refuse("invalid_value", param,
+  if (const std::string param = field_against(order.framing, size, family.canvas); !param.empty()) {
+    refuse(errc::invalid_value, param,
            fmt::format("an extension keeps its video's size, {}x{}; leave {} out", size.width, size.height, param));
   }
-  job.extends = {source.id, source.request.frames()};
-  if (job.frames() > request_limits::extended_seconds * frames_per_second) {
-    refuse("invalid_value", "seconds",
+  const double seconds = family.format.seconds_of(source.request.frames() + job.spec.frames - 1);
+  if (seconds > request_limits::extended_seconds) {
+    refuse(errc::invalid_value, "seconds",
            fmt::format("the video would last {:.1f} s, and extensions end at {} s; to go on, send its last frame to "
                        "POST /v1/videos as first_frame",
-                       1.0 * job.frames() / frames_per_second, request_limits::extended_seconds));
+                       seconds, request_limits::extended_seconds));
   }
 }
 
 /// A length is rounded up by less than a second, so rounding down gives back the whole number that was asked for.
 int whole_seconds(const JobRequest& job, const SourceVideo* source) {
-  const int own = job.spec.frames / frames_per_second;
+  const int own = job.spec.frames / job.spec.format.fps;
   if (!source) return own;
   const JobRequest& parent = source->request;
-  return own + (parent.whole_seconds > 0 ? parent.whole_seconds : parent.frames() / frames_per_second);
+  return own + (parent.whole_seconds > 0 ? parent.whole_seconds : parent.frames() / job.spec.format.fps);
 }
 
 }  // namespace
 
-Submission settle(Order order, std::span<const ModelProfile> profiles, const SourceVideo* source) {
+const ModelFamily& family_of_model(std::string_view model, std::span<const ModelProfile> profiles) {
+  const auto found = std::ranges::find_if(profiles, [&](const ModelProfile& each) { return each.answers_to(model); });
+  return (found == profiles.end() ? profiles.front() : *found).family();
+}
+
+Submission fill_in(Order order, std::span<const ModelProfile> profiles, const SourceVideo* source) {
   invariant(!profiles.empty(), "the API has a default profile");
   const std::string model = order.model.empty() ? default_model(profiles, source) : order.model;
   const ModelProfile& profile = find_profile(model, profiles);
   if (order.refusal) throw Failure{*order.refusal};
   if (source) inherit(order, source->request, profile);
-  order.framing.usual_edge = profile.short_edge;
+  const ModelFamily& family = profile.family();
+  check_images(order, family);
 
   JobRequest job{.profile = profile.name,
+                 .family = family.name,
                  .model = model,
                  .priority = order.priority.value_or(Priority::normal),
                  .spec = {.prompt = std::move(order.prompt),
@@ -104,16 +127,18 @@ Submission settle(Order order, std::span<const ModelProfile> profiles, const Sou
                           .frames = order.frames.value_or(profile.frames),
                           .steps = profile.steps,
                           .seed = order.seed.value_or(0),
-                          .flow_shift = order.flow_shift,
-                          .audio_flow_shift = order.audio_flow_shift},
+                          .parameters = order.parameters,
+                          .speedups = family.speedups_in(order.parameters),
+                          .format = family.format,
+                          .canvas_multiple = family.canvas.multiple},
                  .warnings = std::move(order.warnings),
                  .metadata = std::move(order.metadata),
                  .webhook_url = std::move(order.webhook_url)};
   if (order.steps) job.spec.steps = steps_for(*order.steps, profile, job.warnings);
   if (source) {
-    extend(job, order, *source);
+    fit_to_source(job, order, family, *source);
   } else if (!order.shape_follows_image) {
-    job.spec.size = framed_size(order.framing, profile.size, job.warnings);
+    job.spec.size = framed_size(order.framing, profile, job.warnings);
   }
   if (model.starts_with("sora-")) job.whole_seconds = whole_seconds(job, source);
   return {.request = std::move(job),
@@ -121,7 +146,9 @@ Submission settle(Order order, std::span<const ModelProfile> profiles, const Sou
           .seed_given = order.seed.has_value(),
           .images = std::move(order.images),
           .fit = order.fit,
-          .open_framing = order.shape_follows_image ? std::optional{order.framing} : std::nullopt};
+          .open_framing = order.shape_follows_image ? std::optional{order.framing} : std::nullopt,
+          .profile = profile,
+          .extends = source ? source->id : ""};
 }
 
 }  // namespace backlot

@@ -7,7 +7,6 @@
 
 #include "api/request/order.hpp"
 #include "scheduler/job/request.hpp"
-#include "scheduler/models/profile.hpp"
 
 namespace backlot {
 
@@ -19,17 +18,22 @@ struct SourceVideo {
 
 /// An order with all that it left out filled in.
 struct Submission {
-  JobRequest request;  ///< The tenant is the caller's to fill in.
+  JobRequest request;  ///< The tenant is the caller's to fill in. For an extension, it is that of the clip alone.
   ReplyForm reply = ReplyForm::job;
   bool seed_given = false;         ///< If not, the spec's seed is 0 and the caller picks one.
   std::vector<ImageInput> images;  ///< The first frame before the last. keyframes.hpp takes them from here.
   std::optional<Fit> fit;
   /// Set if the first image decides the shape. Until it has, the spec has the profile's size.
   std::optional<Framing> open_framing;
+  ModelProfile profile;
+  std::string extends;  ///< The id of the video that the clip is to be added to, if any.
 };
+
+/// The family of the profile that answers to `model`. If none does, it is the default's, and fill_in() will refuse.
+const ModelFamily& family_of_model(std::string_view model, std::span<const ModelProfile> profiles);
 
 /// Fills in an order from the video that it extends, if any, and then from its profile. The first is the default.
 /// Throws a Failure that blames the request; its code is "model_not_found" if no profile answers to `model`.
-Submission settle(Order order, std::span<const ModelProfile> profiles, const SourceVideo* source = nullptr);
+Submission fill_in(Order order, std::span<const ModelProfile> profiles, const SourceVideo* source = nullptr);
 
 }  // namespace backlot

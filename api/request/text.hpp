@@ -4,10 +4,12 @@
 #include <string>
 #include <string_view>
 
+#include "scheduler/base/error_code.hpp"
+
 namespace backlot::request {
 
 /// Throws a Failure that blames the request.
-[[noreturn]] void refuse(std::string code, std::string_view param, std::string message);
+[[noreturn]] void refuse(ErrorCode code, std::string_view param, std::string message);
 
 std::string_view trimmed(std::string_view text);
 std::string lowercase(std::string_view text);
@@ -18,12 +20,11 @@ std::string_view take_before(std::string_view& text, char separator);
 /// The start of a client's text, short enough to quote in a message, and valid UTF-8 whatever it was.
 std::string excerpt(std::string_view text);
 
-/// `bytes` as UTF-8 without a byte order mark, or nothing if they are not text. UTF-16 is known by its mark or by
-/// `charset`, and Latin-1 or Windows-1252 by `charset` alone: nothing is guessed.
-std::optional<std::string> to_utf8(std::string_view bytes, std::string_view charset = {});
+/// `bytes` without a byte order mark, or nothing unless they are UTF-8.
+std::optional<std::string_view> utf8_text(std::string_view bytes);
 
-/// The same, but bytes that are not text are refused as "invalid_encoding".
-std::string require_utf8(std::string_view bytes, std::string_view charset, std::string_view param);
+/// The same, but other bytes are refused as "invalid_encoding".
+std::string require_utf8(std::string_view bytes, std::string_view param);
 
 /// A header like `Content-Type`: a word, and then `; name=value` parameters.
 class HeaderValue {

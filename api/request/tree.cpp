@@ -18,7 +18,7 @@ std::vector<std::string> split_name(std::string_view name) {
   for (std::string_view rest = name.substr(keys.front().size()); !rest.empty();) {
     if (!rest.starts_with('[') || !rest.ends_with(']')) return {std::string{name}};
     if (std::ssize(keys) == request_limits::depth) {
-      refuse("invalid_form", name, fmt::format("a field may be nested at most {} deep", request_limits::depth));
+      refuse(errc::invalid_form, name, fmt::format("a field may be nested at most {} deep", request_limits::depth));
     }
     keys.emplace_back(take_before(rest, ']').substr(1));
   }
@@ -48,7 +48,7 @@ void insert(Json& root, std::string_view name, Json value) {
   for (std::size_t i = 1; i < keys.size(); ++i) {
     node = child(*node, keys[i], i + 1 < keys.size() ? &keys[i + 1] : nullptr);
     if (!node) {
-      refuse("invalid_form", name,
+      refuse(errc::invalid_form, name,
              fmt::format("{} does not fit with the earlier fields named {}", excerpt(name), excerpt(keys.front())));
     }
   }
@@ -70,23 +70,18 @@ Upload upload_kind(std::string_view type) {
   return type.starts_with("audio/") ? Upload::audio : Upload::unknown;
 }
 
-/// A file that holds text is text, so that `-F prompt=@prompt.txt` and JSON in a Blob mean what they seem to.
+/// A file stays bytes, whatever it holds. A field that takes text decodes it: see Field::as_text().
 Json part_value(const FormPart& part) {
   const HeaderValue type{part.content_type};
   const Upload kind = upload_kind(type.word());
-  const std::string charset = type.parameter("charset").value_or("");
   if (part.content.empty()) return "";
-  if (kind == Upload::unknown) {
-    if (!part.is_file && type.word() != "application/octet-stream")
-      return require_utf8(part.content, charset, part.name);
-    auto text = to_utf8(part.content, charset);
-    if (text && text->find('\0') == std::string::npos) return std::move(*text);
-  }
+  const bool is_upload = part.is_file || kind != Upload::unknown || type.word() == "application/octet-stream";
+  if (!is_upload) return require_utf8(part.content, part.name);
   return Json::binary({part.content.begin(), part.content.end()}, static_cast<std::uint8_t>(kind));
 }
 
 bool looks_like_json(std::string_view body) {
-  const std::size_t start = body.find_first_not_of(std::string_view{"\xEF\xBB\xBF\xFE\xFF \t\r\n'\0", 11});
+  const std::size_t start = body.find_first_not_of("\xEF\xBB\xBF \t\r\n'");
   return start != std::string_view::npos && body[start] == '{';
 }
 
@@ -99,7 +94,7 @@ public:
     if (event != Json::parse_event_t::key) return;
     const auto& name = parsed.get_ref<const std::string&>();
     if (names_an_input(name) && !open_.back().insert(name).second) {
-      refuse("invalid_json", param.empty() ? name : param,
+      refuse(errc::invalid_json, param.empty() ? name : param,
              fmt::format("an object has {} twice; give it once, with a list if need be", excerpt(name)));
     }
   }
@@ -126,7 +121,7 @@ Json parse_json(std::string_view text, std::string_view param) {
     using enum Json::parse_event_t;
     values += event == value || event == object_start || event == array_start;
     if (depth <= request_limits::depth && values <= request_limits::json_values) return true;
-    refuse("invalid_json", param,
+    refuse(errc::invalid_json, param,
            fmt::format("{} may have at most {} values, nested at most {} deep", subject, request_limits::json_values,
                        request_limits::depth));
   };
@@ -134,7 +129,7 @@ Json parse_json(std::string_view text, std::string_view param) {
     return Json::parse(text, within_limits);
   } catch (const Json::exception& problem) {
     const bool unquoted = looks_like_json(text) && text.find('"') == std::string_view::npos;
-    refuse("invalid_json", param,
+    refuse(errc::invalid_json, param,
            fmt::format("{} is not valid JSON: {}{}", subject, reason_of(problem),
                        unquoted ? ". It has no double quotes: a shell may have removed them" : ""));
   }
@@ -142,7 +137,6 @@ Json parse_json(std::string_view text, std::string_view param) {
 
 Tree decode_tree(std::string_view content_type, std::string_view body) {
   const HeaderValue type{content_type};
-  const std::string charset = type.parameter("charset").value_or("");
   Tree tree{Json::object()};
   if (trimmed(body).empty()) return tree;
 
@@ -152,18 +146,19 @@ Tree decode_tree(std::string_view content_type, std::string_view body) {
     }
   } else if (type.word() == "application/x-www-form-urlencoded") {
     if (looks_like_json(body)) {
-      refuse("missing_parameter", "prompt",
+      refuse(errc::missing_parameter, "prompt",
              "the body looks like JSON but is labelled as a form, so it has no prompt; "
              "send the header 'Content-Type: application/json'");
     }
-    for (auto& [name, value] : parse_query(body, charset)) insert(tree.root, name, std::move(value));
+    for (auto& [name, value] : parse_query(body)) insert(tree.root, name, std::move(value));
   } else if (type.word().ends_with("json") || looks_like_json(body)) {  // A browser's fetch() says text/plain.
-    tree = {parse_json(require_utf8(body, charset, ""), ""), true};
+    tree = {parse_json(require_utf8(body, ""), ""), true};
     if (!tree.root.is_object()) {
-      refuse("invalid_json", "", fmt::format("the body must be a JSON object, not a JSON {}", tree.root.type_name()));
+      refuse(errc::invalid_json, "",
+             fmt::format("the body must be a JSON object, not a JSON {}", tree.root.type_name()));
     }
   } else {
-    refuse("invalid_content_type", "Content-Type",
+    refuse(errc::invalid_content_type, "Content-Type",
            fmt::format("cannot read a body with Content-Type '{}'; send application/json, multipart/form-data or "
                        "application/x-www-form-urlencoded",
                        excerpt(type.word())));

@@ -18,7 +18,7 @@ struct Feature {
   std::string_view fields;
   std::string_view neutral;  ///< The values that ask for nothing.
   std::string_view reason;
-  std::string_view code = "unsupported_parameter";
+  ErrorCode code = errc::unsupported_parameter;
 };
 
 constexpr std::string_view fixed_adapter =
@@ -30,7 +30,7 @@ constexpr auto missing_features = std::to_array<Feature>({
     {"references reference_url reference_urls reference_image reference_images reference_image_urls "
      "reference_image_files reference_video reference_videos reference_audio reference_audios subject_reference "
      "characters",
-     "false", no_references, "unsupported_task"},
+     "false", no_references, errc::unsupported_task},
     {"conditioning_assets", "false", "no assets are kept here, so a picture must be sent itself"},
     {"video remix_video_id", "false", "a video cannot be an input, but POST /v1/videos/extensions continues one"},
     {"source_audio", "false", "the sound cannot be supplied"},
@@ -50,7 +50,6 @@ constexpr auto missing_features = std::to_array<Feature>({
     {"mask mask_reference video_noise_mask audio_noise_mask", "false", "masking is not supported"},
     {"upscale latent_upscale enable_upscaling", "false", "upscaling is not supported"},
     {"frame_interpolation enable_frame_interpolation", "false", "frame interpolation is not supported"},
-    {"frame_rate frames_per_second", "24", "the model makes only 24 frames a second"},
     {"long_video long_video_mode", "false full", "long-video generation is not supported"},
     {"loop", "false", "a clip loops only if last_frame is its first frame"},
     {"n num_outputs_per_prompt num_videos_per_prompt num_videos number_of_videos sample_count", "1",
@@ -58,7 +57,8 @@ constexpr auto missing_features = std::to_array<Feature>({
     {"callback_url", "false", "MiniMax's own form of callback is not supported, but webhook_url is"},
 });
 
-/// The video is no worse without these, and clients send some of them unasked. H3 ignores guidance on any server.
+/// The video is no worse without these, and clients send some of them unasked. A family that has one as a parameter
+/// takes it before this list is consulted.
 constexpr auto harmless_features = std::to_array<Feature>({
     {"guidance guidance_scale guidance_scale_2 audio_guidance_scale true_cfg_scale cfg cfg_scale", "0 1",
      "the model runs without guidance"},
@@ -73,7 +73,8 @@ constexpr auto harmless_features = std::to_array<Feature>({
 
 constexpr std::string_view clip_settings =
     "size width height aspect_ratio ratio resolution short_edge seconds duration duration_seconds duration_sec "
-    "num_frames num_inference_steps seed flow_shift audio_flow_shift task fit";
+    "num_frames num_inference_steps seed task fit";
+constexpr std::string_view rate_names = "frame_rate frames_per_second";
 constexpr std::string_view groups_of_settings = "params parameters options config settings args kwargs input extra";
 
 /// What other stacks call a setting that is read here under another name.
@@ -111,10 +112,19 @@ const Feature* feature_named(const std::array<Feature, Count>& features, std::st
   return found == features.end() ? nullptr : &*found;
 }
 
+bool is_request_parameter(std::string_view name) {
+  return std::ranges::any_of(model_families(), [&](const ModelFamily* family) {
+    const Parameter* const row = family->parameter(name);
+    return row && row->by_request;
+  });
+}
+
+bool is_clip_setting(std::string_view name) { return is_among(name, clip_settings) || is_request_parameter(name); }
+
 /// Looks through one field of a request.
 class Search {
 public:
-  explicit Search(std::string_view param) : param_{param} {}
+  Search(std::string_view param, std::optional<int> fps) : param_{param}, fps_{fps} {}
 
   void visit(const std::string& path, std::string_view key, const Json& value, bool among_settings) {
     if (is_absent(value)) return;
@@ -131,7 +141,7 @@ public:
       const bool holds_settings = among_settings || has_word(key, groups_of_settings);
       for (const auto& [name, member] : value.items()) visit(path + "." + excerpt(name), name, member, holds_settings);
     } else if (holds_media(path, value)) {
-      refuse("unsupported_parameter", param_,
+      refuse(errc::unsupported_parameter, param_,
              fmt::format("{} holds a picture, a sound or a video, which would not be used; give a first or last frame "
                          "as first_frame or last_frame, or send the request without it",
                          path));
@@ -152,10 +162,15 @@ private:
   void check_name(const std::string& path, std::string_view key, const Json& value, bool among_settings) const {
     if (const Feature* feature = feature_named(missing_features, key);
         feature && !is_neutral({path, value}, feature->neutral)) {
-      refuse(std::string{feature->code}, param_, fmt::format("{}; send the request without {}", feature->reason, path));
+      refuse(feature->code, param_, fmt::format("{}; send the request without {}", feature->reason, path));
     }
-    if (const std::string plain = snake_case(key); among_settings && is_among(plain, clip_settings)) {
-      refuse("unsupported_parameter", param_,
+    if (is_among(snake_case(key), rate_names) && !(fps_ && is_neutral({path, value}, std::to_string(*fps_)))) {
+      refuse(errc::unsupported_parameter, param_,
+             fps_ ? fmt::format("the model makes only {} frames a second; send the request without {}", *fps_, path)
+                  : fmt::format("the rate cannot be chosen; send the message without {}", path));
+    }
+    if (const std::string plain = snake_case(key); among_settings && is_clip_setting(plain)) {
+      refuse(errc::unsupported_parameter, param_,
              fmt::format("{} would not be followed; {} belongs at the top level of a request, or of a session's init "
                          "message",
                          path, plain));
@@ -163,41 +178,50 @@ private:
   }
 
   std::string_view param_;
+  std::optional<int> fps_;  ///< The only rate that may be named.
   int unwrappings_ = 0;
 };
 
 /// The field is left over, so if it names a setting, then by a spelling or in a place that is not read.
 void refuse_misnamed_setting(const Field& field) {
   const std::string plain = snake_case(std::string_view{field.name}.substr(field.name.rfind('.') + 1));
-  std::string_view right = is_among(plain, clip_settings) ? std::string_view{plain} : "";
+  std::string_view right = is_clip_setting(plain) ? std::string_view{plain} : "";
   for (const auto& [names, ours] : other_names) {
     if (is_among(plain, names)) right = ours;
   }
   if (right.empty() || is_absent(field.value)) return;
-  refuse("unsupported_parameter", field.name,
+  refuse(errc::unsupported_parameter, field.name,
          fmt::format("{} would not be followed; give it as {}, at the top level", excerpt(field.name), right));
+}
+
+void search_field(const Field& field, std::optional<int> fps, bool holds_settings = false) {
+  const std::string_view key = std::string_view{field.name}.substr(field.name.rfind('.') + 1);
+  Search{field.name, fps}.visit(excerpt(field.name), key, field.value, holds_settings);
 }
 
 }  // namespace
 
-void refuse_unread(const Field& field, bool holds_settings) {
-  const std::string_view key = std::string_view{field.name}.substr(field.name.rfind('.') + 1);
-  Search{field.name}.visit(excerpt(field.name), key, field.value, holds_settings);
-}
+void refuse_unread(const Field& field, bool holds_settings) { search_field(field, std::nullopt, holds_settings); }
 
-void take_unread(Fields& fields) {
+void take_unread(Fields& fields, const ModelFamily& family) {
   for (const Field& field : fields.overridden()) {
-    if (!is_among(field.name, "prompt metadata webhook_url")) refuse_unread(field);
+    if (!is_among(field.name, "prompt metadata webhook_url")) search_field(field, family.format.fps);
   }
   for (const std::string& name : fields.names()) {
-    const Field field{name, fields.peek(name)};
     const Feature* harmless = feature_named(harmless_features, name);
-    if (!harmless || harmless->neutral != "*" || !field.value.is_string()) refuse_unread(field);
-    refuse_misnamed_setting(field);
+    Field field{name, fields.peek(name)};
+    if (harmless) field = std::move(field).as_text();
+    if (!harmless || harmless->neutral != "*" || !field.value.is_string()) search_field(field, family.format.fps);
+    if (!harmless && is_request_parameter(name) && !is_absent(field.value)) {
+      refuse(errc::unsupported_parameter, name,
+             fmt::format("{} is a parameter of another model; send the request without it", name));
+    }
+    if (!harmless) refuse_misnamed_setting(field);
     if (harmless && !is_neutral(field, harmless->neutral)) {
       fields.warn("field_ignored", name, fmt::format("{} was ignored: {}", excerpt(name), harmless->reason));
     }
-    if (harmless || feature_named(missing_features, name)) fields.take_all(name);
+    if (harmless || feature_named(missing_features, name) || is_among(snake_case(name), rate_names))
+      fields.take_all(name);
   }
 }
 

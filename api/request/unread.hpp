@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/request/fields.hpp"
+#include "scheduler/models/family.hpp"
 
 /// Fields that nothing here follows. None may be dropped if the video would then not be the one that was asked for.
 namespace backlot::request {
@@ -10,6 +11,6 @@ namespace backlot::request {
 void refuse_unread(const Field& field, bool holds_settings = false);
 
 /// Does that for every field that is left, and takes those that are known to make no difference.
-void take_unread(Fields& fields);
+void take_unread(Fields& fields, const ModelFamily& family);
 
 }  // namespace backlot::request

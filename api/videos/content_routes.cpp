@@ -4,8 +4,8 @@
 
 #include "api/public_error.hpp"
 #include "api/request/fields.hpp"
-#include "api/routes.hpp"
 #include "api/videos/links.hpp"
+#include "api/videos/routes.hpp"
 #include "api/videos/stored_video.hpp"
 #include "api/videos/video_object.hpp"
 #include "scheduler/base/crypto.hpp"
@@ -86,12 +86,13 @@ Job downloadable_job(const Call& call) {
     const LinkState link = check_link(job, *token, std::time(nullptr));
     if (link == LinkState::valid) return job;
     if (link == LinkState::expired && call.tenant.empty()) {
-      throw Failure{Blame::request, "link_expired",
+      throw Failure{Blame::request, errc::link_expired,
                     fmt::format("This link has expired. GET /v1/videos/{} with an API key gives a new one.", call.id)};
     }
   }
   if (!call.tenant.empty()) return job_or_refuse(call.api.store.find(call.tenant, call.id), call.id);
-  throw Failure{Blame::request, "invalid_api_key", "Send an API key, or use the job's data[0].url, which needs none."};
+  throw Failure{Blame::request, errc::invalid_api_key,
+                "Send an API key, or use the job's data[0].url, which needs none."};
 }
 
 http::Response video_or_part(ObjectStore& objects, const Job& job, const http::Request& request) {
@@ -100,7 +101,7 @@ http::Response video_or_part(ObjectStore& objects, const Job& job, const http::R
   if (!range) return mp4_response(objects, job, {0, size});
   if (range->length == 0) {
     http::Response refusal =
-        http::error_response(416, {Blame::request, "invalid_range", fmt::format("The video has {} bytes.", size)});
+        http::error_response(416, {Blame::request, errc::invalid_range, fmt::format("The video has {} bytes.", size)});
     refusal.headers.emplace_back("Content-Range", fmt::format("bytes */{}", size));
     return refusal;
   }
@@ -118,12 +119,12 @@ Answer download_video(const Call& call) {
   const std::string variant = query_value(call.request, "variant").value_or("video");
   const bool is_preview = variant == "thumbnail" || variant == "spritesheet";
   if (!is_preview && variant != "video" && variant != "0") {  // To SGLang it is the index of an output.
-    throw Failure{Blame::request, "invalid_value", "variant must be video, thumbnail or spritesheet.", "variant"};
+    throw Failure{Blame::request, errc::invalid_value, "variant must be video, thumbnail or spritesheet.", "variant"};
   }
   require_video(job);
 
   if (is_preview) {
-    return Deferred{Lane::pictures, [&objects = call.api.objects, job, variant] {
+    return Deferred{SlowPool::pictures, [&objects = call.api.objects, job, variant] {
                       return preview_response(objects, job, variant == "thumbnail");
                     }};
   }
@@ -133,7 +134,7 @@ Answer download_video(const Call& call) {
     }
   }
 
-  return Deferred{Lane::files, [call, job] { return video_or_part(call.api.objects, job, call.request); }};
+  return Deferred{SlowPool::files, [call, job] { return video_or_part(call.api.objects, job, call.request); }};
 }
 
 http::Response blocking_reply(ApiContext& api, const http::Request& request, const Job& job, ReplyForm form) {

@@ -1,6 +1,6 @@
 // The two routes of MiniMax's hosted API. Their jobs are the same as those under /v1/videos.
 
-#include "api/routes.hpp"
+#include "api/videos/routes.hpp"
 #include "api/videos/video_object.hpp"
 #include "scheduler/base/json.hpp"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/ingest/keyframes.hpp"
+#include "api/videos/source_video.hpp"
 #include "scheduler/base/crypto.hpp"
 #include "scheduler/base/json.hpp"
 #include "workers/media/image/resize.hpp"
@@ -16,7 +17,7 @@ bool is_from_first_release(const KeyedJob& earlier) { return earlier.digest.size
 
 /// Whether the order names the video that the job extends. `parent` is that video, unless it has gone.
 bool names_video(const VideoReference& video, const KeyedJob& earlier, const std::optional<Job>& parent) {
-  if (video.file.empty()) return video.id == earlier.job.request.extends->video;
+  if (video.file.empty()) return video.id == earlier.job.request.delivery.follows->id;
   return !parent || parent->status.video.value().sha256 == sha256_hex(video.file);
 }
 
@@ -24,11 +25,12 @@ bool names_video(const VideoReference& video, const KeyedJob& earlier, const std
 bool has_same_settings(const Call& call, const Submission& submission, const KeyedJob& earlier) {
   const JobRequest& stored = earlier.job.request;
   JobRequest asked = submission.request;
-  if (!asked.extends && !std::ranges::equal(submission.images, stored.spec.keyframes, {}, &ImageInput::frame_index,
-                                            &Keyframe::frame_index)) {
+  if (submission.extends.empty() &&
+      !std::ranges::equal(submission.images, stored.spec.inputs, {}, &ImageInput::role, &Input::role)) {
     return false;
   }
-  asked.spec.keyframes = stored.spec.keyframes;
+  asked.spec.inputs = stored.spec.inputs;
+  asked.delivery = stored.delivery;
   if (submission.open_framing) asked.spec.size = stored.spec.size;
   asked.priority = std::min(asked.priority, call.key.max_priority);
   return earlier.digest.starts_with(job_digest(asked, submission.seed_given, ""));
@@ -39,7 +41,8 @@ bool has_same_pictures(ApiContext& api, Submission& submission, const ClipSpec& 
     const std::vector<Image> images = fit_keyframes(submission, api.settings.urls, api.stopping.get_token());
     const auto checksum = [](const Image& image) { return sha256_hex(bytes_of(image)); };
     return submission.request.spec.size == stored.size &&
-           std::ranges::equal(images, stored.keyframes, {}, checksum, &Keyframe::sha256);
+           std::ranges::equal(images, stored.inputs, {}, checksum,
+                              [](const Input& input) { return input.object.sha256; });
   } catch (const Failure& failure) {
     if (failure.error().blame != Blame::request) throw;
     return false;
@@ -59,19 +62,19 @@ bool had_same_pictures(ApiContext& api, std::vector<ImageInput>& images, const C
     try {
       open_image(images[i], api.settings.urls, api.stopping.get_token(), [&](const Image& image, auto file) {
         const Image fitted = i == 0 ? stretch(image, stored.canvas()) : cover(image, stored.canvas());
-        same = sha256_hex(bytes_of(fitted)) == stored.keyframes[i].sha256 || has_colour_profile(file);
+        same = sha256_hex(bytes_of(fitted)) == stored.inputs[i].object.sha256 || has_colour_profile(file);
       });
     } catch (const Failure& failure) {
       if (failure.error().blame != Blame::request) throw;
-      same = failure.error().code == "download_failed";
+      same = failure.error().code == errc::download_failed;
     }
   }
   return same;
 }
 
-/// Settles an order as the first release did. It only warned of unread fields, took no defaults from the loaded
+/// Fills in an order as the first release did. It only warned of unread fields, took no defaults from the loaded
 /// model, let a size or a picture win over `target`, and gave an extension nothing but its video's profile and size.
-Submission settle_as_first_released(Order order, ModelProfile profile, const JobRequest& stored) {
+Submission fill_in_as_first_released(Order order, ModelProfile profile, const JobRequest& stored) {
   order.refusal.reset();
   const Framing& framing = order.framing;
   const bool contested = !order.images.empty() || std::ranges::any_of(order.warnings, [](const Warning& warning) {
@@ -79,17 +82,19 @@ Submission settle_as_first_released(Order order, ModelProfile profile, const Job
   });
   if (contested && (is_target(framing.ratio_field) || is_target(framing.edge_field)))
     order.framing = {.size = stored.spec.size};
-  const ModelProfile built_in;
-  if (framing.ratio && !framing.short_edge && !stored.extends) order.framing.short_edge = default_short_edge;
+  const ModelProfile& built_in = profile.family().profiles.front();
+  const std::optional<EarlierVideo>& follows = stored.delivery.follows;
+  if (framing.ratio && !framing.short_edge && !follows) order.framing.short_edge = profile.family().canvas.short_edge;
   if (stored.spec.size == built_in.size) profile.size = built_in.size;
   if (stored.spec.steps == built_in.steps && !profile.distilled) profile.steps = built_in.steps;
-  if (!stored.extends) return settle(std::move(order), {&profile, 1});
+  if (!follows) return fill_in(std::move(order), {&profile, 1});
 
   const SourceVideo source{
-      stored.extends->video,
+      follows->id,
       {.profile = profile.name,
-       .spec = {.size = stored.spec.size, .frames = stored.extends->frames, .steps = profile.steps}}};
-  return settle(std::move(order), {&profile, 1}, &source);
+       .family = stored.family,
+       .spec = {.size = stored.spec.size, .frames = stored.delivery.first_frame, .steps = profile.steps}}};
+  return fill_in(std::move(order), {&profile, 1}, &source);
 }
 
 }  // namespace
@@ -107,14 +112,14 @@ std::string stated_digest(const Order& order) {
   add("frames", order.frames);
   add("steps", order.steps);
   add("seed", order.seed);
-  add("flow_shift", order.flow_shift);
-  add("audio_flow_shift", order.audio_flow_shift);
+  stated.update(order.parameters);
   add("fit", order.fit);
   add("priority", order.priority);
   add("metadata", order.metadata);
   add("webhook_url", order.webhook_url);
   for (const ImageInput& image : order.images) {
-    stated["images"].push_back({image.frame_index, image.url, sha256_hex(image.bytes), order.shape_follows_image});
+    stated["images"].push_back(
+        {frame_index_of(image.role), image.url, sha256_hex(image.bytes), order.shape_follows_image});
   }
   if (order.video) stated["video"] = Json::array({order.video->id, sha256_hex(order.video->file)});
   if (order.refusal) stated["refused"] = true;
@@ -122,37 +127,33 @@ std::string stated_digest(const Order& order) {
 }
 
 std::string job_digest(const JobRequest& request, bool seed_given, const std::string& stated) {
-  Json all{request.profile, request.spec, seed_given, request.priority, request.metadata, request.webhook_url};
-  if (request.extends) all.push_back(*request.extends);
+  Json all{request.profile,  identity_of(request.spec), seed_given,
+           request.priority, request.metadata,          request.webhook_url};
+  if (const auto& follows = request.delivery.follows) {
+    all.push_back({{"video", follows->id}, {"frames", request.delivery.first_frame}});
+  }
   return sha256_hex(to_text(all)) + stated;
 }
 
 bool comes_to_the_same(const Call& call, const KeyedJob& earlier, Order order) {
   ApiContext& api = call.api;
   const JobRequest& stored = earlier.job.request;
-  if (order.video.has_value() != stored.extends.has_value()) return false;
-  const std::optional<Job> parent = order.video ? api.store.find(call.tenant, stored.extends->video).job : std::nullopt;
+  if (order.video.has_value() != stored.delivery.follows.has_value()) return false;
+  const std::optional<Job> parent =
+      order.video ? api.store.find(call.tenant, stored.delivery.follows->id).job : std::nullopt;
   if (order.video && !names_video(*order.video, earlier, parent)) return false;
   const std::vector<ModelProfile> profiles = api.fleet.refine(api.settings.profiles);
 
   if (is_from_first_release(earlier)) {
     const auto profile = std::ranges::find(profiles, stored.profile, &ModelProfile::name);
     if (profile == profiles.end() || !(order.model.empty() || profile->answers_to(order.model))) return false;
-    Submission submission = settle_as_first_released(std::move(order), *profile, stored);
+    Submission submission = fill_in_as_first_released(std::move(order), *profile, stored);
     return has_same_settings(call, submission, earlier) && had_same_pictures(api, submission.images, stored.spec);
   }
   if (order.video && !parent) return false;
   const std::optional<SourceVideo> source = parent ? std::optional{as_source(*parent, call.key)} : std::nullopt;
-  Submission submission = settle(std::move(order), profiles, source ? &*source : nullptr);
+  Submission submission = fill_in(std::move(order), profiles, source ? &*source : nullptr);
   return has_same_settings(call, submission, earlier) && (source || has_same_pictures(api, submission, stored.spec));
-}
-
-SourceVideo as_source(const Job& video, const ApiKey& key) {
-  SourceVideo source{video.status.id, video.request};
-  // A live session's video, which no attempt made, had its priority for being live.
-  if (video.status.attempts == 0) source.request.priority = Priority::normal;
-  source.request.priority = std::min(source.request.priority, key.max_priority);
-  return source;
 }
 
 }  // namespace backlot

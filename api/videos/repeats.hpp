@@ -25,7 +25,4 @@ inline bool said_the_same(const KeyedJob& earlier, const std::string& stated) {
 /// For an order that is put otherwise, such as with a link in place of an upload. It may download and decode images.
 bool comes_to_the_same(const Call& call, const KeyedJob& earlier, Order order);
 
-/// A finished video as an extension inherits from it under this key.
-SourceVideo as_source(const Job& video, const ApiKey& key);
-
 }  // namespace backlot

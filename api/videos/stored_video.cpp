@@ -8,11 +8,11 @@ namespace backlot {
 
 void require_video(const Job& job) {
   if (!job.status.ended()) {
-    throw Failure{Blame::request, "video_not_ready",
+    throw Failure{Blame::request, errc::video_not_ready,
                   fmt::format("{} is not ready. Poll it until its status is completed.", job.status.id)};
   }
   if (!job.status.video) {
-    throw Failure{Blame::request, "video_failed",
+    throw Failure{Blame::request, errc::video_failed,
                   fmt::format("{} has no video: {}", job.status.id, public_error(*job.status.error).message)};
   }
 }
@@ -21,8 +21,8 @@ std::shared_ptr<ObjectReader> open_video(ObjectStore& objects, const Job& job, s
   try {
     return objects.open(job.status.video->key, offset);
   } catch (const Failure& failure) {
-    if (failure.error().code != "object_missing") throw;
-    throw Failure{Blame::dependency, "object_missing",
+    if (failure.error().code != errc::object_missing) throw;
+    throw Failure{Blame::dependency, errc::object_missing,
                   "The video is not in this server's object store. Every serve and worker must have the same --store."};
   }
 }

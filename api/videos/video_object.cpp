@@ -31,13 +31,15 @@ std::string video_url(const ApiContext& api, const std::string& origin, const Jo
   return origin + link_path(job, std::time(nullptr));
 }
 
-Capabilities expected_model(const ApiContext& api, const JobStatus& status) {
+Capabilities expected_model(const ApiContext& api, const Job& job) {
+  const JobStatus& status = job.status;
   if (status.model) return *status.model;
   if (const auto loaded = api.fleet.model(status.profile)) return *loaded;
   const auto& profiles = api.settings.profiles;
   const auto found = std::ranges::find(profiles, status.profile, &ModelProfile::name);
   const ModelProfile& profile = found == profiles.end() ? profiles.front() : *found;
-  return {.flow_shift = profile.flow_shift, .audio_flow_shift = profile.audio_flow_shift, .demo = profile.demo};
+  if (profile.family().name != job.request.family) return {};
+  return {.parameters = profile.family().request_defaults(profile.parameters), .demo = profile.demo};
 }
 
 Json expiry(const ApiContext& api, const JobStatus& status) {
@@ -47,7 +49,7 @@ Json expiry(const ApiContext& api, const JobStatus& status) {
 
 std::string seconds_of(const JobRequest& request) {
   if (request.whole_seconds > 0) return std::to_string(request.whole_seconds);
-  return fmt::format("{}", std::round(1e6 * request.frames() / frames_per_second) / 1e6);
+  return fmt::format("{}", std::round(1e6 * request.frames() / request.spec.format.fps) / 1e6);
 }
 
 std::vector<Warning> warnings_of(const Job& job, const Capabilities& model) {
@@ -55,8 +57,9 @@ std::vector<Warning> warnings_of(const Job& job, const Capabilities& model) {
   std::ranges::copy(job.status.warnings, std::back_inserter(warnings));
   if (model.demo) {
     warnings.push_back({"demo_model",
-                        "This is not MiniMax-H3 but the demo model, a toy that only knows a bouncing ball. For real "
-                        "video, the server must be started with --model.",
+                        fmt::format("This is not {} but the demo model, a toy that only knows a bouncing ball. For "
+                                    "real video, the server must be started with --model.",
+                                    family_named(job.request.family).names.back()),
                         "model"});
   }
   return warnings;
@@ -79,10 +82,11 @@ Json video_object(const ApiContext& api, const http::Request& request, const Job
 Json video_object(const ApiContext& api, const std::string& origin, const Job& job) {
   const JobStatus& status = job.status;
   const ClipSpec& spec = job.request.spec;
-  const Capabilities model = expected_model(api, status);
+  const Capabilities model = expected_model(api, job);
   Json video{{"id", status.id},
              {"object", "video"},
              {"model", job.request.model},
+             {"family", job.request.family},
              {"status", status_name(status)},
              {"progress", status.video ? 100 : percent_done(status.work, status.progress, status.estimate)},
              {"created_at", unix_seconds(status.created_at)},
@@ -94,13 +98,11 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
              {"size", fmt::format("{}x{}", spec.size.width, spec.size.height)},
              {"remixed_from_video_id", nullptr},
              {"error", nullptr},
-             {"task", spec.keyframes.empty() ? "t2va" : "fl2va"},
+             {"task", spec.inputs.empty() ? "t2va" : "fl2va"},
              {"seed", spec.seed},
-             {"fps", frames_per_second},
+             {"fps", spec.format.fps},
              {"num_frames", job.request.frames()},
              {"num_inference_steps", spec.steps},
-             {"flow_shift", spec.flow_shift.value_or(model.flow_shift)},
-             {"audio_flow_shift", spec.audio_flow_shift.value_or(model.audio_flow_shift)},
              {"warnings", warnings_of(job, model)},
              {"priority", status.priority},
              {"metadata", job.request.metadata},
@@ -110,9 +112,10 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
              {"queue_position", nullptr},
              {"eta_seconds", nullptr},
              {"synthetic", model.synthetic},
-             {"provenance", status.model ? provenance_of(*status.model) : Json{}}};
+             {"provenance", status.model ? provenance_of(*status.model, spec) : Json{}}};
 
-  if (job.request.extends) video["extended_from_video_id"] = job.request.extends->video;
+  video.update(spec.parameters.over(model.parameters));
+  if (const auto& earlier = job.request.delivery.follows) video["extended_from_video_id"] = earlier->id;
   if (status.state == JobState::waiting) {
     const Forecast::Place place = api.fleet.place_of(job);
     video["queue_position"] = place.position;
@@ -123,8 +126,8 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
     video["inference_time_s"] = static_cast<double>(status.ended_at - status.granted_at) / 1000;
     video["data"] = Json::array({{{"output_format", "mp4"},
                                   {"url", video_url(api, origin, job)},
-                                  {"fps", frames_per_second},
-                                  {"audio_sample_rate", audio_sample_rate}}});
+                                  {"fps", spec.format.fps},
+                                  {"audio_sample_rate", spec.format.sample_rate}}});
   } else if (status.error) {
     video["error"] = {{"code", status.error->code}, {"message", public_error(*status.error).message}};
   }

@@ -4,7 +4,7 @@
 
 #include "actors/runtime/removal.hpp"
 #include "api/request/form.hpp"
-#include "api/routes.hpp"
+#include "api/videos/routes.hpp"
 #include "api/videos/video_object.hpp"
 #include "scheduler/base/json.hpp"
 
@@ -36,12 +36,12 @@ PageRequest requested_page(const http::Request& request) {
   if (const auto limit = query_value(request, "limit")) {
     const auto [end, error] = std::from_chars(limit->data(), limit->data() + limit->size(), page.limit);
     if (error != std::errc{} || *end != '\0' || page.limit < 0 || page.limit > 100) {
-      throw Failure{Blame::request, "invalid_value", "limit must be a whole number from 0 to 100.", "limit"};
+      throw Failure{Blame::request, errc::invalid_value, "limit must be a whole number from 0 to 100.", "limit"};
     }
   }
   const std::string order = query_value(request, "order").value_or("desc");
   if (order != "asc" && order != "desc")
-    throw Failure{Blame::request, "invalid_value", "order must be asc or desc.", "order"};
+    throw Failure{Blame::request, errc::invalid_value, "order must be asc or desc.", "order"};
   page.ascending = order == "asc";
   return page;
 }
@@ -49,9 +49,9 @@ PageRequest requested_page(const http::Request& request) {
 Job job_or_refuse(JobAnswer answer, const std::string& id) {
   if (answer.job) return std::move(*answer.job);
   if (answer.verdict == Verdict::expired) {
-    throw Failure{Blame::request, "video_expired", fmt::format("{} was removed when its retention ran out.", id)};
+    throw Failure{Blame::request, errc::video_expired, fmt::format("{} was removed when its retention ran out.", id)};
   }
-  throw Failure{Blame::request, "not_found", fmt::format("There is no video {}.", id)};
+  throw Failure{Blame::request, errc::not_found, fmt::format("There is no video {}.", id)};
 }
 
 Answer create_video(const Call& call) {
@@ -77,7 +77,7 @@ Answer list_videos(const Call& call) {
   wanted.status = query_value(call.request, "status");
   constexpr std::array statuses{"queued", "in_progress", "completed", "failed"};
   if (wanted.status && std::ranges::count(statuses, *wanted.status) == 0) {
-    throw Failure{Blame::request, "invalid_value", "status must be queued, in_progress, completed or failed.",
+    throw Failure{Blame::request, errc::invalid_value, "status must be queued, in_progress, completed or failed.",
                   "status"};
   }
   const JobPage page = call.api.store.list(call.tenant, wanted);
@@ -102,7 +102,7 @@ Answer delete_video(const Call& call) {
   if (const Verdict verdict = call.api.store.remove(call.tenant, call.id); verdict != Verdict::done) {
     job_or_refuse({.verdict = verdict}, call.id);
   }
-  return Deferred{Lane::files, [call] {
+  return Deferred{SlowPool::files, [call] {
                     try {
                       if (call.api.custody == Custody::held)
                         remove_job_objects(call.api.objects, call.id, "it was deleted");
@@ -113,7 +113,7 @@ Answer delete_video(const Call& call) {
 }
 
 Answer refuse_operation(const Call& /*call*/) {
-  throw Failure{Blame::request, "unsupported_operation",
+  throw Failure{Blame::request, errc::unsupported_operation,
                 "Remixes, edits and characters are not supported. Make a new video with POST /v1/videos."};
 }
 
@@ -131,7 +131,7 @@ Answer get_model(const Call& call) {
   for (const ModelProfile& profile : call.api.settings.profiles) {
     if (profile.answers_to(name)) return http::json_response(model_object(name, profile));
   }
-  throw Failure{Blame::request, "model_not_found",
+  throw Failure{Blame::request, errc::model_not_found,
                 fmt::format("There is no model {}. GET /v1/models lists them.", name), "model"};
 }
 

@@ -45,7 +45,7 @@ std::string new_webhook_secret() { return std::string{secret_prefix} + to_base64
 void check_webhook_secret(std::string_view secret) {
   if (!from_base64(without(secret_prefix, secret)).value_or("").empty()) return;
   throw Failure{
-      Blame::request, "invalid_option",
+      Blame::request, errc::invalid_option,
       "--webhook-secret must be whsec_ and then base64; make one with: echo whsec_$(openssl rand -base64 32)"};
 }
 

@@ -54,7 +54,7 @@ void deliver(ApiContext& api, const Webhook& webhook, const std::stop_token& sto
   OutboundRequest request = signed_request(api, webhook);
   request.stop = stop;
   const Clock::time_point began = Clock::now();
-  Delivery delivery;
+  WebhookTry delivery;
   OutboundReply reply;
   try {
     reply = send(request, api.settings.urls);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "api/admin/routes.hpp"
+#include "api/webhooks/routes.hpp"
 #include "api/webhooks/standard.hpp"
 #include "api/webhooks/webhook_actor.hpp"
 #include "scheduler/base/json.hpp"
@@ -10,7 +11,7 @@ namespace {
 
 Json webhook_object(const Webhook& webhook) {
   Json deliveries = Json::array();
-  for (const Delivery& delivery : webhook.log) {
+  for (const WebhookTry& delivery : webhook.log) {
     deliveries.push_back({{"at", delivery.at / 1000},
                           {"status", delivery.status == 0 ? Json{} : Json(delivery.status)},
                           {"error", delivery.error.empty() ? Json{} : Json(delivery.error)},
@@ -32,7 +33,7 @@ Answer answer_with_webhook(const Call& call, bool replay) {
       call.api.outbox.find(any_tenant ? std::nullopt : std::optional{call.tenant}, job_of_event(call.id), replay);
   if (webhook && replay && any_tenant) record_action(call, "webhook.replay", webhook->job);
   if (webhook) return http::json_response(webhook_object(*webhook));
-  throw Failure{Blame::request, "not_found",
+  throw Failure{Blame::request, errc::not_found,
                 fmt::format("There is no webhook for {}. One is made when a job that asked for it ends.", call.id)};
 }
 

@@ -11,7 +11,7 @@ ENGINE = "workers/engine workers/models/h3"
 # The longest path that fits applies, and a folder has the rows below it too.
 CHECKS = {
     "scheduler/base": ("scheduler storage api/request", "api"),
-    "scheduler/job": ("scheduler storage api/request", "api records releases families"),
+    "scheduler/job": ("scheduler storage api/request", "api records releases families mixed_releases"),
     "scheduler/models": ("scheduler api/request workers/contract", "families profiles"),
     "scheduler/policy": ("scheduler simulation", "scheduling profiles"),
     "storage/redis": ("storage simulation", "redis records admin"),

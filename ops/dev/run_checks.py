@@ -18,6 +18,7 @@ from xml.etree import ElementTree
 from coverage_map import ROOT, Selection, select
 
 CORES = int(os.environ.get("JOBS") or len(os.sched_getaffinity(0)))
+LAST_RELEASE = "84991ea"
 END_TO_END = ["tests/e2e", "tests/demo_model"]
 NO_TESTS_CHOSEN = 5  # From pytest.
 # glibc would give each freed tensor back to the kernel, and the engine's tests would spend a fifth of their time there.
@@ -61,6 +62,7 @@ class Run:
         if not self.phase("build", partial(ninja, "build")):
             return
         self.phase("unit suites", partial(self.ctest, "build", **KEEP_MEMORY))
+        self.phase("build the last release", lambda: call(["ops/dev/build-release", LAST_RELEASE]) == 0)
         self.service_and_engine(END_TO_END)
         self.phase("lint", partial(lint, []))
         if not self.phase("build with sanitizers", partial(ninja, "build-sanitize")):

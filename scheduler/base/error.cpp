@@ -19,15 +19,15 @@ Error current_error() {
   } catch (const Failure& failure) {
     return failure.error();
   } catch (const std::exception& exception) {
-    return {Blame::group, "internal_error", exception.what()};
+    return {Blame::group, errc::internal_error, exception.what()};
   } catch (...) {
-    return {Blame::group, "internal_error", "an exception of unknown type"};
+    return {Blame::group, errc::internal_error, "an exception of unknown type"};
   }
 }
 
-void throw_errno(Blame blame, std::string code, std::string_view doing) {
+void throw_errno(Blame blame, ErrorCode code, std::string_view doing) {
   const std::string reason = std::generic_category().message(errno);
-  throw Failure{blame, std::move(code), fmt::format("{}: {}", doing, reason)};
+  throw Failure{blame, code, fmt::format("{}: {}", doing, reason)};
 }
 
 void invariant(bool holds, std::string_view what, std::source_location where) {

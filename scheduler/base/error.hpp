@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "scheduler/base/json_fwd.hpp"
+#include "scheduler/base/error_code.hpp"
 
 namespace backlot {
 
@@ -18,7 +18,7 @@ enum class Blame {
 
 struct Error {
   Blame blame = Blame::group;
-  std::string code;     ///< Stable and public: clients branch on it.
+  ErrorCode code = errc::internal_error;
   std::string message;  ///< For a person: the cause and, where there is one, the remedy.
   std::string param;    ///< The request field at fault, if any.
 
@@ -29,8 +29,8 @@ struct Error {
 class Failure : public std::runtime_error {
 public:
   explicit Failure(Error error) : std::runtime_error{error.message}, error_{std::move(error)} {}
-  Failure(Blame blame, std::string code, std::string message, std::string param = {})
-      : Failure{Error{blame, std::move(code), std::move(message), std::move(param)}} {}
+  Failure(Blame blame, ErrorCode code, std::string message, std::string param = {})
+      : Failure{Error{blame, code, std::move(message), std::move(param)}} {}
 
   const Error& error() const { return error_; }
 
@@ -42,7 +42,7 @@ private:
 Error current_error();
 
 /// Throws for a system call that failed with `errno`: "<doing>: <the system's reason>".
-[[noreturn]] void throw_errno(Blame blame, std::string code, std::string_view doing);
+[[noreturn]] void throw_errno(Blame blame, ErrorCode code, std::string_view doing);
 
 /// Aborts on a mistake of our own, in release builds too.
 void invariant(bool holds, std::string_view what, std::source_location where = std::source_location::current());

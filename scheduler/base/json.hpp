@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <optional>
-#include <stdexcept>
 #include <string>
 
 #include <nlohmann/json.hpp>
+
+#include "scheduler/base/error.hpp"
 
 /// An empty optional is null.
 template <class T>
@@ -31,12 +32,16 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 #define BACKLOT_READ_FIELD(field) backlot::read_field(from, #field, to.field);
 
 /// Defines to_json and from_json for an enum whose values count from 0, given their names in order.
-#define BACKLOT_JSON_ENUM(Type, ...)                                                              \
+/// A name that only a later release knows is a Failure, "newer_record".
+#define BACKLOT_JSON_ENUM(Type, ...) BACKLOT_JSON_ENUM_OR(Type, std::nullopt, __VA_ARGS__)
+
+/// The same, but such a name is read as `otherwise`. It is for what upgraded workers tell the processes that follow.
+#define BACKLOT_JSON_ENUM_OR(Type, otherwise, ...)                                                \
   void to_json(nlohmann::json& to, const Type& from) {                                            \
     to = std::array{__VA_ARGS__}.at(static_cast<std::size_t>(from));                              \
   }                                                                                               \
   void from_json(const nlohmann::json& from, Type& to) { /* NOLINT(bugprone-macro-parentheses) */ \
-    to = static_cast<Type>(backlot::index_of_name(from, {__VA_ARGS__}));                          \
+    to = backlot::value_named<Type>(from, {__VA_ARGS__}, otherwise);                              \
   }
 
 namespace backlot {
@@ -56,10 +61,13 @@ void read_field(const Json& object, const char* name, Value& value) {
   if (const auto found = object.find(name); found != object.end() && !found->empty()) found->get_to(value);
 }
 
-inline int index_of_name(const Json& name, std::initializer_list<const char*> names) {
+template <class Enum>
+Enum value_named(const Json& name, std::initializer_list<const char*> names, std::optional<Enum> otherwise) {
   const auto* const found = std::find(names.begin(), names.end(), name.get_ref<const std::string&>());
-  if (found == names.end()) throw std::out_of_range{"unknown value " + to_text(name)};
-  return static_cast<int>(found - names.begin());
+  if (found != names.end()) return static_cast<Enum>(found - names.begin());
+  if (otherwise) return *otherwise;
+  throw Failure{Blame::dependency, errc::newer_record,
+                "a later release wrote the value " + to_text(name) + "; upgrade this process"};
 }
 
 }  // namespace backlot

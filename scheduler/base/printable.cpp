@@ -1,34 +1,14 @@
 #include "scheduler/base/printable.hpp"
 
-#include <bit>
 #include <cstdint>
 
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 namespace backlot {
 namespace {
 
-struct Character {
-  std::uint32_t code = 0;
-  std::size_t bytes = 0;  ///< 0 if it is malformed.
-};
-
 bool continues(char byte) { return (byte & 0xC0) == 0x80; }
-
-Character first_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  const std::size_t bytes = std::countl_one(lead);
-  if (bytes == 0) return {lead, 1};
-  if (bytes == 1 || bytes > 4 || bytes > text.size()) return {};
-  std::uint32_t code = lead & (0x7F >> bytes);
-  for (const char byte : text.substr(1, bytes - 1)) {
-    if (!continues(byte)) return {};
-    code = code << 6 | (byte & 0x3F);
-  }
-  constexpr std::uint32_t least[] = {0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code < least[bytes - 2] || code > 0x10FFFF || surrogate ? Character{} : Character{code, bytes};
-}
 
 bool is_control(std::uint32_t code) {
   const bool breaks_or_reorders = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
@@ -36,6 +16,12 @@ bool is_control(std::uint32_t code) {
 }
 
 }  // namespace
+
+Character first_character(std::string_view text) {
+  utf8proc_int32_t code = 0;
+  const auto bytes = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+  return bytes < 0 ? Character{} : Character{static_cast<std::uint32_t>(code), static_cast<std::size_t>(bytes)};
+}
 
 std::string printable(std::string_view text) {
   std::string shown;

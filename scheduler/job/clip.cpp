@@ -1,11 +1,15 @@
 #include "scheduler/job/clip.hpp"
 
-#include "scheduler/base/json.hpp"
-
 namespace backlot {
 
-BACKLOT_JSON(Size, width, height)
-BACKLOT_JSON(Keyframe, frame_index, sha256)
-BACKLOT_JSON(ClipSpec, prompt, size, frames, steps, seed, flow_shift, audio_flow_shift, keyframes)
+Size ClipSpec::canvas() const {
+  const auto rounded_up = [this](int side) { return (side + canvas_multiple - 1) / canvas_multiple * canvas_multiple; };
+  return {rounded_up(size.width), rounded_up(size.height)};
+}
+
+void ClipSpec::add_keyframe(InputRole role, StoredObject pixels) {
+  pixels.bytes = static_cast<std::int64_t>(rgb_bytes(canvas()));
+  inputs.push_back({role, MediaKind::image, std::move(pixels), {canvas()}});
+}
 
 }  // namespace backlot

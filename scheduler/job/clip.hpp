@@ -1,41 +1,45 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "scheduler/base/json_fwd.hpp"
-#include "scheduler/job/geometry.hpp"
+#include "scheduler/job/input.hpp"
+#include "scheduler/job/parameters.hpp"
 
 namespace backlot {
 
-/// A picture that a clip starts or ends on. The object store has it as canvas-sized RGB, under keyframe_key().
-struct Keyframe {
-  int frame_index = 0;  ///< 0 or -1.
-  std::string sha256;   ///< Of the stored bytes.
+inline constexpr std::size_t max_prompt_bytes = 64 * 1024;
 
-  bool operator==(const Keyframe&) const = default;
-};
-
-/// Everything that decides a clip's pictures and sound, whichever dialect asked for it.
+/// Everything that decides a clip's pictures and sound, whichever dialect asked for it. It is complete once it is
+/// accepted, so nothing that encodes, joins or shows a clip asks which model made it.
 struct ClipSpec {
   std::string prompt;
-  Size size;       ///< What is delivered: even sides, cut from the centre of the canvas.
-  int frames = 0;  ///< 17n + 5.
-  int steps = 0;   ///< Transformer runs.
+  Size size;  ///< What is delivered: even sides, cut from the centre of the canvas.
+  int frames = 0;
+  int steps = 0;  ///< Transformer runs.
   std::uint64_t seed = 0;
-  std::optional<double> flow_shift;  ///< Absent: the checkpoint's own.
-  std::optional<double> audio_flow_shift;
-  std::vector<Keyframe> keyframes;  ///< The first before the last.
+  Parameters parameters;              ///< Those that the request gave. The loaded model has its own for the rest.
+  std::vector<Input> inputs;          ///< In the order of their family's rules.
+  std::vector<std::string> speedups;  ///< The parameters by which the request trades exactness for time.
 
-  Size canvas() const { return canvas_around(size); }
-  LatentShape latents() const { return LatentShape::of(canvas(), frames); }
+  // Its family's. These values are what a record means by leaving them out.
+  MediaFormat format{.fps = 24, .sample_rate = 32000, .channels = 2};
+  int canvas_multiple = 32;
+
+  /// What the model renders: the smallest of its sizes that holds the delivered one.
+  Size canvas() const;
+
+  /// Adds a picture of the canvas's size.
+  void add_keyframe(InputRole role, StoredObject pixels = {});
+
   bool operator==(const ClipSpec&) const = default;
 };
 
-BACKLOT_DECLARE_JSON(Size);
-BACKLOT_DECLARE_JSON(Keyframe);
+/// The spec as JSON, less where its inputs happen to be stored. A new field changes it only for a clip that uses the
+/// field, so digests of it still match after an upgrade.
+nlohmann::json identity_of(const ClipSpec& spec);
+
 BACKLOT_DECLARE_JSON(ClipSpec);
 
 }  // namespace backlot

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -8,14 +9,20 @@
 #include <vector>
 
 #include "scheduler/base/error.hpp"
-#include "scheduler/job/cost.hpp"
-#include "scheduler/job/model.hpp"
+#include "scheduler/job/capabilities.hpp"
+#include "scheduler/job/features.hpp"
 #include "scheduler/job/request.hpp"
+#include "scheduler/job/work.hpp"
 
 namespace backlot {
 
 /// Milliseconds since the Unix epoch on Redis's clock, the only one that all hosts share.
 using Instant = std::int64_t;
+
+/// This host's, which is near enough for what lasts seconds.
+inline Instant wall_clock() {
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds{1};
+}
 
 /// The right to run one attempt at a job. Every write of that attempt carries it.
 struct Lease {
@@ -27,13 +34,7 @@ struct Lease {
 
 enum class JobState { waiting, running, succeeded, failed, cancelled };
 
-/// Something in the object store, with what is needed to trust it.
-struct StoredObject {
-  std::string key;
-  std::int64_t bytes = 0;
-  std::string sha256;
-};
-
+/// The latents of an unfinished job, from which another attempt can go on.
 struct ResumePoint {
   StoredObject object;
   int step = 0;
@@ -56,6 +57,7 @@ struct JobStatus {
   Priority priority = Priority::normal;
   Allowance allowance;
   Work work;
+  Features needs;
   std::string session;  ///< The live session that it is a segment of, if any.
   std::string key;      ///< The id of the stored API key that submitted it, if any.
   std::string request_id;
@@ -116,85 +118,12 @@ struct JobEvent {
   std::string note;
 };
 
-enum class GroupState { loading, ready, busy, failed, draining };
-
-/// In bytes. The GPU's are 0 for a rank that has none, and count all of its users.
-struct MemoryUse {
-  std::int64_t resident = 0;
-  std::int64_t gpu_used = 0;
-  std::int64_t gpu_total = 0;
-};
-
-struct RankInfo {
-  int pid = 0;
-  std::string device;
-  std::string gpu;  ///< Its name. Empty on a CPU.
-  MemoryUse memory;
-};
-
-/// An end of a group's ranks.
-struct Restart {
-  Instant at = 0;  ///< On the worker's clock.
-  Error cause;
-};
-
-/// What a group says of itself.
-struct GroupReport {
-  std::string id;
-  std::string host;
-  std::string profile;
-  GroupState state = GroupState::loading;
-  std::string detail;  ///< Why it is not ready.
-  std::vector<RankInfo> ranks;
-  int restarts = 0;
-  std::optional<Capabilities> model;  ///< Absent unless a model is loaded.
-  std::string tokenizer;              ///< The prefix of its files in the object store.
-  std::vector<std::string> profiles;  ///< Those that it would load if it were told to.
-  std::int64_t load_ms = 0;           ///< How long its last load took.
-  std::vector<Restart> last_restarts;
-  /// By name: the source's revision, the versions of libraries, and the files that were last loaded.
-  std::map<std::string, std::string> setup;
-};
-
-struct Group {
-  GroupReport report;
-  Instant deadline = 0;  ///< Without a new report by then, it is taken for dead.
-  Instant quarantined_until = 0;
-  std::optional<Lease> lease;
-  std::string ordered;  ///< The profile that it was told to load, until it has had a job of that profile.
-  Instant loaded_at = 0;
-  bool drained = false;  ///< An operator wants it to get no more jobs.
-  /// The fingerprint that its profile is served with, if its own is another. It then gets no jobs.
-  std::string expected_weights;
-
-  /// The one that it has, or is about to have.
-  const std::string& profile() const { return ordered.empty() ? report.profile : ordered; }
-  bool offers(const std::string& profile) const;
-
-  /// Why it takes no jobs, if that is for a fault of its own or of its settings.
-  std::string trouble() const;
-
-  bool alive(Instant now) const { return now < deadline; }
-  /// Has its model loaded and will take jobs, now or after the present one.
-  bool serving(Instant now) const;
-  /// Will be serving once it has loaded profile().
-  bool loading(Instant now) const;
-  bool idle(Instant now) const { return serving(now) && report.state == GroupState::ready && !lease; }
-};
-
 BACKLOT_DECLARE_JSON(Lease);
 BACKLOT_DECLARE_JSON(JobState);
-BACKLOT_DECLARE_JSON(StoredObject);
 BACKLOT_DECLARE_JSON(ResumePoint);
 BACKLOT_DECLARE_JSON(Allowance);
 BACKLOT_DECLARE_JSON(JobStatus);
 BACKLOT_DECLARE_JSON(Job);
 BACKLOT_DECLARE_JSON(JobEvent);
-BACKLOT_DECLARE_JSON(GroupState);
-BACKLOT_DECLARE_JSON(MemoryUse);
-BACKLOT_DECLARE_JSON(RankInfo);
-BACKLOT_DECLARE_JSON(Restart);
-BACKLOT_DECLARE_JSON(GroupReport);
-BACKLOT_DECLARE_JSON(Group);
 
 }  // namespace backlot

@@ -4,12 +4,16 @@
 
 namespace backlot {
 
-Json provenance_of(const Capabilities& model) {
+Json provenance_of(const Capabilities& model, const ClipSpec& spec) {
+  std::vector<std::string> speedups = model.speedups;
+  for (const std::string& speedup : spec.speedups) {
+    if (std::ranges::count(speedups, speedup) == 0) speedups.push_back(speedup);
+  }
   const bool recorded = !model.weights.empty();
   const auto known = [&](const auto& value) { return recorded ? Json(value) : Json{}; };
   return {{"weights", known(model.weights)},     {"fingerprint", model.fingerprint},
           {"precision", known(model.precision)}, {"adapters", known(model.adapters)},
-          {"speedups", known(model.speedups)},   {"version", known(model.version)}};
+          {"speedups", known(speedups)},         {"version", known(model.version)}};
 }
 
 }  // namespace backlot

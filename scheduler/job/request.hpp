@@ -20,47 +20,51 @@ struct Warning {
   bool operator==(const Warning&) const = default;
 };
 
-/// Where a clip belongs in a live session's video.
-struct Segment {
-  std::string session;
-  int first_frame = 0;     ///< The number of frames that come before it.
-  bool continued = false;  ///< It begins by repeating the last of those, and that frame is left out.
-  std::string keyframe;    ///< The key of its first frame, if it has one. That object is the session's.
+/// A finished video that a clip is added to.
+struct EarlierVideo {
+  std::string id;
+  StoredObject copy;  ///< The job's own, since the video may be deleted meanwhile.
 
-  bool operator==(const Segment&) const = default;
+  bool operator==(const EarlierVideo&) const = default;
 };
 
-/// The finished video that a clip is added to. The clip begins by repeating its last frame, which is left out.
-struct Extension {
-  std::string video;  ///< Its id.
-  int frames = 0;
+/// What becomes of a clip. By default it is a video by itself.
+struct Delivery {
+  int first_frame = 0;     ///< The number of frames that come before it in a longer video.
+  bool continued = false;  ///< It begins by repeating the last of those, and that frame is left out.
+  /// The live session that is sent it piece by piece, and for which its last frame is kept.
+  std::string session;
+  /// The video that has the earlier frames, if the job's result is to be the two joined.
+  std::optional<EarlierVideo> follows;
 
-  bool operator==(const Extension&) const = default;
+  int skipped_frames() const { return continued ? 1 : 0; }
+
+  bool operator==(const Delivery&) const = default;
 };
 
 /// What a client ordered. It never changes once it is accepted.
 struct JobRequest {
   std::string tenant = "default";
   std::string profile;
+  std::string family;
   std::string model;  ///< The name that the client used for the profile.
   Priority priority = Priority::normal;
   ClipSpec spec;
   std::vector<Warning> warnings;
   std::map<std::string, std::string> metadata;
   std::string webhook_url;  ///< Empty if the request named none.
-  std::optional<Segment> segment;
-  std::optional<Extension> extends;
+  Delivery delivery;
   int whole_seconds = 0;  ///< The length to report to a client that reads it as an integer. 0: the exact one.
 
   /// Of the video that comes of it.
-  int frames() const { return extends ? extends->frames + spec.frames - 1 : spec.frames; }
+  int frames() const {
+    return delivery.follows ? delivery.first_frame + spec.frames - delivery.skipped_frames() : spec.frames;
+  }
   bool operator==(const JobRequest&) const = default;
 };
 
 BACKLOT_DECLARE_JSON(Priority);
 BACKLOT_DECLARE_JSON(Warning);
-BACKLOT_DECLARE_JSON(Segment);
-BACKLOT_DECLARE_JSON(Extension);
 BACKLOT_DECLARE_JSON(JobRequest);
 
 }  // namespace backlot

@@ -6,18 +6,17 @@
 #include <fmt/format.h>
 
 #include "scheduler/base/error.hpp"
+#include "scheduler/models/family.hpp"
 
 namespace backlot {
 namespace {
 
 /// Each name, and one whose profile it follows. OpenAI's SDK also has its models under dated names.
-constexpr std::pair<const char*, const char*> general_names[] = {{"MiniMaxAI/MiniMax-H3", ""},
-                                                                 {"MiniMax-H3", ""},
-                                                                 {"sora-2-2025-10-06", "sora-2"},
-                                                                 {"sora-2-2025-12-08", "sora-2"},
-                                                                 {"sora-2", ""},
-                                                                 {"sora-2-pro-2025-10-06", "sora-2-pro"},
-                                                                 {"sora-2-pro", ""}};
+constexpr std::pair<const char*, const char*> openai_names[] = {{"sora-2-2025-10-06", "sora-2"},
+                                                                {"sora-2-2025-12-08", "sora-2"},
+                                                                {"sora-2", ""},
+                                                                {"sora-2-pro-2025-10-06", "sora-2-pro"},
+                                                                {"sora-2-pro", ""}};
 
 const ModelProfile& profile_named(const std::string& name, const std::vector<ModelProfile>& defined) {
   std::set<std::string> known;
@@ -27,7 +26,7 @@ const ModelProfile& profile_named(const std::string& name, const std::vector<Mod
       known.insert(profile.name);
     }
   }
-  throw Failure{Blame::request, "unknown_profile",
+  throw Failure{Blame::request, errc::unknown_profile,
                 fmt::format("there is no profile '{}'; --profile can be {}, or one that --config defines", name,
                             fmt::join(known, ", "))};
 }
@@ -38,27 +37,37 @@ bool ModelProfile::answers_to(std::string_view model) const {
   return model == name || std::ranges::find(aliases, model) != aliases.end();
 }
 
+const ModelFamily& ModelProfile::family() const { return family_named(family_name); }
+
+void ModelProfile::prefer(const ClipDefaults& defaults) {
+  const ModelProfile& plain = family().profiles.front();
+  if (size == plain.size) size = defaults.size;
+  if (steps == plain.steps && !distilled) steps = defaults.steps;
+  short_edge = std::min(defaults.size.width, defaults.size.height);
+}
+
 ModelProfile ModelProfile::refined_by(const Capabilities& loaded) const {
   ModelProfile refined = *this;
-  refined.flow_shift = loaded.flow_shift;
-  refined.audio_flow_shift = loaded.audio_flow_shift;
   if (loaded.steps > 0) {
     refined.steps = loaded.steps;
     refined.distilled = true;
   }
+  if (loaded.defaults) refined.prefer(*loaded.defaults);
   return refined;
 }
 
 const std::vector<ModelProfile>& builtin_profiles() {
-  static const std::vector<ModelProfile> profiles{
-      {.name = "h3"},
-      {.name = "fast-h3", .aliases = {"FastH3"}, .steps = 4, .distilled = true, .recipe = {.fast = true}}};
+  static const std::vector<ModelProfile> profiles = [] {
+    std::vector<ModelProfile> all;
+    for (const ModelFamily* family : model_families()) std::ranges::copy(family->profiles, std::back_inserter(all));
+    return all;
+  }();
   return profiles;
 }
 
 std::vector<ModelProfile> choose_profiles(const std::vector<std::string>& names,
                                           const std::vector<ModelProfile>& defined) {
-  if (names.empty()) throw Failure{Blame::request, "unknown_profile", "--profile needs a name, such as h3"};
+  if (names.empty()) throw Failure{Blame::request, errc::unknown_profile, "--profile needs a name, such as h3"};
   std::vector<ModelProfile> chosen;
   const auto answering_to = [&](std::string_view model) {
     return std::ranges::find_if(chosen, [&](const ModelProfile& profile) { return profile.answers_to(model); });
@@ -71,13 +80,18 @@ std::vector<ModelProfile> choose_profiles(const std::vector<std::string>& names,
     for (const std::string& model : models) {
       const auto other = answering_to(model);
       if (other == chosen.end()) continue;
-      throw Failure{Blame::request, "invalid_option",
+      throw Failure{Blame::request, errc::invalid_option,
                     fmt::format("the profiles {} and {} both answer to '{}'; take it out of one's aliases", other->name,
                                 name, model)};
     }
     chosen.push_back(profile);
   }
-  for (const auto& [model, undated] : general_names) {
+  for (ModelProfile& profile : chosen) {
+    for (const std::string& model : profile.family().names) {
+      if (answering_to(model) == chosen.end()) profile.aliases.push_back(model);
+    }
+  }
+  for (const auto& [model, undated] : openai_names) {
     if (answering_to(model) != chosen.end()) continue;
     const auto owner = answering_to(undated);
     (owner == chosen.end() ? chosen.front() : *owner).aliases.emplace_back(model);

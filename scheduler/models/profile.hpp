@@ -1,51 +1,49 @@
 #pragma once
 
-#include <algorithm>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "scheduler/job/geometry.hpp"
-#include "scheduler/job/model.hpp"
+#include "scheduler/job/capabilities.hpp"
 
 namespace backlot {
+
+struct ModelFamily;
 
 /// A way of running a model: its names, its weights and its defaults. Jobs and groups meet by profile name.
 struct ModelProfile {
   std::string name;
+  std::string family_name;
   std::vector<std::string> aliases;  ///< Other values of `model` that mean this profile. The first is the default.
-  Size size{1344, 768};
-  int frames = 124;
-  int steps = 50;
+  Size size;
+  int frames = 0;
+  int steps = 0;
   bool distilled = false;  ///< It was trained for exactly `steps` runs.
   int group_size = 4;
-  /// The release's shifts, reported for a job until a worker has said what its checkpoint uses.
-  double flow_shift = 12;
-  double audio_flow_shift = 3;
+
   std::string checkpoint;  ///< A folder or a hub id. Empty: the worker's --model.
   std::string revision;
-  Recipe recipe;
-  int short_edge = default_short_edge;  ///< Of a clip that is asked for by its shape alone.
-  bool demo = false;                    ///< It is known to run the demo model.
+  Parameters parameters;  ///< What the model is loaded with: its precision, its adapter, and so on.
 
+  std::optional<int> short_edge;  ///< Of a clip that is asked for by its shape alone, if not the family's.
+  bool demo = false;              ///< It is known to run the demo model.
+
+  const ModelFamily& family() const;
   bool answers_to(std::string_view model) const;
 
-  /// Takes a checkpoint's own defaults in place of H3's. Any that an operator chose stay.
-  void prefer(const ClipDefaults& defaults) {
-    const ModelProfile usual;
-    if (size == usual.size) size = defaults.size;
-    if (steps == usual.steps && !distilled) steps = defaults.steps;
-    short_edge = std::min(defaults.size.width, defaults.size.height);
-  }
+  /// Takes a checkpoint's own defaults in place of its family's. Any that an operator chose stay.
+  void prefer(const ClipDefaults& defaults);
 
-  /// With the steps and shifts of a model that a worker has loaded for it.
+  /// With the steps and the defaults of a model that a worker has loaded for it.
   ModelProfile refined_by(const Capabilities& loaded) const;
 };
 
 const std::vector<ModelProfile>& builtin_profiles();
 
-/// The profiles of those names, in that order. One that the operator `defined` hides a built-in one. The first is the
-/// default, and gains the names that clients use for H3 in general, except any that another has taken.
+/// The profiles of those names, in that order. One that the operator `defined` hides a built-in one. The first of each
+/// family gains that family's names, and the very first, which is the default, those of OpenAI's models. A name that
+/// another has taken stays with it.
 ///
 /// Throws a Failure for a name that is unknown, or that two of them would answer to.
 std::vector<ModelProfile> choose_profiles(const std::vector<std::string>& names,

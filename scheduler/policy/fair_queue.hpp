@@ -7,8 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/job/cost.hpp"
 #include "scheduler/job/job.hpp"
+#include "scheduler/job/work.hpp"
+#include "scheduler/policy/cost_model.hpp"
 
 namespace backlot {
 

@@ -93,7 +93,7 @@ std::vector<Proposal> Scheduler::propose() const {
     if (now_ >= std::max(job->deadline, reap_from_)) proposals.emplace_back(Expire{job->lease()});
   }
 
-  std::vector<Round::Seat> seats;
+  std::vector<Seat> seats;
   for (const Group& group : groups_) {
     const auto last = last_jobs_.find(group.report.id);
     seats.push_back({&group, job_on(group), last == last_jobs_.end() ? nullptr : &last->second});

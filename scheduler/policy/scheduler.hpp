@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "scheduler/job/job.hpp"
+#include "scheduler/job/group.hpp"
 #include "scheduler/policy/fair_queue.hpp"
 
 namespace backlot {

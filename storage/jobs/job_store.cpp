@@ -39,9 +39,10 @@ JobAnswer JobStore::submit(const NewJob& job, const QueueLimits& limits) {
                     {"allowance", job.allowance},
                     {"key", job.key},
                     {"request_id", job.request_id},
-                    {"work", Work{request.spec.latents().media_rows(), request.spec.steps, request.spec.frames}},
+                    {"work", job.work},
+                    {"needs", needs_of(request)},
                     {"retention_ms", limits.afterlife().count()},
-                    {"session", request.segment ? Json(request.segment->session) : Json{}}};
+                    {"session", request.delivery.session.empty() ? Json{} : Json(request.delivery.session)}};
   Json args{{"status", status},
             {"download_token", random_hex(32)},
             {"webhook", job.webhook},

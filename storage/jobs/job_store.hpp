@@ -45,6 +45,7 @@ struct WebhookTarget {
 struct NewJob {
   std::string id;  ///< From new_job_id().
   JobRequest request;
+  Work work;
   std::string idempotency_key;  ///< Optional.
   std::string digest;           ///< Of the request as the client put it, to tell a repeat from a reused key.
   Allowance allowance;

@@ -68,7 +68,7 @@ public:
   std::optional<WebhookTarget> webhook_target(const std::string& job);
 
   Figures figures();
-  /// Up to the present one. `width` is one of the prelude's TREND_WIDTHS.
+  /// Up to the present one. `width` is one of TREND_WIDTHS in library/figures.lua.
   std::vector<Period> trend(std::chrono::milliseconds width, int count);
 
 private:

@@ -9,7 +9,7 @@ struct WebhookList {
 };
 
 BACKLOT_JSON_ENUM(WebhookState, "pending", "delivered", "failed")
-BACKLOT_JSON(Delivery, at, status, error, milliseconds)
+BACKLOT_JSON(WebhookTry, at, status, error, milliseconds)
 BACKLOT_JSON(Webhook, job, tenant, target, state, due_at, tries, log, claim)
 BACKLOT_JSON(WebhookList, webhooks)
 
@@ -28,7 +28,7 @@ std::string Outbox::body(const Webhook& webhook, const std::function<std::string
   return stored["body"];
 }
 
-void Outbox::record(const Webhook& webhook, const Delivery& delivery, WebhookState state,
+void Outbox::record(const Webhook& webhook, const WebhookTry& delivery, WebhookState state,
                     std::chrono::milliseconds delay) {
   scripts_.run("record_delivery", {{"job", webhook.job},
                                    {"claim", webhook.claim},

@@ -9,7 +9,7 @@ namespace backlot {
 enum class WebhookState { pending, delivered, failed };
 
 /// One try at a receiver.
-struct Delivery {
+struct WebhookTry {
   Instant at = 0;
   int status = 0;     ///< 0 if no reply came.
   std::string error;  ///< Then, why.
@@ -24,7 +24,7 @@ struct Webhook {
   WebhookState state = WebhookState::pending;
   Instant due_at = 0;
   int tries = 0;  ///< Since it was queued or replayed.
-  std::vector<Delivery> log;
+  std::vector<WebhookTry> log;
   std::string claim;
 };
 
@@ -41,7 +41,7 @@ public:
   std::string body(const Webhook& webhook, const std::function<std::string(const Job&)>& render);
 
   /// Ends the claim. A webhook that stays pending is due again after `delay`.
-  void record(const Webhook& webhook, const Delivery& delivery, WebhookState state, std::chrono::milliseconds delay);
+  void record(const Webhook& webhook, const WebhookTry& delivery, WebhookState state, std::chrono::milliseconds delay);
 
   /// With no tenant, any tenant's is found.
   std::optional<Webhook> find(const std::optional<std::string>& tenant, const std::string& job, bool replay = false);

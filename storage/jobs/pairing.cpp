@@ -16,7 +16,7 @@ bool is_identity(std::string_view text) {
   return text.size() == identity_digits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-Failure mismatch(std::string message) { return {Blame::request, "store_mismatch", std::move(message)}; }
+Failure mismatch(std::string message) { return {Blame::request, errc::store_mismatch, std::move(message)}; }
 
 Failure name_taken(const std::string& store, const char* key) {
   return mismatch(fmt::format(

@@ -27,7 +27,7 @@ RedisCheck check_redis(JobStore& store) {
   ScriptRunner& redis = store.scripts();
   const std::string name = "Redis at " + store.url().where();
   const auto refuse = [&](const std::string& reason) {
-    return Failure{Blame::dependency, "redis_refused", name + " " + reason};
+    return Failure{Blame::dependency, errc::redis_refused, name + " " + reason};
   };
 
   const std::string info = redis.call({"INFO"}).text;

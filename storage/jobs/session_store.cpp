@@ -82,7 +82,7 @@ void SessionStore::remove(const SessionClaim& claim) { scripts_.run("remove_sess
 void SessionStore::relay(const std::string& session, const Piece& piece) {
   const RedisReply reply = scripts_.call({"PUBLISH", session_channel(scripts_.url(), session),
                                           fmt::format("piece {} {} {}", piece.job, piece.number, piece.bytes)});
-  if (reply.is_error) throw Failure{Blame::dependency, "redis_unavailable", reply.text};
+  if (reply.is_error) throw Failure{Blame::dependency, errc::redis_unavailable, reply.text};
 }
 
 }  // namespace backlot

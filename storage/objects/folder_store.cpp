@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void fail(std::string_view doing, const fs::path& path, const char* code = "store_unavailable") {
+[[noreturn]] void fail(std::string_view doing, const fs::path& path, ErrorCode code = errc::store_unavailable) {
   throw_errno(Blame::dependency, code, std::string{doing} + " " + path.string());
 }
 
@@ -35,7 +35,7 @@ class FileReader : public ObjectReader {
 public:
   FileReader(fs::path path, std::int64_t offset)
       : path_{std::move(path)}, file_{::open(path_.c_str(), O_RDONLY | O_CLOEXEC)}, offset_{offset} {
-    if (!file_) fail("opening", path_, errno == ENOENT ? "object_missing" : "store_unavailable");
+    if (!file_) fail("opening", path_, errno == ENOENT ? errc::object_missing : errc::store_unavailable);
   }
 
   std::size_t read(std::span<char> buffer) override {
@@ -100,7 +100,7 @@ FolderStore::FolderStore(const fs::path& root) : root_{fs::absolute(root).lexica
 /// The folder under a share's mount point takes files too, but no other host would see them.
 void FolderStore::require_mounted() const {
   if (std::error_code ignored; device_of(root_) == device_ || fs::exists(root_ / owner_key, ignored)) return;
-  throw Failure{Blame::dependency, "store_unavailable",
+  throw Failure{Blame::dependency, errc::store_unavailable,
                 root_.string() + " is no longer on the file system that it was on; mount that again"};
 }
 

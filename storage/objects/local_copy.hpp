@@ -11,9 +11,11 @@ public:
   explicit LocalCopy(ObjectReader& object);
 
   std::filesystem::path path() const { return "/proc/self/fd/" + std::to_string(file_.get()); }
+  const std::string& sha256() const { return sha256_; }
 
 private:
   Descriptor file_;
+  std::string sha256_;
 };
 
 }  // namespace backlot

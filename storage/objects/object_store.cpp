@@ -21,7 +21,7 @@ std::optional<std::string> ObjectStore::find(const std::string& key) {
   try {
     return get(key);
   } catch (const Failure& failure) {
-    if (failure.error().code != "object_missing") throw;
+    if (failure.error().code != errc::object_missing) throw;
     return std::nullopt;
   }
 }
@@ -36,14 +36,14 @@ std::unique_ptr<ObjectStore> open_object_store(const std::string& url) {
     }));
   }
   if (url.find("://") == std::string::npos) return std::make_unique<FolderStore>(url);
-  throw Failure{Blame::request, "invalid_option",
+  throw Failure{Blame::request, errc::invalid_option,
                 fmt::format("--store {} is not supported; use file:///a/folder or s3://bucket/prefix", url)};
 }
 
 std::string job_prefix(const std::string& job) { return fmt::format("jobs/{}/", job); }
 
-std::string keyframe_key(const std::string& job, int frame_index) {
-  return fmt::format("{}keyframe-{}.rgb", job_prefix(job), frame_index == 0 ? "first" : "last");
+std::string input_key(const std::string& job, InputRole role) {
+  return fmt::format("{}keyframe-{}.rgb", job_prefix(job), role == InputRole::first_frame ? "first" : "last");
 }
 
 std::string attempt_key(const Lease& lease, std::string_view name) {

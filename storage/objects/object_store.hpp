@@ -69,8 +69,8 @@ inline constexpr const char* owner_key = "owner";
 /// The prefix of all of a job's objects. object_names.hpp must know each of their names.
 std::string job_prefix(const std::string& job);
 
-/// Where a job's first (0) or last (-1) frame is, as canvas-sized 8-bit RGB.
-std::string keyframe_key(const std::string& job, int frame_index);
+/// Where a job has an input of its own.
+std::string input_key(const std::string& job, InputRole role);
 
 /// Where an extension has its own copy of the video that it continues.
 inline std::string source_key(const std::string& job) { return job_prefix(job) + "source.mp4"; }

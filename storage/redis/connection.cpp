@@ -59,13 +59,13 @@ RedisConnection::RedisConnection(const RedisUrl& url, std::chrono::milliseconds 
   const timeval limit{.tv_sec = timeout.count() / 1000, .tv_usec = timeout.count() % 1000 * 1000};
   socket_->redis.reset(url.socket.empty() ? redisConnectWithTimeout(url.host.c_str(), url.port, limit)
                                           : redisConnectUnixWithTimeout(url.socket.c_str(), limit));
-  if (socket_->redis->err) fail("redis_unavailable", socket_->redis->errstr);
+  if (socket_->redis->err) fail(errc::redis_unavailable, socket_->redis->errstr);
   redisSetTimeout(socket_->redis.get(), limit);
   if (url.tls) start_tls(url.host);
 
   const auto set_up = [&](const std::vector<std::string_view>& command, std::string_view remedy) {
     const RedisReply reply = call(command);
-    if (reply.is_error) fail("redis_refused", fmt::format("{} Check the {} in --redis.", reply.text, remedy));
+    if (reply.is_error) fail(errc::redis_refused, fmt::format("{} Check the {} in --redis.", reply.text, remedy));
   };
   if (!url.password.empty())
     set_up({"AUTH", url.user.empty() ? "default" : url.user, url.password}, "user and password");
@@ -83,15 +83,16 @@ void RedisConnection::start_tls(const std::string& host) {
   if (SSL_connect(tls) == 1) return;
   ERR_clear_error();
   if (const long problem = SSL_get_verify_result(tls); problem != X509_V_OK) {
-    fail("redis_refused", fmt::format("its certificate is not trusted ({}). Set SSL_CERT_FILE to the certificate of "
-                                      "the authority that signed it.",
-                                      X509_verify_cert_error_string(problem)));
+    fail(errc::redis_refused,
+         fmt::format("its certificate is not trusted ({}). Set SSL_CERT_FILE to the certificate of "
+                     "the authority that signed it.",
+                     X509_verify_cert_error_string(problem)));
   }
-  fail("redis_unavailable", "the TLS handshake failed. If this server has no TLS, use redis:// and not rediss://.");
+  fail(errc::redis_unavailable, "the TLS handshake failed. If this server has no TLS, use redis:// and not rediss://.");
 }
 
-void RedisConnection::fail(std::string code, std::string_view reason) const {
-  throw Failure{Blame::dependency, std::move(code), fmt::format("Redis at {}: {}", where_, reason)};
+void RedisConnection::fail(ErrorCode code, std::string_view reason) const {
+  throw Failure{Blame::dependency, code, fmt::format("Redis at {}: {}", where_, reason)};
 }
 
 bool RedisConnection::is_open() const { return !socket_->readable_within({}); }
@@ -102,7 +103,7 @@ void RedisConnection::send(const std::vector<std::string_view>& command) {
   for (std::string_view rest = bytes; !rest.empty();) {
     const ssize_t written = socket_->write(rest);
     if (written < 0 && errno == EINTR) continue;
-    if (written <= 0) fail("redis_unavailable", std::generic_category().message(errno));
+    if (written <= 0) fail(errc::redis_unavailable, std::generic_category().message(errno));
     rest.remove_prefix(written);
   }
 }
@@ -111,7 +112,8 @@ std::optional<RedisReply> RedisConnection::receive(std::chrono::milliseconds wai
   redisReader* reader = socket_->redis->reader;
   while (true) {
     void* parsed = nullptr;
-    if (redisReaderGetReply(reader, &parsed) != REDIS_OK) fail("redis_refused", "it does not speak Redis's protocol");
+    if (redisReaderGetReply(reader, &parsed) != REDIS_OK)
+      fail(errc::redis_refused, "it does not speak Redis's protocol");
     if (parsed) {
       const std::unique_ptr<void, decltype(&freeReplyObject)> owner{parsed, freeReplyObject};
       return converted(*static_cast<redisReply*>(parsed));
@@ -121,7 +123,7 @@ std::optional<RedisReply> RedisConnection::receive(std::chrono::milliseconds wai
     errno = 0;
     const ssize_t count = socket_->read(buffer, sizeof buffer);
     if (count < 0 && errno == EINTR) continue;  // The process was stopped and continued.
-    if (count <= 0) fail("redis_unavailable", "the connection was lost");
+    if (count <= 0) fail(errc::redis_unavailable, "the connection was lost");
     redisReaderFeed(reader, buffer, count);
   }
 }
@@ -129,7 +131,7 @@ std::optional<RedisReply> RedisConnection::receive(std::chrono::milliseconds wai
 RedisReply RedisConnection::call(const std::vector<std::string_view>& command) {
   send(command);
   std::optional<RedisReply> reply = receive(timeout_);
-  if (!reply) fail("redis_unavailable", fmt::format("no answer within {} ms", timeout_.count()));
+  if (!reply) fail(errc::redis_unavailable, fmt::format("no answer within {} ms", timeout_.count()));
   return std::move(*reply);
 }
 

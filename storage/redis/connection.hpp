@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "scheduler/base/error_code.hpp"
 #include "storage/redis/url.hpp"
 
 namespace backlot {
@@ -39,7 +40,7 @@ public:
 private:
   struct Socket;
   void start_tls(const std::string& host);
-  [[noreturn]] void fail(std::string code, std::string_view reason) const;
+  [[noreturn]] void fail(ErrorCode code, std::string_view reason) const;
 
   std::string where_;
   std::chrono::milliseconds timeout_;

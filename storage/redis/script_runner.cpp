@@ -1,5 +1,7 @@
 #include "storage/redis/script_runner.hpp"
 
+#include <sstream>
+
 #include <fmt/format.h>
 #include <openssl/sha.h>
 
@@ -17,6 +19,33 @@ std::string sha1_hex(const std::string& text) {
   return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
+/// Adds the parts of library/ that `source` uses to `parts`, each after those that it uses in turn.
+void add_used_parts(const std::string& source, std::vector<const std::string*>& parts) {
+  static const std::map<std::string, std::string> library{
+#include "library.inc"
+  };
+  if (parts.empty()) parts.push_back(&library.at("base"));
+  constexpr std::string_view mark = "-- Uses: ";
+  const std::size_t start = source.find(mark);
+  if (start == std::string::npos) return;
+  std::istringstream names{source.substr(start + mark.size(), source.find('\n', start) - start - mark.size())};
+  for (std::string name; names >> name;) {
+    name.pop_back();  // A comma or the full stop.
+    const std::string& part = library.at(name);
+    if (std::ranges::count(parts, &part) > 0) continue;
+    add_used_parts(part, parts);
+    parts.push_back(&part);
+  }
+}
+
+std::string library_for(const std::string& script) {
+  std::vector<const std::string*> parts;
+  add_used_parts(script, parts);
+  std::string text;
+  for (const std::string* part : parts) text += *part;
+  return text;
+}
+
 /// cjson reads null as a value that is true.
 void drop_nulls(Json& object) {
   for (auto field = object.begin(); field != object.end();) {
@@ -26,15 +55,17 @@ void drop_nulls(Json& object) {
 }
 
 [[noreturn]] void throw_refusal(const RedisUrl& url, const std::string& reply) {
-  const auto fail = [&](const char* code, std::string_view remedy) {
+  const auto fail = [&](ErrorCode code, std::string_view remedy) {
     return Failure{Blame::dependency, code, fmt::format("Redis at {}: {} {}", url.where(), reply, remedy)};
   };
-  if (reply.starts_with("NOAUTH")) throw fail("redis_refused", "Put the password in --redis: redis://:PASSWORD@host.");
-  if (reply.starts_with("NOPERM")) throw fail("redis_refused", "The user needs: ~{backlot}:* &{backlot}:* +@all.");
-  if (reply.starts_with("OOM")) throw fail("redis_full", "(raise maxmemory, delete videos, or set --retention-hours)");
-  if (reply.starts_with("LOADING")) throw fail("redis_loading", "");
-  if (reply.starts_with("NEWER")) throw fail("newer_record", "(a later release wrote it: upgrade this process)");
-  throw fail("redis_unavailable", "");
+  if (reply.starts_with("NOAUTH"))
+    throw fail(errc::redis_refused, "Put the password in --redis: redis://:PASSWORD@host.");
+  if (reply.starts_with("NOPERM")) throw fail(errc::redis_refused, "The user needs: ~{backlot}:* &{backlot}:* +@all.");
+  if (reply.starts_with("OOM"))
+    throw fail(errc::redis_full, "(raise maxmemory, delete videos, or set --retention-hours)");
+  if (reply.starts_with("LOADING")) throw fail(errc::redis_loading, "");
+  if (reply.starts_with("NEWER")) throw fail(errc::newer_record, "(a later release wrote it: upgrade this process)");
+  throw fail(errc::redis_unavailable, "");
 }
 
 }  // namespace
@@ -44,9 +75,8 @@ ScriptRunner::ScriptRunner(RedisUrl url, StoreOptions options) : url_{std::move(
   std::map<std::string, std::string> files{
 #include "scripts.inc"
   };
-  const std::string prelude = std::move(files.extract("prelude").mapped());
   for (auto& [name, source] : files) {
-    source.insert(source.find('\n') + 1, prelude);  // The flags must stay on the first line.
+    source.insert(source.find('\n') + 1, library_for(source));  // The flags must stay on the first line.
     if (options_.edit_script) source = options_.edit_script(source);
     scripts_[name] = {source, sha1_hex(source)};
   }
@@ -75,7 +105,7 @@ RedisReply ScriptRunner::call(const std::vector<std::string_view>& command) {
   } catch (const Failure& failure) {
     const std::lock_guard lock{mutex_};
     spare_connections_.clear();
-    throw Failure{Blame::dependency, "redis_no_reply", failure.error().message};
+    throw Failure{Blame::dependency, errc::redis_no_reply, failure.error().message};
   }
 }
 

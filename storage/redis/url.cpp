@@ -39,7 +39,7 @@ RedisUrl RedisUrl::parse(const std::string& url) {
     if (part[3].matched) parsed.database = std::stoi(part[3]);
   }
   if ((parsed.host.empty() && parsed.socket.empty()) || parsed.port > 65535) {
-    throw Failure{Blame::request, "invalid_option",
+    throw Failure{Blame::request, errc::invalid_option,
                   "--redis must be redis://[[user]:password@]host[:port][/database], the same with rediss:// for TLS, "
                   "or unix:///path/to/socket"};
   }

@@ -28,7 +28,7 @@ TEST_CASE_METHOD(Keys, "a server stays shut when Redis loses its keys") {
   CHECK(!gate.still_valid(key));
   for (const Access access : {Access::client, Access::admin}) {
     const http::Request local{.path = "/v1/videos", .from_loopback = true};
-    CHECK(test::error_of([&] { gate.admit(local, access); }).code == "invalid_api_key");
+    CHECK(test::error_of([&] { gate.admit(local, access); }).code.name() == "invalid_api_key");
   }
 }
 
@@ -36,7 +36,7 @@ TEST_CASE_METHOD(Keys, "--no-auth lets another machine in as a client, whatever 
   Gate gate{{.no_auth = true}, store};
   const http::Request remote{.path = "/v1/videos", .headers = {{"host", "localhost"}}, .from_loopback = false};
   CHECK(!gate.admit(remote, Access::client).admin);
-  CHECK(test::error_of([&] { gate.admit(remote, Access::admin); }).code == "invalid_api_key");
+  CHECK(test::error_of([&] { gate.admit(remote, Access::admin); }).code.name() == "invalid_api_key");
 }
 
 TEST_CASE("a link works for seven days, and a bare token until its job was to end") {

@@ -76,14 +76,14 @@ TEST_CASE("a URL is refused if any of its addresses is not public, however it is
   CHECK_NOTHROW(check_url("https://not-yet.test/", {.resolve = always({})}));
   CHECK(error_of([] {
           check_url("https://hooks.test/", {.resolve = always({"11.0.0.0", "127.0.0.1"})});
-        }).code == "url_not_allowed");
+        }).code.name() == "url_not_allowed");
   for (const char* url : {"http://127.0.0.1/", "http://[::1]:80/", "HTTP://2130706433/", "http://0x7f.1/",
                           "http://hooks.test@127.0.0.1/", "http://[::ffff:7f00:1]/"}) {
     CAPTURE(url);
-    CHECK(error_of([&] { check_url(url, {.resolve = always({"11.0.0.0"})}); }).code == "url_not_allowed");
+    CHECK(error_of([&] { check_url(url, {.resolve = always({"11.0.0.0"})}); }).code.name() == "url_not_allowed");
     CHECK_NOTHROW(check_url(url, lenient));
   }
-  CHECK(error_of([] { check_url("http://localhost/", {}); }).code == "url_not_allowed");
+  CHECK(error_of([] { check_url("http://localhost/", {}); }).code.name() == "url_not_allowed");
 }
 
 TEST_CASE("anything but an http or https URL is invalid, and is not quoted") {
@@ -93,7 +93,7 @@ TEST_CASE("anything but an http or https URL is invalid, and is not quoted") {
         std::string{"http://hooks.test:99999/secret"}, "http://hooks.test/" + std::string(max_url_bytes, 'a')}) {
     CAPTURE(url);
     const Error error = error_of([&] { check_url(url, lenient); });
-    CHECK(error.code == "invalid_value");
+    CHECK(error.code.name() == "invalid_value");
     CHECK_THAT(error.message, !ContainsSubstring("secret"));
   }
 }
@@ -101,7 +101,7 @@ TEST_CASE("anything but an http or https URL is invalid, and is not quoted") {
 TEST_CASE("a refused URL sees no connection") {
   const MockServer server{answer_ok};
   for (const std::string& url : {server.url(), fmt::format("http://hooks.test:{}/", server.port())}) {
-    CHECK(error_of([&] { send({.url = url}, strict); }).code == "url_not_allowed");
+    CHECK(error_of([&] { send({.url = url}, strict); }).code.name() == "url_not_allowed");
   }
   CHECK(server.connections() == 0);
 }
@@ -145,8 +145,9 @@ TEST_CASE("redirects are followed only on request, and each is checked") {
     peer.reply(302, "", "Location: " + to.at(request.target) + "\r\n");
   }};
   CHECK(send({.url = first.url("/on")}, lenient).status == 302);
-  CHECK(error_of([&] { send({.url = first.url("/ftp"), .redirects = 1}, lenient); }).code == "invalid_value");
-  CHECK(error_of([&] { send({.url = first.url("/loop"), .redirects = 3}, lenient); }).code == "too_many_redirects");
+  CHECK(error_of([&] { send({.url = first.url("/ftp"), .redirects = 1}, lenient); }).code.name() == "invalid_value");
+  CHECK(error_of([&] { send({.url = first.url("/loop"), .redirects = 3}, lenient); }).code.name() ==
+        "too_many_redirects");
   CHECK_THAT(error_of([&] {
                send({.url = first.url("/on"), .redirects = 1}, {true, always({})});
              }).message,
@@ -166,7 +167,7 @@ TEST_CASE("a body that is endless, slow or cut off is an error, unless it is opt
   const auto [path, code] = GENERATE(table<std::string, std::string>(
       {{"/endless", "reply_too_large"}, {"/drip", "timed_out"}, {"/cut", "unreachable"}}));
   OutboundRequest request{.url = server.url(path), .timeout = path == "/drip" ? 500ms : 30s, .max_bytes = 1000};
-  CHECK(error_of([&] { send(request, lenient); }).code == code);
+  CHECK(error_of([&] { send(request, lenient); }).code.name() == code);
 
   request.body_optional = true;
   const OutboundReply reply = send(request, lenient);
@@ -182,7 +183,8 @@ TEST_CASE("a reply whose headers never end is an error even if its body is optio
     peer.stall();
   }};
   const auto code_of = [&](const char* path, std::chrono::milliseconds timeout) {
-    return error_of([&] { send({.url = server.url(path), .timeout = timeout, .body_optional = true}, lenient); }).code;
+    return error_of([&] { send({.url = server.url(path), .timeout = timeout, .body_optional = true}, lenient); })
+        .code.name();
   };
   CHECK(code_of("/endless", 30s) == "reply_too_large");
   CHECK(code_of("/stall", 100ms) == "timed_out");
@@ -195,14 +197,16 @@ TEST_CASE("neither a silent server nor a silent resolver outlasts a stop or the 
     stopper.request_stop();
     peer.stall();
   }};
-  CHECK(error_of([&] { send({.url = server.url(), .timeout = 1h, .stop = stopper.get_token()}, lenient); }).code ==
-        "stopped");
+  CHECK(error_of([&] {
+          send({.url = server.url(), .timeout = 1h, .stop = stopper.get_token()}, lenient);
+        }).code.name() == "stopped");
 
   std::promise<std::vector<std::string>> answer;
   const UrlPolicy stuck{true, [later = answer.get_future().share()](auto&) { return later.get(); }};
   const std::string url = fmt::format("http://hooks.test:{}/", server.port());
-  CHECK(error_of([&] { send({.url = url, .timeout = 50ms}, stuck); }).code == "timed_out");
-  CHECK(error_of([&] { send({.url = url, .timeout = 1h, .stop = stopper.get_token()}, stuck); }).code == "stopped");
+  CHECK(error_of([&] { send({.url = url, .timeout = 50ms}, stuck); }).code.name() == "timed_out");
+  CHECK(error_of([&] { send({.url = url, .timeout = 1h, .stop = stopper.get_token()}, stuck); }).code.name() ==
+        "stopped");
   answer.set_value({});
 }
 

@@ -30,6 +30,12 @@ def pictures(content, size=64 * 64):
     return [raw[start : start + size] for start in range(0, len(raw), size * 3 // 2)]
 
 
+def packets(content, track):
+    """The checksum of each packet as it is stored, in the order of the file."""
+    lines = decode(content, "-map", f"0:{track}", "-c", "copy", "-f", "framecrc").decode().splitlines()
+    return [line.split(", ")[5] for line in lines if not line.startswith("#")]
+
+
 def sound(content):
     """The left channel."""
     return memoryview(decode(content, "-f", "f32le")).cast("f")[::2]

@@ -46,3 +46,18 @@ def test_a_path_chooses_its_own_tests_and_a_build_file_all():
     assert select(["tests/e2e/test_api.py"]).test_files == {"tests/e2e/test_api.py"}
     for paths in ([], ["api/router.cpp", "CMakeLists.txt"], ["api/CMakeLists.txt"], ["tests/support/catch.hpp"]):
         assert select(paths) is None
+
+
+def test_each_redis_script_names_the_parts_of_the_library_that_it_calls():
+    """Lua would find a missing function only when that very line ran."""
+    library = {path.stem: path.read_text() for path in (ROOT / "storage/redis/library").glob("*.lua")}
+
+    def used_by(text):
+        named = re.search(r"^-- Uses: (.*)\.$", text, re.MULTILINE)
+        return {part for name in (named[1].split(", ") if named else []) for part in {name} | used_by(library[name])}
+
+    homes = {name: part for part, text in library.items() for name in re.findall(r"(?m)^local function (\w+)", text)}
+    for path in (ROOT / "storage/redis").glob("*/*.lua"):
+        text = path.read_text()
+        called = {homes[name] for name in re.findall(r"(?<![.:\w])(\w+)\(", text) if name in homes}
+        assert called <= used_by(text) | {"base", path.stem}, path

@@ -1,8 +1,11 @@
 """POST /v1/videos/extensions continues a finished video."""
 
+import itertools
+
 import openai
 import pytest
-from media import pictures, probe, save, sound
+from live import Client
+from media import packets, pictures, probe, save, sound
 
 
 def extend(api, video, **fields):
@@ -36,6 +39,58 @@ def test_the_sdk_extends_a_video_twice(api, tmp_path):
     assert float(streams["audio"]["duration"]) == pytest.approx(float(streams["video"]["duration"]), abs=1 / 24)
     assert distance(sound(joined)[:160_000], sound(opening)[:160_000]) < 0.01
     assert api.http.get(f"/v1/videos/{third.id}/content?variant=spritesheet").status_code == 200
+
+
+def parameter_sets(content):
+    """How many sets of an encoder's settings the picture's track has."""
+    return content[content.index(b"avcC") + 9] & 31
+
+
+def extend_and_compare(api, video):
+    """The longer video's id. The earlier one must be in it as it was: not merely alike."""
+    before = api.video(video)
+    longer = extend(api, video, seconds=4).raise_for_status().json()["id"]
+    after = api.video(longer)
+    frames = pictures(after)
+    assert frames[:-106] == pictures(before)
+    assert packets(after, "v")[:-106] == packets(before, "v")
+    kept = len(packets(before, "a")) - 2  # The next clip's sound may take over a packet early.
+    assert packets(after, "a")[:kept] == packets(before, "a")[:kept]
+    # The null backend's ramp rises by 4 with each frame, so one that is out of order would show.
+    rises = [(second[0] - first[0]) % 192 for first, second in itertools.pairwise(frames[-106:])]
+    assert sum(abs(rise - 4) <= 2 for rise in rises) > 100
+    return longer
+
+
+def test_the_earlier_video_is_copied_and_not_encoded_again(api):
+    client = Client(api).start(["a boat"] * 2)
+    client.until("prompt_sources_blocked")
+    for video in (api.submit(), client.finish()["id"]):
+        twice = extend_and_compare(api, extend_and_compare(api, video))
+        assert parameter_sets(api.video(twice)) == 1
+    client.socket.close()
+
+
+def test_a_video_of_other_encoder_settings_is_extended_too_and_plays_in_a_browser(cluster, page):
+    api = cluster.serve("--no-workers")
+    video = None
+    for sets, flags in enumerate([["--preset", "ultrafast"], ["--crf", "23"], ["--preset", "medium"]], start=1):
+        worker = cluster.worker(*flags)
+        video = extend_and_compare(api, video or api.submit())
+        assert parameter_sets(api.video(video)) == sets
+        worker.terminate()
+
+    page.goto(api.url + "/healthz")
+    played = page.evaluate(
+        """url => new Promise((resolve, reject) => {
+          const video = Object.assign(document.createElement("video"), { src: url, muted: true });
+          video.onerror = () => reject(new Error(video.error.message));
+          video.onended = () => resolve(video.duration);
+          video.play().then(() => (video.playbackRate = 8));
+        })""",
+        api.job(video)["data"][0]["url"],
+    )
+    assert played == pytest.approx((124 + 3 * 106) / 24, abs=0.05)
 
 
 def test_the_clip_starts_from_the_last_frame_and_does_not_repeat_it(cluster, api):

@@ -13,8 +13,16 @@ from image_host import IMAGES
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_headers_conformance"
 
 
-def test_the_served_schema_is_the_file(api):
-    assert api.get("/openapi.json") == yaml.safe_load((ROOT / "api/openapi.yaml").read_text())
+def test_the_served_schema_is_the_file_with_the_rules_of_its_models(api):
+    served, written = api.get("/openapi.json"), yaml.safe_load((ROOT / "api/openapi.yaml").read_text())
+    schemas = served["components"]["schemas"]
+    assert (schemas["Frames"]["minimum"], schemas["Frames"]["maximum"], schemas["Fps"]["maximum"]) == (96, 362, 24)
+    for name in ("Submission", "Video"):
+        for shift in ("flow_shift", "audio_flow_shift"):
+            assert schemas[name]["properties"].pop(shift)["exclusiveMinimum"] == 0
+    for name in ("Side", "Seconds", "Frames", "Fps"):
+        schemas[name] = {key: schemas[name][key] for key in written["components"]["schemas"][name]}
+    assert served == written
 
 
 @pytest.mark.longest

@@ -13,14 +13,18 @@ void fuzz(std::string_view input) {
   std::string_view type = "application/x-www-form-urlencoded";
   if (input.front() == 'j') type = "application/json";
   if (input.front() == 'm') type = "multipart/form-data; boundary=b";
-  const Submission submission = settle(read_order({type, input.substr(1)}), builtin_profiles());
+  const auto family_of = [](const Order& order) -> const ModelFamily& {
+    return family_of_model(order.model, builtin_profiles());
+  };
+  const Submission submission = fill_in(read_order({type, input.substr(1)}, family_of), builtin_profiles());
 
   const ClipSpec& spec = submission.request.spec;
+  const ModelFamily& family = submission.profile.family();
   const auto [width, height] = spec.size;
-  invariant(width >= canvas_multiple && height >= canvas_multiple && width % 2 == 0 && height % 2 == 0 &&
-                width * height < 1.1 * max_canvas_pixels,
+  invariant(family.canvas.allows_side(width) && family.canvas.allows_side(height) &&
+                width * height < 1.1 * family.canvas.max_pixels(),
             "an accepted size can be made");
-  invariant(playable_frames(spec.frames) == spec.frames, "an accepted length can be made");
+  invariant(spec.frames % family.frames.stride == family.frames.offset, "an accepted length can be made");
   invariant(spec.steps >= 1 && spec.steps <= request_limits::steps, "the steps are in range");
   invariant(submission.images.size() <= 2, "there are two keyframes at most");
   invariant(Json::parse(Json(submission.request).dump()).get<JobRequest>() == submission.request,

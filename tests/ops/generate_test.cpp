@@ -24,13 +24,13 @@ TEST_CASE("an output that cannot be written is refused before anything is sent")
                                                                        {"new/", "not a folder"},
                                                                        {"pipe", "regular file"}}));
   const Error error = test::error_of([&] { generate({}, {.prompt = "a", .output = folder / name}); });
-  CHECK(error.code == "output_not_writable");
+  CHECK(error.code.name() == "output_not_writable");
   CHECK_THAT(error.message, ContainsSubstring(name) && ContainsSubstring(cause));
 }
 
 TEST_CASE("a prompt that is not UTF-8 is refused, not mended") {
   const test::TempDir folder;
-  CHECK(test::error_of([&] { generate({}, {.prompt = "caf\xE9", .output = folder / "a"}); }).code ==
+  CHECK(test::error_of([&] { generate({}, {.prompt = "caf\xE9", .output = folder / "a"}); }).code.name() ==
         "invalid_encoding");
   CHECK(fs::is_empty(folder.path()));
 }
@@ -53,7 +53,7 @@ TEST_CASE("a server's URL is taken as people paste it") {
   }
   CHECK(Http{{"https://me:secret@video.example/under/v1"}}.url() == "https://me@video.example/under");
   for (const char* url : {"", "file:///clip.mp4", "http://", "http://video.example:port"}) {
-    CHECK(test::error_of([&] { Http{{url}}; }).code == "invalid_url");
+    CHECK(test::error_of([&] { Http{{url}}; }).code.name() == "invalid_url");
   }
 }
 

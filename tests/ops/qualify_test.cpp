@@ -17,7 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 using test::RawClip;
 
-constexpr Expectation asked{{64, 48}, 48};
+constexpr MediaFormat format{.fps = 24, .sample_rate = 32000, .channels = 2};
+constexpr Expectation asked{{64, 48}, 48, format};
 
 /// The names of the checks that a file fails.
 std::string failures(const fs::path& path, const std::optional<Expectation>& expected = asked) {
@@ -54,7 +55,7 @@ TEST_CASE("a sound clip passes") { CHECK(failures(Workbench{}.saved()).empty());
 
 TEST_CASE("MiniMax's own sample passes", "[release]") {
   if (const auto sample = test::release_path("samples/t2va.mp4"))
-    CHECK(failures(*sample, {{{1344, 768}, 243}}).empty());
+    CHECK(failures(*sample, {{{1344, 768}, 243, format}}).empty());
 }
 
 TEST_CASE("a clip in the wrong format fails just that check") {

@@ -1,4 +1,4 @@
-#include "scheduler/job/cost.hpp"
+#include "scheduler/job/work.hpp"
 #include "tests/scheduler/floor.hpp"
 #include "tests/support/catch.hpp"
 

@@ -1,6 +1,5 @@
-#include "scheduler/job/geometry.hpp"
-
 #include "scheduler/base/json.hpp"
+#include "scheduler/models/h3.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
 
@@ -17,9 +16,12 @@ std::vector<Json> geometry_rows(std::string_view kind) {
 TEST_CASE("a ratio gives the reference's canvas") {
   for (const Json& row : geometry_rows("canvas")) {
     INFO(row.dump());
-    const auto canvas = canvas_for_ratio(row["aspect_width"], row["aspect_height"], row["short_edge"]);
-    REQUIRE(canvas.has_value() == row.contains("expect"));
-    if (canvas) CHECK(*canvas == Size{row["expect"]["width"], row["expect"]["height"]});
+    const CanvasRule& canvas = h3::family().canvas;
+    const double width = row["aspect_width"];
+    const double height = row["aspect_height"];
+    REQUIRE(canvas.allows_ratio(width, height) == row.contains("expect"));
+    if (!row.contains("expect")) continue;
+    CHECK(canvas.for_ratio(width / height, row["short_edge"]) == Size{row["expect"]["width"], row["expect"]["height"]});
   }
 }
 
@@ -28,16 +30,16 @@ TEST_CASE("a length gives the reference's latent sizes") {
     INFO(row.dump());
     const Size size{row["width"], row["height"]};
     const std::int64_t asked =
-        row.contains("num_frames") ? row["num_frames"].get<int>() : frames_in(row["duration_seconds"]);
-    const auto frames = playable_frames(asked);
+        row.contains("num_frames") ? row["num_frames"].get<int>() : h3::media_format.frames_in(row["duration_seconds"]);
+    const auto frames = h3::family().frames.playable(asked);
     if (row.contains("refused")) {
       // We also serve the hosted API's 4 and 15 seconds, and crop a size that is not a canvas.
-      const bool only_we_accept = frames == 107 || frames == 362 || canvas_around(size) != size;
+      const bool only_we_accept = frames == 107 || frames == 362 || ClipSpec{.size = size}.canvas() != size;
       CHECK((!frames || only_we_accept));
       continue;
     }
     REQUIRE(frames);
-    const auto shape = LatentShape::of(size, *frames);
+    const auto shape = h3::LatentShape::of(size, *frames);
     CHECK(row["expect"] == Json{{"num_frames", *frames},
                                 {"num_latent_frames", shape.frames},
                                 {"latent_height", shape.height},
@@ -49,10 +51,10 @@ TEST_CASE("a length gives the reference's latent sizes") {
 }
 
 TEST_CASE("lengths run from 96 to 362 frames") {
-  CHECK(!playable_frames(95));
-  CHECK(playable_frames(96) == 107);
-  CHECK(playable_frames(362) == 362);
-  CHECK(!playable_frames(363));
+  CHECK(!h3::family().frames.playable(95));
+  CHECK(h3::family().frames.playable(96) == 107);
+  CHECK(h3::family().frames.playable(362) == 362);
+  CHECK(!h3::family().frames.playable(363));
 }
 
 }  // namespace

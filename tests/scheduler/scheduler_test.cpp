@@ -168,6 +168,46 @@ TEST_CASE("a large job waits for a group that has room for it") {
   CHECK(floor.proposed<Grant>().at(0).job == "small");
 }
 
+TEST_CASE("a prompt's rows count towards the room that a job needs") {
+  Floor floor{2};
+  floor.group("g0").report.model = {.max_rows = 3100};
+  floor.group("g1").report.model = {.max_rows = 5000};
+  floor.submit("wordy", Priority::normal, "a", {.rows = 3000, .steps = 10, .frames = 124, .prompt_rows = 101});
+  CHECK(floor.proposed<Grant>().at(0).group == "g1");
+}
+
+TEST_CASE("a large job waits while the group that has room is drained or loading, and is refused if there is none") {
+  Floor floor{2};
+  floor.group("g0").report.model = {.max_rows = 2000};
+  Group& roomy = floor.group("g1");
+  roomy.report.model = {.max_rows = 5000};
+  roomy.drained = true;
+  floor.submit("large", Priority::normal, "a", {3000, 10, 124});
+  CHECK(floor.proposed<Grant>().empty());
+
+  roomy = {.report = {.id = "g1", .profile = "h3", .state = GroupState::loading}, .deadline = INT64_MAX};
+  floor.sync();
+  CHECK(floor.proposed<Grant>().empty());
+
+  roomy.deadline = 0;
+  floor.sync();
+  CHECK(floor.proposed<Grant>().at(0).group == "g0");
+}
+
+TEST_CASE("a job goes only to a group that has its features, and holds up no other") {
+  Floor floor{2};
+  JobStatus& job = floor.submit("novel");
+  job.needs = {family_feature("h3"), parameter_feature("novelty")};
+  floor.sync({job});
+  CHECK(floor.proposed<Grant>().empty());
+  floor.submit("plain");
+  CHECK(floor.start_next().id == "plain");
+
+  floor.group("g1").report.features.insert(parameter_feature("novelty"));
+  floor.sync();
+  CHECK(floor.start_next().id == "novel");
+}
+
 TEST_CASE("after a silence, holders get a lease period before they are expired") {
   Floor floor;
   floor.submit("job");

@@ -1,7 +1,6 @@
 #include "tests/simulation/simulator.hpp"
 
 #include <list>
-#include <random>
 
 #include <fmt/core.h>
 
@@ -9,65 +8,13 @@
 #include "scheduler/base/json.hpp"
 #include "storage/jobs/invariants.hpp"
 #include "storage/jobs/operations.hpp"
+#include "tests/simulation/worker_host.hpp"
 
 namespace backlot::test {
 namespace {
 
-constexpr std::int64_t tick_ms = 500;
-constexpr int lease_ticks = simulated_lease.count() / tick_ms;
-constexpr int load_ticks = 2;
-constexpr int faulty_ticks = 30;
 constexpr int ticks_to_recover = 250;
 constexpr std::int64_t hour_ms = 3'600'000;
-
-/// Time, chance, and a network that loses, delays and repeats.
-class World {
-public:
-  explicit World(std::uint64_t seed) : profiles{"h3"}, random_{seed} {
-    if (seed % 3 == 2) profiles.emplace_back("fast-h3");
-  }
-
-  SimulationResult result;
-  int tick = 0;
-  std::vector<std::string> profiles;
-
-  bool faulty() const { return tick < faulty_ticks; }
-  int below(int bound) { return static_cast<int>(random_() % bound); }
-
-  bool fault(const char* name, int per_thousand) {
-    const bool fired = faulty() && below(1000) < per_thousand;
-    result.counts[name] += fired ? 1 : 0;
-    return fired;
-  }
-
-  /// Makes a call to Redis, and returns its reply if that comes back.
-  template <class Call>
-  auto call(const Call& request) -> std::optional<decltype(request())> {
-    if (fault("request lost", 40)) return std::nullopt;
-    if (fault("request repeated", 30)) later([request] { request(); });
-    if (fault("request delayed", 40)) {
-      later([request] { request(); });
-      return std::nullopt;
-    }
-    auto reply = request();
-    return fault("reply lost", 40) ? std::nullopt : std::optional{std::move(reply)};
-  }
-
-  void deliver_delayed() {
-    while (!delayed_.empty() && delayed_.begin()->first <= tick) delayed_.extract(delayed_.begin()).mapped()();
-  }
-  bool quiet() const { return delayed_.empty(); }
-
-  void require(bool holds, const std::string& otherwise) {
-    if (!holds) result.findings.push_back(otherwise);
-  }
-
-private:
-  void later(std::function<void()> action) { delayed_.emplace(tick + 1 + below(2 * lease_ticks), std::move(action)); }
-
-  std::mt19937_64 random_;  // Its sequence is standard. The distributions' are not.
-  std::multimap<int, std::function<void()>> delayed_;
-};
 
 /// A candidate for the lead, which can crash or fall asleep between any two proposals.
 class SchedulerNode {
@@ -109,124 +56,6 @@ private:
   std::string name_;
   std::shared_ptr<Leader> leader_;
   std::vector<Proposal> pending_;
-  int wakes_at_ = 0;
-};
-
-/// Speaks the worker's side of the protocol. It never watches its own clock, so only fences can stop it as a zombie.
-class WorkerModel {
-public:
-  WorkerModel(World& world, JobStore& store, std::string name, bool broken)
-      : world_{world}, store_{store}, name_{std::move(name)}, broken_{broken} {}
-
-  std::map<std::string, std::set<std::string>> published;  ///< The fences that were told "done", by job.
-
-  void act() {
-    if (world_.fault("worker crashed", 15)) {
-      name_ += "'";
-      attempts_.clear();
-      holding_ = finished_ = "";
-    }
-    if (world_.fault("worker paused", 25)) wakes_at_ = world_.tick + world_.below(3 * lease_ticks);
-    if (world_.tick < wakes_at_) return;
-
-    attempts_.remove_if([this](Attempt& attempt) { return advance(attempt); });
-    GroupReport report{
-        .id = name_, .profile = profile_, .ranks = {{}}, .profiles = world_.profiles, .load_ms = load_ticks * tick_ms};
-    if (loaded()) {
-      report.state = holding_.empty() ? GroupState::ready : GroupState::busy;
-      report.model = {"model"};
-    }
-    const auto reply = world_.call([&store = store_, report, holding = holding_, finished = finished_] {
-      return store.report_group(report, holding, finished);
-    });
-    if (!reply) return;
-    if (reply->job) take(*reply->job);
-    if (reply->profile.empty() || reply->profile == profile_ || !holding_.empty()) return;
-    profile_ = reply->profile;
-    loaded_at_ = world_.tick + load_ticks;
-    ++world_.result.counts["reloaded"];
-  }
-
-  bool idle() const { return attempts_.empty(); }
-
-private:
-  struct Attempt {
-    Lease lease;
-    Progress progress;
-    int steps = 0;
-    bool doomed = false;
-    int serial = 0;
-    std::optional<Error> failure;
-  };
-
-  bool loaded() const { return world_.tick >= loaded_at_; }
-
-  void take(const Job& job) {
-    Attempt attempt{job.status.lease(), job.status.progress, job.status.work.steps,
-                    broken_ || job.request.spec.prompt == "poison"};
-    world_.result.counts["resumed"] += attempt.progress.step > 0 ? 1 : 0;
-    if (holding_.empty() && loaded() && job.status.profile == profile_) {
-      holding_ = attempt.lease.fence;
-    } else {
-      attempt.failure = {Blame::dependency, "not_delivered"};
-      finished_ = attempt.lease.fence;
-    }
-    attempts_.push_back(attempt);
-  }
-
-  /// True when the attempt is over.
-  bool advance(Attempt& attempt) {
-    JobStore& store = store_;
-    const Lease lease = attempt.lease;
-    if (!attempt.failure && attempt.progress.stage < Stage::finalizing) {
-      work(attempt);
-      const bool left_group = attempt.failure || attempt.progress.stage == Stage::finalizing;
-      if (left_group) finished_ = std::exchange(holding_, "");
-      return false;
-    }
-    if (attempt.failure)
-      return world_.call([&store, lease, error = *attempt.failure] { return store.end_attempt(lease, error); })
-          .has_value();
-
-    const auto verdict = world_.call([&store, lease, progress = attempt.progress] {
-      return store.publish(lease, {attempt_key(lease, "video.mp4")}, progress);
-    });
-    if (verdict == Verdict::done) published[lease.job].insert(lease.fence);
-    world_.result.counts["zombie refused"] += verdict == Verdict::stale ? 1 : 0;
-    return verdict.has_value();
-  }
-
-  void work(Attempt& attempt) {
-    JobStore& store = store_;
-    Progress& progress = attempt.progress;
-    if (attempt.doomed || world_.fault("rank died", 30)) {
-      attempt.failure = {Blame::group, "rank_died"};
-      return;
-    }
-    progress.measured.step = 0.5;
-    progress.stage = progress.step < attempt.steps ? Stage::denoising : Stage::finalizing;
-    if (progress.stage == Stage::denoising && ++progress.step % 2 == 0) {
-      world_.call([&store, lease = attempt.lease, step = progress.step] {
-        return store.record_resume_point(lease, {{"key"}, step, "model"});
-      });
-    }
-    const auto verdict = world_.call([&store, lease = attempt.lease, progress, serial = ++attempt.serial] {
-      return store.renew(lease, progress, serial);
-    });
-    if (verdict == Verdict::stale) attempt.failure = {Blame::dependency, "lease_lost"};
-    if (verdict == Verdict::preempted && progress.stage == Stage::denoising)
-      attempt.failure = {Blame::dependency, "preempted"};
-  }
-
-  World& world_;
-  JobStore& store_;
-  std::string name_;
-  bool broken_;
-  std::list<Attempt> attempts_;
-  std::string holding_;
-  std::string finished_;
-  std::string profile_ = "h3";
-  int loaded_at_ = 0;
   int wakes_at_ = 0;
 };
 
@@ -290,6 +119,7 @@ private:
     // A retry may reach another API node, which makes up another id.
     const NewJob job{fmt::format("job-{}-{}", number, world_.tick),
                      *order.request,
+                     {100, order.request->spec.steps, order.request->spec.frames},
                      std::to_string(number),
                      "digest",
                      {.max_running = static_cast<int>(number % 3)},
@@ -323,9 +153,10 @@ SimulationResult simulate(TestRedis& redis, JobStore& store, std::uint64_t seed)
   World world{seed};
   Clients clients{world, store};
   std::vector<SchedulerNode> schedulers{{world, store, "s0"}, {world, store, "s1"}};
-  std::vector<WorkerModel> workers;
+  MemoryStore objects{world};
+  std::list<WorkerHost> workers;
   for (int i = 0, count = 1 + world.below(3); i < count; ++i) {
-    workers.emplace_back(world, store, fmt::format("g{}", i), i == 1 && world.fault("broken group", 300));
+    workers.emplace_back(world, store, objects, fmt::format("g{}", i), i == 1 && world.fault("broken group", 300));
   }
 
   std::int64_t clock_behind = 0;
@@ -346,10 +177,9 @@ SimulationResult simulate(TestRedis& redis, JobStore& store, std::uint64_t seed)
       Operations{store.scripts()}.act({"queue.resume"});
     clients.act();
     for (SchedulerNode& scheduler : schedulers) scheduler.act();
-    for (WorkerModel& worker : workers) worker.act();
+    for (WorkerHost& worker : workers) worker.act();
 
-    if (world.faulty() || !world.quiet() || !clients.all_accepted() ||
-        !std::ranges::all_of(workers, &WorkerModel::idle))
+    if (world.faulty() || !world.quiet() || !clients.all_accepted() || !std::ranges::all_of(workers, &WorkerHost::idle))
       continue;
     store.sweep();
     const Overview overview = store.overview();
@@ -362,11 +192,12 @@ SimulationResult simulate(TestRedis& redis, JobStore& store, std::uint64_t seed)
 
   for (const JobStatus& job : clients.last_look()) {
     std::set<std::string> publishers;
-    for (WorkerModel& worker : workers) publishers.merge(worker.published[job.id]);
+    for (WorkerHost& worker : workers) publishers.merge(worker.published[job.id]);
     world.require(publishers.size() <= (job.video ? 1U : 0U), job.id + ": more were told that they published than did");
+    world.require(!job.video || objects.has(job.video->key), job.id + ": its video was removed");
     const std::vector<JobEvent> history = store.history(job.id);
     for (const JobEvent& event : history)
-      ++world.result.counts[event.error ? event.type + ": " + event.error->code : event.type];
+      ++world.result.counts[event.error ? fmt::format("{}: {}", event.type, event.error->code.name()) : event.type];
     world.result.trace += to_text(history);
   }
   for (const std::string& finding : audit(store, nullptr)) world.require(false, finding);

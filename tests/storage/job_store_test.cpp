@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-const Error crash{Blame::group, "rank_died", "a rank died"};
+const Error crash{Blame::group, errc::rank_died, "a rank died"};
 
 struct Store {
   test::TestRedis redis;
@@ -25,7 +25,10 @@ struct Store {
   }
 
   static NewJob new_job(const std::string& id, const std::string& tenant = "a") {
-    return {.id = id, .request = {.tenant = tenant, .profile = "h3", .spec = {"a ball", {64, 64}, 124, 4, INT64_MAX}}};
+    return {
+        .id = id,
+        .request = {.tenant = tenant, .profile = "h3", .family = "h3", .spec = {"a ball", {64, 64}, 124, 4, INT64_MAX}},
+        .work = {562, 4, 124}};
   }
   void submit(const std::string& id) { REQUIRE(store.submit(new_job(id), limits).verdict == Verdict::done); }
   JobStatus status(const std::string& id) { return store.find(std::nullopt, id).job.value().status; }
@@ -51,7 +54,7 @@ struct Store {
 TEST_CASE_METHOD(Store, "a request comes back exactly, and only to its tenant") {
   NewJob job = new_job("j");
   job.request.spec.prompt = std::string{"\"雨\"\0\\/\n", 9};
-  job.request.spec.flow_shift = 0.1 + 0.2;
+  job.request.spec.parameters.set("flow_shift", 0.1 + 0.2);
   job.request.metadata = {{"k", ""}};
   store.submit(job, limits);
   CHECK(store.find("a", "j").job.value().request == job.request);
@@ -177,7 +180,7 @@ TEST_CASE_METHOD(Store, "a resume point that the engine cannot read is dropped, 
   submit("j");
   const Lease lease = start("j");
   store.record_resume_point(lease, {{"key"}, 3, "m"});
-  store.end_attempt(lease, {Blame::request, "bad_resume"});
+  store.end_attempt(lease, {Blame::request, errc::bad_resume});
   CHECK((status("j").state == JobState::waiting && !status("j").resume_point));
 }
 
@@ -267,10 +270,10 @@ TEST_CASE_METHOD(Store, "a job that was stored with its own end is kept until a 
 }
 
 TEST_CASE_METHOD(Store, "an outage of the store fails no job, however many groups meet it") {
-  const Error outage{Blame::dependency, "store_unavailable"};
+  const Error outage{Blame::dependency, errc::store_unavailable};
   submit("j");
   for (int group = 0; group < 20; ++group) store.end_attempt(start("j", std::to_string(group)), outage);
-  for (int i = 0; i < 20; ++i) store.end_attempt(start("j", "0"), {Blame::dependency, "preempted"});
+  for (int i = 0; i < 20; ++i) store.end_attempt(start("j", "0"), {Blame::dependency, errc::preempted});
   for (int relapse = 0; relapse < 4; ++relapse) {
     CHECK(status("j").state == JobState::waiting);
     store.end_attempt(start("j", "0"), outage);
@@ -332,8 +335,8 @@ TEST_CASE("every key that backlot writes for a job is recognised, and no other")
   CHECK(kind(attempt_key({lease.job, "0123456789abcdef"}, "video.mp4")) == ObjectKind::video);
   CHECK(kind(attempt_key(lease, "video.mp4.0123abcd.partial")) == ObjectKind::temporary);
   CHECK(kind(attempt_key(lease, "step-44.latents")) == ObjectKind::temporary);
-  for (const std::string& key : {keyframe_key(lease.job, -1), source_key(lease.job), session + lease.job + ".rgb",
-                                 session + lease.job + "-" + lease.fence + ".rgb"}) {
+  for (const std::string& key : {input_key(lease.job, InputRole::last_frame), source_key(lease.job),
+                                 session + lease.job + ".rgb", session + lease.job + "-" + lease.fence + ".rgb"}) {
     CHECK(kind(key) == ObjectKind::input);
   }
   for (const std::string& key :

@@ -63,7 +63,7 @@ TEST_CASE("an object store keeps its contract") {
     }
   }
   SECTION("what is missing says so, and may be removed") {
-    CHECK(error_of([&] { store.open("a/none", 0); }).code == "object_missing");
+    CHECK(error_of([&] { store.open("a/none", 0); }).code.name() == "object_missing");
     CHECK(error_of([&] { store.put_file("a/none", folder / "none"); }).blame == Blame::dependency);
     CHECK_NOTHROW(store.remove("a/none"));
     CHECK(store.list("a/").empty());
@@ -116,11 +116,11 @@ TEST_CASE("MinIO honours a presigned URL, and refuses a wrong secret, bucket or 
   S3Settings wrong = *settings;
   wrong.secret_key = "another secret";
   const Error error = error_of([&] { S3Store{wrong}.put("a/b", "c"); });
-  CHECK((error.blame == Blame::dependency && error.code == "store_refused"));
+  CHECK((error.blame == Blame::dependency && error.code.name() == "store_refused"));
   CHECK_THAT(error.message, ContainsSubstring("SignatureDoesNotMatch"));
   wrong = *settings;
   wrong.bucket_path = "/no-such-bucket";
-  CHECK(error_of([&] { S3Store{wrong}.get("a/b"); }).code == "store_refused");
+  CHECK(error_of([&] { S3Store{wrong}.get("a/b"); }).code.name() == "store_refused");
 
   s3::Bucket bucket{*settings};
   const s3::Body damaged{1, sha256_hex("a"),

@@ -72,7 +72,7 @@ TEST_CASE("an outage is reported after a few tries, and a refusal at once") {
   }));
   Scripted s3{{step}};
   const Error error = error_of([&] { s3.store.list("a/"); });
-  CHECK((error.blame == Blame::dependency && error.code == code));
+  CHECK((error.blame == Blame::dependency && error.code.name() == code));
   CHECK_THAT(error.message, ContainsSubstring(advice));
   CHECK(s3.server.connections() == tries);
 }
@@ -87,7 +87,7 @@ TEST_CASE("a download that breaks goes on from where it was, in the same version
   CHECK(s3.server.requests().at(2).headers.at("if-match") == "\"1\"");
 
   Scripted ignoring_ranges{{half}};
-  CHECK(error_of([&] { ignoring_ranges.store.get("a/b"); }).code == "store_refused");
+  CHECK(error_of([&] { ignoring_ranges.store.get("a/b"); }).code.name() == "store_refused");
 }
 
 TEST_CASE("a download takes no more from the server than its reader has asked for") {
@@ -132,9 +132,9 @@ TEST_CASE("the AWS variables decide a bucket's address") {
   variables["AWS_ENDPOINT_URL"] = "https://store.test:443/";
   CHECK(address("s3://videos/a") == "https://store.test/videos/a/k");
   for (const char* url : {"s3://", "s3://key:secret@videos"})
-    CHECK(error_of([&] { address(url); }).code == "invalid_option");
+    CHECK(error_of([&] { address(url); }).code.name() == "invalid_option");
   variables["AWS_ENDPOINT_URL_S3"] = "store.test";
-  CHECK(error_of([&] { address("s3://videos"); }).code == "invalid_option");
+  CHECK(error_of([&] { address("s3://videos"); }).code.name() == "invalid_option");
 }
 
 TEST_CASE("a presigned URL has the signature of the example in AWS's documentation") {

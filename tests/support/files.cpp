@@ -25,7 +25,7 @@ std::optional<fs::path> release_path(std::string_view relative) {
 
 std::string read_file(const fs::path& path) {
   std::ifstream file{path, std::ios::binary};
-  if (!file) throw_errno(Blame::group, "test_setup", "reading " + path.string());
+  if (!file) throw_errno(Blame::group, errc::internal_error, "reading " + path.string());
   std::ostringstream content;
   content << file.rdbuf();
   return content.str();
@@ -33,7 +33,7 @@ std::string read_file(const fs::path& path) {
 
 void write_file(const fs::path& path, std::string_view content) {
   std::ofstream file{path, std::ios::binary};
-  if (!(file << content << std::flush)) throw_errno(Blame::group, "test_setup", "writing " + path.string());
+  if (!(file << content << std::flush)) throw_errno(Blame::group, errc::internal_error, "writing " + path.string());
 }
 
 std::vector<Json> read_json_lines(const fs::path& path) {
@@ -45,7 +45,7 @@ std::vector<Json> read_json_lines(const fs::path& path) {
 
 TempDir::TempDir() {
   std::string name = fs::temp_directory_path() / "backlot-test-XXXXXX";
-  if (!mkdtemp(name.data())) throw_errno(Blame::group, "test_setup", "creating " + name);
+  if (!mkdtemp(name.data())) throw_errno(Blame::group, errc::internal_error, "creating " + name);
   path_ = name;
 }
 

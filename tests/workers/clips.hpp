@@ -11,6 +11,8 @@
 
 namespace backlot::test {
 
+inline constexpr MediaFormat clip_format{.fps = 24, .sample_rate = 32000, .channels = 2};
+
 /// Raw frames and sound, in the forms that the encoder takes.
 struct RawClip {
   Size size;
@@ -31,10 +33,10 @@ struct RawClip {
         }
       }
     }
-    const long length = 800 * std::lround(frames * 40.0 / frames_per_second);
+    const long length = 800 * std::lround(frames * 40.0 / clip_format.fps);
     for (const double hertz : {900, 2300}) {
       for (long i = 0; i < length; ++i) {
-        const double time = static_cast<double>(i) / audio_sample_rate;
+        const double time = static_cast<double>(i) / clip_format.sample_rate;
         clip.sound.push_back(static_cast<float>(0.4 * std::sin(2 * std::numbers::pi * (hertz + 90 * time) * time)));
       }
     }
@@ -52,7 +54,7 @@ struct RawClip {
   }
 
   void save(const std::filesystem::path& path, const EncoderSettings& settings = {}) const {
-    Mp4Encoder encoder{path, size, settings};
+    Mp4Encoder encoder{path, size, clip_format, settings};
     feed(encoder);
     encoder.finish();
   }

@@ -56,7 +56,7 @@ private:
 };
 
 void encode_with(Fault& fault, const RawClip& clip, const fs::path& path) {
-  Mp4Encoder encoder{std::make_unique<FaultyOutput>(path, fault), clip.size, {}};
+  Mp4Encoder encoder{std::make_unique<FaultyOutput>(path, fault), clip.size, test::clip_format, {}};
   clip.feed(encoder);
   encoder.finish();
 }
@@ -99,8 +99,8 @@ TEST_CASE("settings that cannot work are refused by the probe and at setup") {
       {{.preset = "hasty"}, "hasty"},
   }));
   const Tidy folder;
-  const Error error = error_of([&] { Mp4Encoder{folder / "clip.mp4", {32, 32}, settings}; });
-  CHECK(error.code == "encoder_failed");
+  const Error error = error_of([&] { Mp4Encoder{folder / "clip.mp4", {32, 32}, test::clip_format, settings}; });
+  CHECK(error.code.name() == "encoder_failed");
   CHECK_THAT(error.message, ContainsSubstring(complaint));
   CHECK_THAT(error_of([&] { check_encoder(settings); }).message, ContainsSubstring(complaint));
   folder.check();
@@ -113,8 +113,8 @@ TEST_CASE("a size or a place that cannot work is refused at setup") {
       {{32, 32}, "missing/clip.mp4", "missing/clip.mp4: No such file"},
   }));
   const Tidy folder;
-  const Error error = error_of([&] { Mp4Encoder{folder / name, size, {}}; });
-  CHECK(error.code == "encoder_failed");
+  const Error error = error_of([&] { Mp4Encoder{folder / name, size, test::clip_format, {}}; });
+  CHECK(error.code.name() == "encoder_failed");
   CHECK_THAT(error.message, ContainsSubstring(complaint));
   folder.check();
 }
@@ -122,7 +122,7 @@ TEST_CASE("a size or a place that cannot work is refused at setup") {
 TEST_CASE("after bad input the file is gone at once, and the encoder refuses more") {
   const Tidy folder;
   RawClip clip = RawClip::moving({32, 32}, 5);
-  Mp4Encoder encoder{folder / "clip.mp4", clip.size, {}};
+  Mp4Encoder encoder{folder / "clip.mp4", clip.size, test::clip_format, {}};
   Error error;
   std::string code = "encoder_failed";
   SECTION("NaN or Inf") {
@@ -148,7 +148,7 @@ TEST_CASE("after bad input the file is gone at once, and the encoder refuses mor
       error = error_of([&] { encoder.finish(); });
     }
   }
-  CHECK(error.code == code);
+  CHECK(error.code.name() == code);
   CHECK(error.blame == Blame::group);
   folder.check();
   CHECK(error_of([&] { encoder.add_frames(clip.pixels); }) == error);
@@ -159,13 +159,13 @@ TEST_CASE("an encoder dropped at any point leaves nothing, and a finished one le
   const Tidy folder;
   const RawClip clip = RawClip::moving({64, 64}, 17);
   for (int calls = 0; calls < 4; ++calls) {
-    Mp4Encoder encoder{folder / "clip.mp4", clip.size, {}};
+    Mp4Encoder encoder{folder / "clip.mp4", clip.size, test::clip_format, {}};
     if (calls > 0) encoder.add_audio(clip.sound);
     for (int chunk = 1; chunk < calls; ++chunk) encoder.add_frames(clip.pixels);
   }
   folder.check();
   {
-    Mp4Encoder encoder{folder / "clip.mp4", clip.size, {}};
+    Mp4Encoder encoder{folder / "clip.mp4", clip.size, test::clip_format, {}};
     clip.feed(encoder);
     encoder.finish();
     CHECK_THAT(error_of([&] { encoder.add_frames(clip.pixels); }).message, ContainsSubstring("already finished"));
@@ -186,7 +186,7 @@ TEST_CASE("no failure of a single write, read or close goes unnoticed") {
     CAPTURE(call);
     Fault fault{.call = call};
     CHECK(error_of([&] { encode_with(fault, clip, folder / "clip.mp4"); }) ==
-          Error{Blame::group, "encoder_failed", "injected: Input/output error"});
+          Error{Blame::group, errc::encoder_failed, "injected: Input/output error"});
     folder.check();
   }
 }
@@ -198,7 +198,7 @@ TEST_CASE("200 disks that fill at 200 different bytes leave nothing behind") {
   const auto size = static_cast<std::int64_t>(fs::file_size(folder / "clip.mp4"));
   for (int i = 0; i < 200; ++i) {
     Fault fault{.capacity = (size - 1) * i / 199, .error = i % 2 == 0 ? ENOSPC : EDQUOT};
-    CHECK(error_of([&] { encode_with(fault, clip, folder / "clip.mp4"); }).code == "disk_full");
+    CHECK(error_of([&] { encode_with(fault, clip, folder / "clip.mp4"); }).code.name() == "disk_full");
   }
   folder.check();
 }
@@ -206,8 +206,10 @@ TEST_CASE("200 disks that fill at 200 different bytes leave nothing behind") {
 TEST_CASE("a disk that is already full is found at setup") {
   const test::TempDir folder;
   Fault full{.capacity = 0, .error = ENOSPC};
-  const auto open = [&] { Mp4Encoder{std::make_unique<FaultyOutput>(folder / "clip.mp4", full), {32, 32}, {}}; };
-  CHECK(error_of(open).code == "disk_full");
+  const auto open = [&] {
+    Mp4Encoder{std::make_unique<FaultyOutput>(folder / "clip.mp4", full), {32, 32}, test::clip_format, {}};
+  };
+  CHECK(error_of(open).code.name() == "disk_full");
 }
 
 TEST_CASE("the system's own limit on a file's size is a full disk") {
@@ -222,7 +224,7 @@ TEST_CASE("the system's own limit on a file's size is a full disk") {
   setrlimit(RLIMIT_FSIZE, &usual);
   std::signal(SIGXFSZ, handler);
 
-  CHECK(error.code == "disk_full");
+  CHECK(error.code.name() == "disk_full");
   CHECK_THAT(error.message, ContainsSubstring("clip.mp4: File too large"));
   folder.check();
 }
@@ -246,7 +248,7 @@ TEST_CASE("of 32 encoders at once, those that fail do not touch the others") {
   for (int i = 0; i < count; ++i) {
     CAPTURE(i);
     if (fails(i)) {
-      CHECK(error_of([&] { runs[i].get(); }).code == "encoder_failed");
+      CHECK(error_of([&] { runs[i].get(); }).code.name() == "encoder_failed");
       continue;
     }
     runs[i].get();

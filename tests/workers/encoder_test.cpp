@@ -73,7 +73,7 @@ TEST_CASE("a comment goes into the file") {
   const test::TempDir folder;
   const RawClip clip = RawClip::moving({32, 32}, 5);
   const std::string comment = GENERATE("", "synthetic weights \u2013 no picture");
-  Mp4Encoder encoder{folder / "clip.mp4", clip.size, {}, {.comment = comment}};
+  Mp4Encoder encoder{folder / "clip.mp4", clip.size, test::clip_format, {}, {.comment = comment}};
   clip.feed(encoder);
   encoder.finish();
   CHECK(DecodedClip{folder / "clip.mp4"}.contents.comment == comment);

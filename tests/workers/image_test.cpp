@@ -24,7 +24,7 @@ std::string fixture(const std::string& name) { return read_file(source_path("tes
 
 std::string refusal_of(std::string_view bytes) {
   const Error error = test::error_of([&] { decode_image(bytes); });
-  CHECK(error.code == "invalid_image");
+  CHECK(error.code.name() == "invalid_image");
   return error.message;
 }
 
@@ -161,7 +161,7 @@ TEST_CASE("a decoder that dies, hangs or is missing costs only its request") {
   const std::string file(GENERATE(10, 4 << 20), 'x');
   const Error error =
       test::error_of([&] { codecs::decode_in_process(command, "HEIC", file, std::chrono::seconds{1}); });
-  CHECK(error.code == code);
+  CHECK(error.code.name() == code);
   CHECK_THAT(error.message, ContainsSubstring(reason) && !ContainsSubstring("/nowhere"));
 }
 
@@ -231,7 +231,7 @@ TEST_CASE("the thumbnail is the first frame, and the spritesheet runs from the f
     const int green = sheet.rgb[3 * ((tile / 4 * 80 + 40) * 1280 + tile % 4 * 320 + 160) + 1];
     CHECK(green == Approx(14 * tile * 255.0 / 219).margin(3));
   }
-  CHECK(test::error_of([&] { make_spritesheet(folder / "clip.mp4", frames + 1); }).code == "unreadable_clip");
+  CHECK(test::error_of([&] { make_spritesheet(folder / "clip.mp4", frames + 1); }).code.name() == "unreadable_clip");
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ TEST_CASE("a broken tokenizer file is named") {
 
   test::write_file(folder / name, content);
   const Error error = test::error_of(load);
-  CHECK(error.code == "bad_checkpoint");
+  CHECK(error.code.name() == "bad_checkpoint");
   CHECK_THAT(error.message, ContainsSubstring((folder / name).string()) && ContainsSubstring(complaint));
 }
 

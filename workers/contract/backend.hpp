@@ -5,15 +5,12 @@
 #include <span>
 #include <string>
 
+#include "scheduler/job/capabilities.hpp"
 #include "scheduler/job/clip.hpp"
-#include "scheduler/job/model.hpp"
-#include "workers/contract/keyframes.hpp"
+#include "workers/contract/inputs.hpp"
 #include "workers/contract/options.hpp"
 
 namespace backlot {
-
-/// The bytes of one frame: planes Y, U and V of 8-bit 4:2:0, unpadded, BT.709 in limited range.
-constexpr std::size_t frame_bytes(Size size) { return static_cast<std::size_t>(size.width) * size.height * 3 / 2; }
 
 /// What a render tells its caller, and asks of it. All calls come from the thread that called render(), and the spans
 /// last only for the call. Media and resume points go to rank 0's listener alone.
@@ -34,7 +31,7 @@ public:
   /// All that render() needs to go on after `step`. It holds only finite values.
   virtual void resume_point(int step, std::span<const std::byte> state) = 0;
 
-  /// The whole sound, once, before any frame: all of the left channel and then all of the right, in [-1, 1].
+  /// The whole sound, once, before any frame: one channel after another, the left first, in [-1, 1].
   virtual void audio(std::span<const float> samples) = 0;
 
   /// The next few whole frames, at the spec's size. This blocks while the encoder is behind.
@@ -42,7 +39,7 @@ public:
 
   /// If wanted, the last frame also comes as a keyframe would, for a clip to go on from. It precedes the last chunk.
   virtual bool wants_last_frame() { return false; }
-  virtual void last_frame(KeyframePixels /*pixels*/) {}
+  virtual void last_frame(InputBytes /*pixels*/) {}
 };
 
 enum class RenderOutcome { finished, stopped };
@@ -58,12 +55,12 @@ public:
   virtual std::string device() const = 0;
 
   /// Makes one clip. The same spec gives the same clip, and so does going on from `resume`, a resume point of that spec
-  /// under the same fingerprint (empty: start from noise). A resume point holds nothing of the keyframes, so they come
+  /// under the same fingerprint (empty: start from noise). A resume point holds nothing of the inputs, so they come
   /// each time. The caller has checked them against the spec's digests.
   ///
   /// Throws a Failure. After one that blames the request, or has the code "non_finite_output", every rank has thrown
   /// the same and the backend can be used again. After any other the process must be replaced.
-  virtual RenderOutcome render(const ClipSpec& spec, KeyframePixels keyframes, std::span<const std::byte> resume,
+  virtual RenderOutcome render(const ClipSpec& spec, InputBytes inputs, std::span<const std::byte> resume,
                                RenderListener& listener) = 0;
 };
 

@@ -4,8 +4,8 @@
 
 namespace backlot {
 
-BACKLOT_JSON(EngineOptions, backend, model, revision, device, precision, synthetic_weights, share_gpu, cpu_threads,
-             recipe, sparse_kernel)
+BACKLOT_JSON(EngineOptions, family, backend, model, revision, device, synthetic_weights, share_gpu, cpu_threads,
+             parameters)
 BACKLOT_JSON(Placement, rank, gpu, peers)
 BACKLOT_JSON(Gpu, name, memory_bytes)
 BACKLOT_JSON(MachineInfo, gpus, group_sizes, tokenizer_folder, defaults, warnings)

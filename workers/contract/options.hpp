@@ -5,22 +5,21 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/job/model.hpp"
+#include "scheduler/job/capabilities.hpp"
 
 namespace backlot {
 
 /// What the operator chose. Every rank of a group gets the same.
 struct EngineOptions {
-  std::string backend = "h3";
+  std::string family;              ///< Empty: the default one.
+  std::string backend;             ///< Empty: the family's own.
   std::string model;               ///< A folder, or a hub id that is in the Hugging Face cache.
   std::string revision;            ///< For a hub id: a commit, branch or tag. Empty: main.
   std::string device = "auto";     ///< auto, cpu or cuda.
-  std::string precision = "auto";  ///< auto (bf16 on a GPU, float32 on a CPU), float32, bf16 or fp8.
   bool synthetic_weights = false;  ///< Full size and random; `model` then supplies only the tokenizer.
   bool share_gpu = false;          ///< Put every rank on the first GPU, to test NCCL without several.
   int cpu_threads = 0;             ///< For each rank. 0: every core.
-  Recipe recipe;
-  std::string sparse_kernel = "auto";  ///< Or portable, or hopper.
+  Parameters parameters;           ///< Of the family's table.
 };
 
 /// Where one rank stands in its group.

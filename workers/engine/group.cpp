@@ -52,7 +52,7 @@ std::unique_ptr<Transport> transport_for(const Mesh& mesh, at::Device device, [[
 #if BACKLOT_CUDA
   return std::make_unique<NcclTransport>(mesh, device, share_gpu);
 #else
-  throw Failure{Blame::group, "bad_group_size", "a group of several GPUs needs NCCL; install nvcc and build again"};
+  throw Failure{Blame::group, errc::bad_group_size, "a group of several GPUs needs NCCL; install nvcc and build again"};
 #endif
 }
 

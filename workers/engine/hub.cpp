@@ -46,7 +46,9 @@ fs::path snapshot_of(const std::string& model, const std::string& revision) {
   return repository / "snapshots" / commit;
 }
 
-[[noreturn]] void throw_no_adapter(const std::string& why) { throw Failure{Blame::group, "adapter_not_found", why}; }
+[[noreturn]] void throw_no_adapter(const std::string& why) {
+  throw Failure{Blame::group, errc::adapter_not_found, why};
+}
 
 fs::path adapter_at(const fs::path& path) {
   if (!is_folder(path)) return path;
@@ -66,14 +68,14 @@ fs::path adapter_at(const fs::path& path) {
 fs::path find_model(const std::string& model, const std::string& revision) {
   if (is_folder(model)) return fs::canonical(model);
   if (!is_hub_id(model)) {
-    throw Failure{Blame::group, "model_not_found",
+    throw Failure{Blame::group, errc::model_not_found,
                   fmt::format("the model '{}' is neither a folder nor a hub id like MiniMaxAI/MiniMax-H3", model)};
   }
 
   const std::string wanted = revision.empty() ? "main" : revision;
   if (const fs::path snapshot = snapshot_of(model, wanted); is_folder(snapshot)) return fs::canonical(snapshot);
 
-  throw Failure{Blame::group, "model_not_found",
+  throw Failure{Blame::group, errc::model_not_found,
                 fmt::format("there is no folder '{0}', and the Hugging Face cache in {1} lacks revision '{2}' of that "
                             "model; fetch it with: ops/pull-model {0} --revision {2}",
                             model, hub_cache().string(), wanted)};

@@ -133,7 +133,7 @@ void check_float8_kernels(at::Device device) {
     });
   } catch (const c10::Error& error) {
     throw Failure{
-        Blame::group, "no_float8",
+        Blame::group, errc::no_float8,
         fmt::format("an 8-bit product failed: {}. --precision fp8 needs an Ada, Hopper or later GPU; use bf16",
                     error.what_without_backtrace())};
   }
@@ -173,7 +173,7 @@ void require_agreement(std::string_view kernel, const Tensor& got, const Tensor&
   const auto error = (got.cpu().to(at::kDouble) - want).norm().item<double>();
   if (error <= limit * size) return;
   throw Failure{
-      Blame::group, "kernel_mismatch",
+      Blame::group, errc::kernel_mismatch,
       fmt::format("the {} kernel gives wrong results on {}: in {} they differ from its plain form's by {:.2g} "
                   "of their size, where rounding explains {}. If this GPU's neighbours pass, replace it. "
                   "Otherwise report the GPU's model and driver, and build with -DBACKLOT_CUDA=OFF to run "

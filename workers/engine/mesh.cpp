@@ -19,7 +19,7 @@ void advance(std::span<Byte>& rest, ssize_t moved, int peer) {
     rest = rest.subspan(moved);
   } else if (moved == 0 || (errno != EAGAIN && errno != EINTR)) {
     const std::string reason = moved == 0 ? "it closed its connection" : std::generic_category().message(errno);
-    throw Failure{Blame::group, "peer_lost", fmt::format("lost rank {} of this group: {}", peer, reason)};
+    throw Failure{Blame::group, errc::peer_lost, fmt::format("lost rank {} of this group: {}", peer, reason)};
   }
 }
 
@@ -53,7 +53,7 @@ void Mesh::exchange(Outgoing outgoing, Incoming incoming) const {
     }
     if (waiting.empty()) return;
     if (::poll(waiting.data(), waiting.size(), -1) < 0 && errno != EINTR) {
-      throw_errno(Blame::group, "peer_lost", "waiting for the other ranks");
+      throw_errno(Blame::group, errc::peer_lost, "waiting for the other ranks");
     }
   }
 }

@@ -36,7 +36,7 @@ std::shared_ptr<const void> map_file(const fs::path& path, std::size_t size) {
 }  // namespace
 
 void throw_bad_file(const fs::path& file, std::string_view what) {
-  throw Failure{Blame::group, "bad_checkpoint", fmt::format("{}: {}", file.string(), what)};
+  throw Failure{Blame::group, errc::bad_checkpoint, fmt::format("{}: {}", file.string(), what)};
 }
 
 Json read_json(const fs::path& file) {

@@ -22,7 +22,7 @@ GroupPlan plan_groups(const MachineInfo& machine, const GroupWishes& wishes) {
     }
   }
   if (std::ranges::find(machine.group_sizes, size) == machine.group_sizes.end()) {
-    throw Failure{Blame::request, "invalid_option",
+    throw Failure{Blame::request, errc::invalid_option,
                   fmt::format("this model cannot be split over {} ranks; --group-size can be {}", size,
                               fmt::join(machine.group_sizes, ", "))};
   }
@@ -30,7 +30,7 @@ GroupPlan plan_groups(const MachineInfo& machine, const GroupWishes& wishes) {
   const int groups = wishes.groups.value_or(gpu_each ? std::max(1, gpus / size) : 1);
   if (gpu_each && groups * size > gpus) {
     throw Failure{
-        Blame::request, "invalid_option",
+        Blame::request, errc::invalid_option,
         fmt::format("{} group(s) of {} need {} GPUs, but {} can be seen; lower --groups or --group-size, or check "
                     "CUDA_VISIBLE_DEVICES",
                     groups, size, groups * size, gpus)};

@@ -41,7 +41,7 @@ Process::Process(const std::vector<std::string>& command, const std::vector<int>
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   errno = error;
-  if (error != 0) throw_errno(Blame::group, "spawn_failed", "starting " + command[0]);
+  if (error != 0) throw_errno(Blame::group, errc::spawn_failed, "starting " + command[0]);
 }
 
 Process::Process(Process&& other) noexcept : pid_{other.pid_}, status_{std::exchange(other.status_, 0)} {}

@@ -35,15 +35,11 @@ Packet pack(const Load& load) { return {"load", load}; }
 Packet pack(const Stop&) { return {"stop"}; }
 Packet pack(const ChunkEncoded&) { return {"chunk_encoded"}; }
 Packet pack(const Render& render) {
+  const auto or_empty = [](const Blob& blob) { return blob ? blob : Blob::copy_of(std::string_view{}); };
   // A prompt can be longer than a datagram.
-  Packet packet{"render",
-                Json::array({render.resume_point_seconds, render.last_frame_wanted}),
-                {Blob::copy_of(to_text(render.spec))}};
-  if (render.resume || render.keyframes) {
-    packet.blobs.push_back(render.resume ? render.resume : Blob::copy_of(std::string_view{}));
-  }
-  if (render.keyframes) packet.blobs.push_back(render.keyframes);
-  return packet;
+  return {"render",
+          Json::array({render.resume_point_seconds, render.last_frame_wanted}),
+          {Blob::copy_of(to_text(render.spec)), or_empty(render.resume), or_empty(render.inputs)}};
 }
 
 Command unpack_command(const Packet& packet) {
@@ -51,8 +47,8 @@ Command unpack_command(const Packet& packet) {
   if (packet.type == "stop") return Stop{};
   if (packet.type == "chunk_encoded") return ChunkEncoded{};
   if (packet.type != "render") throw std::out_of_range{"unknown command " + packet.type};
-  const auto optional = [&](std::size_t index) { return index < packet.blobs.size() ? packet.blobs[index] : Blob{}; };
-  return Render{Json::parse(packet.blobs.at(0).text()), optional(1), packet.body.at(0), optional(2), packet.body.at(1)};
+  const auto& [type, body, blobs] = packet;
+  return Render{Json::parse(blobs.at(0).text()), blobs.at(1), body.at(0), blobs.at(2), body.at(1)};
 }
 
 Packet pack(const Alive& alive) { return {"alive", alive.memory}; }
@@ -89,6 +85,7 @@ struct Envelope {
 };
 
 bool send_packet(int socket, const Packet& packet, int flags) {
+  invariant(packet.blobs.size() <= max_blobs, "a packet's descriptors fit in its envelope");
   std::string text = to_text(Json::array({packet.type, packet.body}));
   Envelope envelope{.data = {text.data(), text.size()}};
   cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
@@ -129,7 +126,7 @@ std::optional<Message> receive_message(int socket, Message (*unpack)(const Packe
     return unpack(packet);
   } catch (const std::exception& problem) {
     throw Failure{
-        Blame::group, "rank_protocol",
+        Blame::group, errc::rank_protocol,
         std::string{"backlot and backlot-rank do not understand each other; are they of one build? "} + problem.what()};
   }
 }
@@ -139,7 +136,7 @@ std::optional<Message> receive_message(int socket, Message (*unpack)(const Packe
 std::pair<Descriptor, Descriptor> Channel::connected_pair() {
   int ends[2];
   if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
-    throw_errno(Blame::group, "rank_failed", "creating a socket for a rank");
+    throw_errno(Blame::group, errc::rank_failed, "creating a socket for a rank");
   }
   return {Descriptor{ends[0]}, Descriptor{ends[1]}};
 }

@@ -7,9 +7,9 @@
 #include <variant>
 
 #include "scheduler/base/error.hpp"
+#include "scheduler/job/capabilities.hpp"
 #include "scheduler/job/clip.hpp"
-#include "scheduler/job/job.hpp"
-#include "scheduler/job/model.hpp"
+#include "scheduler/job/group.hpp"
 #include "workers/contract/diagnosis.hpp"
 #include "workers/contract/options.hpp"
 #include "workers/group/blob.hpp"
@@ -18,7 +18,7 @@
 /// blobs.
 namespace backlot::rank {
 
-inline constexpr int protocol_version = 3;
+inline constexpr int protocol_version = 4;
 
 /// A rank finds its supervisor on this descriptor, and its peers on those after it.
 inline constexpr int supervisor_fd = 3;
@@ -38,7 +38,7 @@ struct Render {
   ClipSpec spec;
   Blob resume;
   double resume_point_seconds = 5;
-  Blob keyframes;  ///< Their pixels, end to end.
+  Blob inputs;  ///< However many there are, end to end.
   bool last_frame_wanted = false;
 };
 /// Ends the render at the next step or chunk. Ignored between renders.

@@ -40,7 +40,8 @@ public:
       loaded_.capabilities = loaded.capabilities;
       loaded_.setup = loaded.setup.facts;
     }
-    if (loaded.build != build_) throw Failure{Blame::group, "mixed_builds", "backlot-rank changed while ranks started"};
+    if (loaded.build != build_)
+      throw Failure{Blame::group, errc::mixed_builds, "backlot-rank changed while ranks started"};
     loaded_.capabilities.max_rows = std::min(loaded_.capabilities.max_rows, loaded.capabilities.max_rows);
     loaded_.ranks[rank].device = loaded.device;
     loaded_.ranks[rank].gpu = loaded.setup.gpu;
@@ -80,7 +81,7 @@ RankGroup::RankGroup(RankGroupOptions options, std::function<void(GroupEvent)> l
       thread_{&RankGroup::supervise, this} {}
 
 RankGroup::~RankGroup() {
-  abort({Blame::dependency, "worker_stopped", "the worker is stopping"});
+  abort({Blame::dependency, errc::worker_stopped, "the worker is stopping"});
   thread_.join();
 }
 
@@ -101,7 +102,7 @@ void RankGroup::send(const rank::Command& command) {
     for (std::size_t rank = 0; rank < count; ++rank) {
       // A rank that has gone is for watch() to report, with the cause.
       if (!channels_[rank].send(command) && errno == EAGAIN) {
-        abort({Blame::group, "rank_hung", fmt::format("rank {} has stopped reading its commands", rank)});
+        abort({Blame::group, errc::rank_hung, fmt::format("rank {} has stopped reading its commands", rank)});
       }
     }
   } catch (const Failure& failure) {
@@ -133,7 +134,7 @@ void RankGroup::start(std::vector<Process>& processes) {
     for (int b = a + 1; b < size; ++b) {
       int ends[2];
       if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
-        throw_errno(Blame::group, "rank_failed", "connecting the ranks");
+        throw_errno(Blame::group, errc::rank_failed, "connecting the ranks");
       }
       mesh[a * size + b] = Descriptor{ends[0]};
       mesh[b * size + a] = Descriptor{ends[1]};
@@ -170,7 +171,7 @@ Error RankGroup::watch(std::vector<Process>& processes) {
     if (const std::lock_guard lock{mutex_}; abort_reason_) return *abort_reason_;
 
     if (peer_lost_at_ && now > *peer_lost_at_ + cause_limit)
-      return {Blame::group, "peer_lost", "the ranks lost touch with each other"};
+      return {Blame::group, errc::peer_lost, "the ranks lost touch with each other"};
 
     for (std::size_t rank = 0; rank < processes.size(); ++rank) {
       Process& process = processes[rank];
@@ -178,16 +179,16 @@ Error RankGroup::watch(std::vector<Process>& processes) {
         return fmt::format("rank {} (pid {}) {}", rank, process.pid(), what);
       };
       if (watched[rank].revents == 0) {
-        if (now > deadlines[rank]) return {Blame::group, "rank_hung", named("stopped answering")};
+        if (now > deadlines[rank]) return {Blame::group, errc::rank_hung, named("stopped answering")};
         continue;
       }
       deadlines[rank] = Clock::now() + options_.silence_limit;
       const std::optional<rank::Event> event = channels_[rank].receive_event();
       if (!event) {
         process.kill();
-        return {Blame::group, "rank_died", named(process.wait())};
+        return {Blame::group, errc::rank_died, named(process.wait())};
       }
-      if (const auto* fault = std::get_if<rank::Fault>(&*event); fault && fault->error.code == "peer_lost") {
+      if (const auto* fault = std::get_if<rank::Fault>(&*event); fault && fault->error.code == errc::peer_lost) {
         peer_lost_at_ = peer_lost_at_.value_or(now);
         watched[rank].fd = -1;
         continue;
@@ -203,7 +204,7 @@ Error RankGroup::watch(std::vector<Process>& processes) {
 
 static Json ask(const std::filesystem::path& program, const char* question, const EngineOptions& engine) {
   int ends[2];
-  if (::pipe2(ends, O_CLOEXEC) != 0) throw_errno(Blame::group, "spawn_failed", "creating a pipe");
+  if (::pipe2(ends, O_CLOEXEC) != 0) throw_errno(Blame::group, errc::spawn_failed, "creating a pipe");
   const Descriptor reading{ends[0]};
   Process process{{program, question, to_text(engine)}, {Descriptor{ends[1]}.get()}};
 
@@ -215,12 +216,12 @@ static Json ask(const std::filesystem::path& program, const char* question, cons
   const std::string end = process.wait();
   const Json answer = Json::parse(text, nullptr, false);
   if (end.ends_with("status 127")) {  // The dynamic loader's.
-    throw Failure{Blame::group, "no_libtorch",
+    throw Failure{Blame::group, errc::no_libtorch,
                   fmt::format("{} cannot load its libraries; run backlot-libtorch to install libtorch 2.11, or set "
                               "TORCH_ROOT to a copy of it",
                               program.string())};
   }
-  if (!answer.is_object()) throw Failure{Blame::group, "rank_died", fmt::format("{} {}", program.string(), end)};
+  if (!answer.is_object()) throw Failure{Blame::group, errc::rank_died, fmt::format("{} {}", program.string(), end)};
   if (answer.contains("error")) throw Failure{answer["error"].get<Error>()};
   return answer;
 }

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "scheduler/job/job.hpp"
+#include "scheduler/job/group.hpp"
 #include "workers/group/protocol.hpp"
 
 namespace backlot {

@@ -37,7 +37,7 @@ std::string explain(int status) {
 }
 
 void check_encoding(int status, std::string_view doing) {
-  if (status < 0) throw Failure{Blame::group, "encoder_failed", fmt::format("{}: {}", doing, explain(status))};
+  if (status < 0) throw Failure{Blame::group, errc::encoder_failed, fmt::format("{}: {}", doing, explain(status))};
 }
 
 }  // namespace backlot::ffmpeg

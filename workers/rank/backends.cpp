@@ -10,14 +10,20 @@
 
 namespace backlot {
 
-BackendKind backend_named(const std::string& name) {
+BackendKind backend_for(const EngineOptions& options) {
+  const ModelFamily& family = family_named(options.family);
+  const std::string& name = options.backend.empty() ? family.backend : options.backend;
+  if (name != family.backend && name != "null") {
+    throw Failure{Blame::request, errc::invalid_option,
+                  "the backend '" + name + "' cannot run the family '" + family.name + "'; leave --backend out"};
+  }
 #ifdef BACKLOT_WITH_H3
   if (name == "h3") return {h3::machine_info, h3::load, h3::bench_main, h3::describe, h3::diagnose};
 #endif
   if (name == "null") {
     return {[](const EngineOptions&) { return MachineInfo{.group_sizes = {1, 2, 4, 8}}; }, make_null_backend};
   }
-  throw Failure{Blame::request, "invalid_option",
+  throw Failure{Blame::request, errc::invalid_option,
                 "this backlot-rank has no backend '" + name + "'; build it with -DBACKLOT_ENGINE=ON"};
 }
 

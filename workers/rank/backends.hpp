@@ -16,7 +16,7 @@ struct BackendKind {
   Diagnosis (*diagnose)(const EngineOptions&) = [](auto&) { return Diagnosis{}; };
 };
 
-/// The one place where a backend is chosen. Throws a Failure for a name that this build does not have.
-BackendKind backend_named(const std::string& name);
+/// The one place where a backend is chosen. Throws a Failure for one that this build does not have.
+BackendKind backend_for(const EngineOptions& options);
 
 }  // namespace backlot

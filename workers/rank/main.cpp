@@ -17,7 +17,7 @@ int answer(std::string_view question, const char* options_json) {
   Json answer;
   try {
     const EngineOptions options = Json::parse(options_json);
-    const BackendKind kind = backend_named(options.backend);
+    const BackendKind kind = backend_for(options);
     answer = question == "machine-info" ? Json(kind.machine_info(options)) : Json(kind.diagnose(options));
   } catch (...) {
     answer["error"] = current_error();
@@ -29,7 +29,7 @@ int answer(std::string_view question, const char* options_json) {
 int run(int argc, char** argv) {
   const std::string_view command = argc > 1 ? argv[1] : "";
   if ((command == "machine-info" || command == "diagnose") && argc == 3) return answer(command, argv[2]);
-  if (command == "bench") return backend_named("h3").bench(argc - 1, argv + 1);
+  if (command == "bench") return backend_for({}).bench(argc - 1, argv + 1);
   if (command == "serve") {
     // The rank exits when its channel closes. This covers a rank that is stopped, and cannot notice.
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);

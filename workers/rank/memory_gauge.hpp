@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "scheduler/job/job.hpp"
+#include "scheduler/job/group.hpp"
 
 namespace backlot {
 

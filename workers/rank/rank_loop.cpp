@@ -60,9 +60,11 @@ public:
   }
 
   void work(const rank::Load& load) {
-    const BackendKind kind = backend_named(load.options.backend);
+    const BackendKind kind = backend_for(load.options);
     const auto backend = kind.load(load.options, load.placement);
-    channel_.send(rank::Loaded{backend->capabilities(), backend->device(), build_identity(),
+    Capabilities model = backend->capabilities();
+    family_named(load.options.family).account_for(load.options.parameters, model);
+    channel_.send(rank::Loaded{std::move(model), backend->device(), build_identity(),
                                kind.describe(load.options, load.placement)});
     while (true) {
       memory_.sample_gpu();
@@ -72,11 +74,11 @@ public:
       last_frame_wanted_ = render.last_frame_wanted;
       try {
         const RenderOutcome outcome =
-            backend->render(render.spec, render.keyframes.as<std::uint8_t>(), render.resume.bytes(), *this);
+            backend->render(render.spec, render.inputs.as<std::uint8_t>(), render.resume.bytes(), *this);
         channel_.send(rank::RenderEnded{.stopped = outcome == RenderOutcome::stopped || should_stop()});
       } catch (const Failure& failure) {
         const Error& error = failure.error();
-        if (error.blame != Blame::request && error.code != "non_finite_output") throw;
+        if (error.blame != Blame::request && error.code != errc::non_finite_output) throw;
         channel_.send(rank::RenderEnded{.error = error});
       }
     }
@@ -124,9 +126,7 @@ private:
 
   bool wants_last_frame() override { return last_frame_wanted_; }
 
-  void last_frame(KeyframePixels pixels) override {
-    channel_.send(rank::LastFrame{Blob::copy_of(std::as_bytes(pixels))});
-  }
+  void last_frame(InputBytes pixels) override { channel_.send(rank::LastFrame{Blob::copy_of(std::as_bytes(pixels))}); }
 
   const rank::Channel& channel_;
   MemoryGauge memory_;
@@ -162,7 +162,7 @@ void serve_supervisor(const rank::Channel& channel) {
   until_fault(channel, [&] {
     const auto load = std::get<rank::Load>(channel.receive_command().value());
     if (load.version != rank::protocol_version) {
-      throw Failure{Blame::group, "rank_protocol",
+      throw Failure{Blame::group, errc::rank_protocol,
                     "backlot-rank is of another release than backlot; restart the worker"};
     }
     std::thread{[&] { until_fault(channel, [&] { loop.listen(); }); }}.detach();

@@ -114,7 +114,7 @@ std::map<std::string, std::string> gpu_software() {
 
 void load_cuda_backend() {
   if (!dlopen(cuda_backend_path().c_str(), RTLD_LAZY | RTLD_GLOBAL)) {
-    throw Failure{Blame::group, "no_gpu", fmt::format("loading libtorch's CUDA library: {}", dlerror())};
+    throw Failure{Blame::group, errc::no_gpu, fmt::format("loading libtorch's CUDA library: {}", dlerror())};
   }
 }
 

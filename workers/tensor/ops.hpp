@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "scheduler/job/geometry.hpp"
+#include "scheduler/job/format.hpp"
 #include "workers/tensor/range.hpp"
 #include "workers/tensor/tensor.hpp"
 

@@ -23,7 +23,7 @@ struct AddedToken {
 
 std::string read_file(const std::filesystem::path& path) {
   std::ifstream file{path, std::ios::binary};
-  if (!file) throw_errno(Blame::group, "bad_checkpoint", "reading " + path.string());
+  if (!file) throw_errno(Blame::group, errc::bad_checkpoint, "reading " + path.string());
   std::ostringstream content;
   content << file.rdbuf();
   return std::move(content).str();
@@ -35,7 +35,7 @@ auto reading(std::string_view file, Read read) {
   try {
     return read();
   } catch (const std::exception& problem) {
-    throw Failure{Blame::group, "bad_checkpoint", fmt::format("{}: {}", file, problem.what())};
+    throw Failure{Blame::group, errc::bad_checkpoint, fmt::format("{}: {}", file, problem.what())};
   }
 }
 
@@ -109,8 +109,12 @@ Tokenizer Tokenizer::load(const std::filesystem::path& folder) {
     return {vocab, merges, config};
   } catch (const Failure& failure) {
     // The message starts with the file's name.
-    throw Failure{Blame::group, "bad_checkpoint", (folder / "").string() + failure.what()};
+    throw Failure{Blame::group, errc::bad_checkpoint, (folder / "").string() + failure.what()};
   }
+}
+
+Tokenizer Tokenizer::read(const std::function<std::string(const char* file)>& read) {
+  return {read(files[0]), read(files[1]), read(files[2])};
 }
 
 Tokenizer::Tokenizer(std::string_view vocab_json, std::string_view merges, std::string_view config_json) {

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -13,10 +16,14 @@ namespace backlot {
 /// A file that is missing or malformed is the group's "bad_checkpoint", and the message names it.
 class Tokenizer {
 public:
-  /// Reads vocab.json, merges.txt and tokenizer_config.json.
+  static constexpr std::array files{"vocab.json", "merges.txt", "tokenizer_config.json"};
+
   static Tokenizer load(const std::filesystem::path& folder);
 
-  /// From the contents of those three files.
+  /// From wherever `read` gets each of the files.
+  static Tokenizer read(const std::function<std::string(const char* file)>& read);
+
+  /// From their contents.
   Tokenizer(std::string_view vocab_json, std::string_view merges, std::string_view config_json);
 
   Tokenizer(Tokenizer&&) noexcept;

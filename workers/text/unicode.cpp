@@ -23,7 +23,7 @@ CodePoints decompose(std::string_view text) {
   while (!text.empty()) {
     utf8proc_int32_t code = 0;
     const auto used = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
-    if (used < 0) throw Failure{Blame::request, "invalid_prompt", "the prompt is not valid UTF-8", "prompt"};
+    if (used < 0) throw Failure{Blame::request, errc::invalid_prompt, "the prompt is not valid UTF-8", "prompt"};
     text.remove_prefix(used);
 
     std::array<utf8proc_int32_t, 8> parts{};
@@ -90,7 +90,7 @@ std::vector<std::string_view> split_words(std::string_view text) {
     const int result = pcre2_match(pattern.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), 0,
                                    PCRE2_NO_UTF_CHECK, match.get(), nullptr);
     if (result < 0) {
-      throw Failure{Blame::request, "invalid_prompt",
+      throw Failure{Blame::request, errc::invalid_prompt,
                     fmt::format("the prompt could not be split into words (PCRE2 error {})", result), "prompt"};
     }
     words.push_back(text.substr(0, pcre2_get_ovector_pointer(match.get())[1]));

@@ -6,17 +6,21 @@
 #include <fmt/core.h>
 
 #include "scheduler/base/json.hpp"
+#include "scheduler/models/family.hpp"
 #include "workers/media/video/encoder_timing.hpp"
 
 namespace backlot {
 
 int bench_encoder(std::vector<std::string> words) {
-  EncoderTrial trial;
+  const ModelFamily& family = family_named({});
+  EncoderTrial trial{
+      .format = family.format, .frames = family.profiles.front().frames, .chunk_frames = family.frames.stride};
   bool json = false;
   CLI::App app{"Times the MP4 encoder on a clip's pictures, and on noise of their size.", "backlot bench encoder"};
   app.add_option("clip", trial.clip, "A video file")->required()->check(CLI::ExistingFile);
   app.add_option("--frames", trial.frames, "The most that are used")->capture_default_str()->check(CLI::Range(1, 1000));
-  app.add_option("--chunk-seconds", trial.chunk_seconds, "The time in which the decoder makes 17 frames")
+  app.add_option("--chunk-seconds", trial.chunk_seconds,
+                 fmt::format("The time in which the decoder makes {} frames", trial.chunk_frames))
       ->capture_default_str()
       ->check(CLI::Range(0.0, 60.0));
   app.add_option("--crf", trial.settings.crf, "As for serve")->capture_default_str();

@@ -44,7 +44,7 @@ void catch_stop_signals() {
   }
 }
 
-Failure usage_error(const std::string& message) { return Failure{Blame::request, "invalid_option", message}; }
+Failure usage_error(const std::string& message) { return Failure{Blame::request, errc::invalid_option, message}; }
 
 fs::path default_data_folder() {
   if (const char* state = std::getenv("XDG_STATE_HOME"); state && *state) return fs::path{state} / "backlot";
@@ -59,7 +59,7 @@ void locate_engine(ServiceOptions& options) {
   if (!engine.model.empty()) return;
   const fs::path bundled = program_folder().parent_path() / "share/backlot/models";
   engine.model = bundled / "tiny";
-  if (options.workers && engine.backend == "h3" && !engine.synthetic_weights) options.demo_model = bundled / "demo";
+  if (options.workers && engine.backend != "null" && !engine.synthetic_weights) options.demo_model = bundled / "demo";
 }
 
 /// What to tell the user if the profile runs a bundled checkpoint.
@@ -69,7 +69,7 @@ std::optional<std::string> toy_notice(const ServiceOptions& options, const Model
     return "This is not MiniMax-H3. With no --model, backlot runs its demo model: a toy that only knows a red, green, "
            "blue, yellow or white ball that bounces, at 448x256.";
   }
-  if (!profile.checkpoint.empty()) return std::nullopt;
+  if (!profile.checkpoint.empty() || &profile.family() != &family_named({})) return std::nullopt;
   return fmt::format(
       "This is not MiniMax-H3. With no --model, the profile {} runs a small checkpoint with random weights, whose "
       "clips are coloured blocks and a buzz.",
@@ -181,7 +181,7 @@ int bench(std::vector<std::string> words) {
   for (std::string& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);
   ::execv(program.c_str(), argv.data());
-  throw_errno(Blame::group, "spawn_failed", "starting " + program);
+  throw_errno(Blame::group, errc::spawn_failed, "starting " + program);
 }
 
 }  // namespace

@@ -9,8 +9,8 @@
 #include <fmt/format.h>
 #include <toml++/toml.h>
 
-#include "api/request/limits.hpp"
 #include "scheduler/base/error.hpp"
+#include "scheduler/models/family.hpp"
 
 namespace backlot {
 namespace {
@@ -18,7 +18,7 @@ namespace {
 constexpr const char* how_to_write = "Write UTF-8 lines such as port = 8000 and model = \"/models/h3\"";
 
 Failure mistake(const toml::source_region& place, std::string_view what) {
-  return Failure{Blame::request, "invalid_option",
+  return Failure{Blame::request, errc::invalid_option,
                  fmt::format("{}, line {}: {}", place.path ? *place.path : "--config", place.begin.line, what)};
 }
 
@@ -85,45 +85,69 @@ struct Setting {
   }
 };
 
-Size size_of(const Setting& setting) {
+Size size_of(const Setting& setting, const CanvasRule& canvas) {
   const std::string text = setting.node.value_or(std::string{});
   Size size;
   const char* const end = text.data() + text.size();
   const char* const times = std::from_chars(text.data(), end, size.width).ptr;
   const bool parsed = *times == 'x' && std::from_chars(times + 1, end, size.height).ptr == end;
-  const auto is_legal = [](int side) { return side >= canvas_multiple && side % 2 == 0; };
-  if (!parsed || !is_legal(size.width) || !is_legal(size.height) || !canvas_for_ratio(size.width, size.height) ||
-      std::int64_t{size.width} * size.height > max_canvas_pixels) {
+  if (!parsed || !canvas.allows_side(size.width) || !canvas.allows_side(size.height) ||
+      !canvas.allows_ratio(size.width, size.height) || std::int64_t{size.width} * size.height > canvas.max_pixels()) {
     setting.reject(
-        fmt::format("like \"1344x768\": even sides of {0} or more, from 1:{1} to {1}:1, and no larger in area",
-                    canvas_multiple, max_aspect_ratio));
+        fmt::format("like \"{2}x{3}\": even sides of {0} or more, from 1:{1} to {1}:1, and no larger in area",
+                    canvas.multiple, canvas.max_ratio, canvas.largest.width, canvas.largest.height));
   }
   return size;
 }
 
-int frames_of(const Setting& seconds) {
-  const auto frames = playable_frames(frames_in(seconds.node.value_or(0.0)));
-  if (!frames) seconds.reject("a number from 4 to 15");
-  return *frames;
+int frames_of(const Setting& seconds, const ModelFamily& family) {
+  if (const auto frames = family.frames_for(seconds.node.value_or(0.0))) return *frames;
+  const int fps = family.format.fps;
+  seconds.reject(fmt::format("a number from {} to {}", family.frames.least / fps, family.frames.most / fps));
 }
 
-std::vector<double> ladder_of(const Setting& setting) {
-  std::vector<double> ladder;
-  for (const Setting& level : setting.items()) ladder.push_back(level.number(0, 1));
-  const bool falls = std::ranges::adjacent_find(ladder, std::less_equal{}) == ladder.end();
-  if (ladder.empty() || std::ssize(ladder) > request_limits::steps || !falls || ladder.back() == 0) {
-    setting.reject("each run's noise level, falling and without the final 0, like [1, 0.75, 0.5, 0.25]");
+ParameterValue value_of(const Setting& setting, const Parameter& row) {
+  using enum Parameter::Type;
+  const toml::node& node = setting.node;
+  std::optional<ParameterValue> value;
+  if (row.type == flag) value = node.value_exact<bool>();
+  if (row.type == whole) value = node.value_exact<std::int64_t>();
+  if (row.type == number || row.type == positive) value = node.value<double>();
+  if (row.type == text || row.type == choice) value = node.value_exact<std::string>();
+  if (row.type == ladder) {
+    std::vector<double> levels;
+    for (const Setting& level : setting.items()) levels.push_back(level.number(0, 1));
+    value = levels;
   }
-  return ladder;
+  if (!value || !row.admits(*value)) setting.reject(row.expected());
+  return *value;
 }
 
-/// The built-in profile that it names as its base, or else the one of its own name, or else h3.
+const ModelFamily& stated_family(const Setting& setting) {
+  std::vector<std::string> names;
+  for (const ModelFamily* family : model_families()) {
+    if (names.emplace_back(family->name) == setting.text()) return *family;
+  }
+  setting.reject(fmt::format("one of {}", fmt::join(names, ", ")));
+}
+
+const ModelProfile& stated_base(const Setting& setting, const std::vector<ModelProfile>& candidates) {
+  std::vector<std::string> names;
+  for (const ModelProfile& profile : candidates) {
+    if (names.emplace_back(profile.name) == setting.text()) return profile;
+  }
+  setting.reject(fmt::format("a built-in profile: {}", fmt::join(names, " or ")));
+}
+
+/// Of the built-in profiles, or those of the family that it names: its base, or else the one of its own name, or else
+/// the first.
 ModelProfile base_of(const std::string& name, const toml::table& table) {
-  const std::vector<ModelProfile>& builtin = builtin_profiles();
-  const toml::node* const stated = table.get("base");
-  const auto found = std::ranges::find(builtin, stated ? Setting{"base", *stated}.text() : name, &ModelProfile::name);
-  if (stated && found == builtin.end()) Setting{"base", *stated}.reject("a built-in profile: h3 or fast-h3");
-  ModelProfile base = found == builtin.end() ? builtin.front() : *found;
+  const toml::node* const family = table.get("family");
+  const std::vector<ModelProfile>& candidates =
+      family ? stated_family({"family", *family}).profiles : builtin_profiles();
+  const auto namesake = std::ranges::find(candidates, name, &ModelProfile::name);
+  ModelProfile base = namesake == candidates.end() ? candidates.front() : *namesake;
+  if (const toml::node* const stated = table.get("base")) base = stated_base({"base", *stated}, candidates);
   if (base.name != name) base.aliases.clear();
   base.name = name;
   return base;
@@ -139,24 +163,22 @@ ModelProfile read_profile(const std::string& name, const toml::node& node) {
   }
   const toml::table& table = *node.as_table();
   ModelProfile profile = base_of(name, table);
-  Recipe& recipe = profile.recipe;
-  const std::map<std::string, std::function<void(const Setting&)>> keys{
+  const ModelFamily& family = profile.family();
+  std::map<std::string, std::function<void(const Setting&)>> keys{
       {"base", [](const Setting&) {}},
+      {"family", [](const Setting&) {}},
       {"aliases", [&](const Setting& s) { profile.aliases = s.texts(); }},
       {"model", [&](const Setting& s) { profile.checkpoint = s.text(); }},
       {"revision", [&](const Setting& s) { profile.revision = s.text(); }},
-      {"adapter", [&](const Setting& s) { recipe.adapter = s.text(); }},
-      {"adapter-strength", [&](const Setting& s) { recipe.adapter_strength = s.number(-100, 100); }},
-      {"adapter-alpha", [&](const Setting& s) { recipe.adapter_alpha = s.number(0.001, 100'000); }},
-      {"steps", [&](const Setting& s) { profile.steps = s.whole(1, request_limits::steps); }},
+      {"steps", [&](const Setting& s) { profile.steps = s.whole(1, max_steps); }},
       {"distilled", [&](const Setting& s) { profile.distilled = s.flag(); }},
-      {"ladder", [&](const Setting& s) { recipe.ladder = ladder_of(s); }},
-      {"flow-shift", [&](const Setting& s) { recipe.flow_shift = s.number(0.001, 1000); }},
-      {"audio-flow-shift", [&](const Setting& s) { recipe.audio_flow_shift = s.number(0.001, 1000); }},
-      {"sparsity", [&](const Setting& s) { recipe.sparsity = s.number(0, 0.99); }},
-      {"size", [&](const Setting& s) { profile.size = size_of(s); }},
-      {"seconds", [&](const Setting& s) { profile.frames = frames_of(s); }},
+      {"size", [&](const Setting& s) { profile.size = size_of(s, family.canvas); }},
+      {"seconds", [&](const Setting& s) { profile.frames = frames_of(s, family); }},
       {"group-size", [&](const Setting& s) { profile.group_size = s.whole(1, 8); }}};
+  for (const Parameter& row : family.parameters) {
+    if (row.by_profile)
+      keys[row.dashed_name()] = [&](const Setting& s) { profile.parameters.set(row.name, value_of(s, row)); };
+  }
   for (const auto& [key, value] : table) {
     if (const auto read = keys.find(with_dashes(key)); read != keys.end()) {
       read->second({read->first, value});
@@ -169,9 +191,7 @@ ModelProfile read_profile(const std::string& name, const toml::node& node) {
         fmt::format("a profile has no key '{}'; it may have {}. Flags go above the first table", key.str(), known));
   }
 
-  profile.flow_shift = recipe.flow_shift.value_or(profile.flow_shift);
-  profile.audio_flow_shift = recipe.audio_flow_shift.value_or(profile.audio_flow_shift);
-  if (const int runs = static_cast<int>(recipe.ladder.size()); runs > 0) {
+  if (const int runs = static_cast<int>(profile.parameters.numbers("ladder").size()); runs > 0) {
     if (const toml::node* steps = table.get("steps"); steps && profile.steps != runs) {
       Setting{"steps", *steps}.reject(fmt::format("{}, the length of the ladder, or left out", runs));
     }
@@ -185,7 +205,7 @@ ModelProfile read_profile(const std::string& name, const toml::node& node) {
 
 ConfigFile read_config_file(const std::string& path) {
   if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) {
-    throw Failure{Blame::request, "invalid_option", fmt::format("--config {} is not a file", path)};
+    throw Failure{Blame::request, errc::invalid_option, fmt::format("--config {} is not a file", path)};
   }
   toml::table table;
   try {

@@ -66,6 +66,32 @@ void add_store_flags(CLI::App& command, ServiceOptions& options) {
       ->check(CLI::IsMember({"text", "json"}));
 }
 
+/// One for each name that any family's table marks as a flag. It is a choice among all that those families have.
+void add_parameter_flags(CLI::App& command, Parameters& chosen) {
+  std::map<std::string, Parameter> rows;
+  for (const ModelFamily* family : model_families()) {
+    for (const Parameter& row : family->parameters) {
+      if (!row.by_flag) continue;
+      invariant(row.type == Parameter::Type::choice, "a parameter that has a flag is a choice");
+      std::vector<std::string>& choices = rows.try_emplace(row.name, row).first->second.choices;
+      std::ranges::copy_if(row.choices, std::back_inserter(choices),
+                           [&](const auto& each) { return std::ranges::count(choices, each) == 0; });
+    }
+  }
+  for (const auto& [name, row] : rows) {
+    const auto set = [&chosen, name = name](const std::string& value) { chosen.set(name, value); };
+    command.add_option_function<std::string>("--" + row.dashed_name(), set, row.expected() + "; " + row.help)
+        ->default_str(std::get<std::string>(row.usual.value()))
+        ->check(CLI::IsMember(row.choices));
+  }
+}
+
+std::vector<std::string> backend_names() {
+  std::vector<std::string> names;
+  for (const ModelFamily* family : model_families()) names.push_back(family->backend);
+  return names;
+}
+
 void add_worker_flags(CLI::App& command, ServiceOptions& options) {
   command.option_defaults()->group("Workers");
   EngineOptions& engine = options.engine;
@@ -84,21 +110,17 @@ void add_worker_flags(CLI::App& command, ServiceOptions& options) {
   command.add_option("--device", engine.device, "auto, cpu or cuda")
       ->capture_default_str()
       ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
-  command.add_option("--precision", engine.precision, "float32, bf16 or fp8; auto is bf16 on a GPU")
-      ->capture_default_str()
-      ->check(CLI::IsMember({"auto", "float32", "bf16", "fp8"}));
-  command.add_option("--sparse-kernel", engine.sparse_kernel, "portable or hopper; auto is hopper on an H100 or H200")
-      ->capture_default_str()
-      ->check(CLI::IsMember({"auto", "portable", "hopper"}));
+  add_parameter_flags(command, engine.parameters);
   command.add_flag("--synthetic-weights", engine.synthetic_weights,
                    "The full-size model with random weights, for timing");
   command.add_option("--groups", options.groups, "How many groups (as many as the GPUs allow)")
       ->check(CLI::Range(1, 64));
   command.add_option("--group-size", options.group_size, "GPUs in a group: 1, 2, 4 or 8 (4, or the most that fit)");
   command.add_flag("--share-gpu", engine.share_gpu, "Put all ranks on one GPU, to test a group without having several");
-  command.add_option("--backend", engine.backend, "null does no work, for fault tests and queue benchmarks")
-      ->capture_default_str()
-      ->check(CLI::IsMember({"h3", "null"}));
+  command
+      .add_option("--backend", engine.backend,
+                  "null does no work, for fault tests and queue benchmarks (the family's own)")
+      ->check(CLI::IsMember(backend_names()));
   command.add_option("--checkpoint-seconds", options.resume_point_seconds, "How much denoising a crash may lose")
       ->capture_default_str()
       ->check(CLI::Range(0.0, 86400.0));
@@ -234,7 +256,7 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
   generate.add_option("prompt", call.generate.prompt, "What the clip shows, and how it sounds")->required();
   generate.add_option("-o,--output", call.generate.output, "The MP4 to write")->required();
   generate.add_option("--size", call.generate.size, "WIDTHxHEIGHT (the profile's own; 448x256 with no --model)");
-  generate.add_option("--seconds", call.generate.seconds, "4 to 15 (the profile's own)");
+  generate.add_option("--seconds", call.generate.seconds, "How long the clip lasts (the profile's own)");
   generate.add_option("--steps", call.generate.steps, "Transformer runs (the profile's own; 12 with no --model)");
   generate.add_option("--seed", call.generate.seed, "The same seed gives the same clip (random)");
   add_client_flags(generate, call.endpoint, "A running server (a private one is started)");

@@ -89,7 +89,7 @@ const std::vector<Action> actions{
     {"audit", "list", false, "audit", {{"data", {time_column, "by", "action", "subject", "detail"}}}},
 };
 
-Failure usage_error(const std::string& message) { return Failure{Blame::request, "invalid_option", message}; }
+Failure usage_error(const std::string& message) { return Failure{Blame::request, errc::invalid_option, message}; }
 
 const Action& chosen_action(const AdminOptions& options) {
   std::vector<std::string_view> known;
@@ -128,14 +128,14 @@ Json request_body(const AdminOptions& options) {
 
 Json answer_in(const Reply& reply, const Http& http) {
   if (reply.status == 0) {
-    throw Failure{Blame::dependency, "server_unavailable",
+    throw Failure{Blame::dependency, errc::server_unavailable,
                   fmt::format("no answer from {}: {}; start `backlot serve`, or pass --url", http.url(), reply.body)};
   }
   Json answer = Json::parse(reply.body, nullptr, false);
   if (reply.status == 200 && answer.is_object()) return answer;
   const std::string reason =
       answer.contains("message") ? cell(answer["message"]) : fmt::format("HTTP status {}", reply.status);
-  throw Failure{Blame::request, "http_error",
+  throw Failure{Blame::request, errc::http_error,
                 reason + (reply.status == 401 || reply.status == 403 ? " Pass a valid one with --admin-key." : "")};
 }
 

@@ -5,12 +5,22 @@
 
 #include <fmt/core.h>
 
+#include "scheduler/models/family.hpp"
 #include "workers/media/video/loudness.hpp"
 
 namespace backlot::client {
 namespace {
 
-constexpr double frame_seconds = 1.0 / frames_per_second;
+/// The format of the first family that has both of the clip's rates, or else the default's.
+MediaFormat likeliest_format(const ClipContents& clip) {
+  for (const ModelFamily* family : model_families()) {
+    const MediaFormat format = family->format;
+    if (clip.video && clip.audio && std::lround(clip.video->rate) == format.fps &&
+        clip.audio->sample_rate == format.sample_rate)
+      return format;
+  }
+  return family_named({}).format;
+}
 
 Check exactly(std::string name, const std::string& expected, const std::string& found) {
   return {std::move(name), expected == found, expected, found};
@@ -18,8 +28,8 @@ Check exactly(std::string name, const std::string& expected, const std::string& 
 
 std::string size_text(Size size) { return fmt::format("{}x{}", size.width, size.height); }
 
-Check within_a_frame(std::string name, std::string_view reference, double expected, double found) {
-  return {std::move(name), std::abs(found - expected) <= frame_seconds + 1e-6,
+Check within_a_frame(std::string name, std::string_view reference, double expected, double found, int fps) {
+  return {std::move(name), std::abs(found - expected) <= 1.0 / fps + 1e-6,
           fmt::format("within a frame of {}{:.3f} s", reference, expected), fmt::format("{:.3f} s", found)};
 }
 
@@ -29,10 +39,9 @@ Check at_most_half(std::string name, std::string_view what, int count, int frame
           fmt::format("{} of {}", count, frames)};
 }
 
-Check frame_rate(const VideoTrack& video) {
+Check frame_rate(const VideoTrack& video, int fps) {
   const bool steady = video.longest_frame * video.rate < 1.5;
-  return {"frame_rate", steady && std::abs(video.rate - frames_per_second) < 0.005,
-          fmt::format("{} fps, steady", frames_per_second),
+  return {"frame_rate", steady && std::abs(video.rate - fps) < 0.005, fmt::format("{} fps, steady", fps),
           fmt::format("{:.5g} fps, {}", video.rate, steady ? "steady" : "uneven")};
 }
 
@@ -40,13 +49,14 @@ Check frame_rate(const VideoTrack& video) {
 
 std::vector<Check> check_clip(const ClipMeasures& clip, const std::optional<Expectation>& expected) {
   const auto& [container, comment, duration, video, audio, damage] = clip.contents;
+  const MediaFormat format = expected ? expected->format : likeliest_format(clip.contents);
   std::vector<Check> checks{exactly("container", "mp4", container),
                             {"decodes", damage.empty(), "no errors", damage.empty() ? "no errors" : damage}};
 
   checks.push_back(exactly("video_codec", "h264", video ? video->codec : "no video"));
   if (video) {
     checks.push_back(exactly("pixel_format", "yuv420p", video->pixel_format));
-    checks.push_back(frame_rate(*video));
+    checks.push_back(frame_rate(*video, format.fps));
     if (expected) {
       checks.push_back(exactly("size", size_text(expected->size), size_text(video->size)));
       checks.push_back(exactly("frames", std::to_string(expected->frames), std::to_string(video->frames)));
@@ -58,17 +68,18 @@ std::vector<Check> check_clip(const ClipMeasures& clip, const std::optional<Expe
   checks.push_back(exactly("audio_codec", "aac", audio ? audio->codec : "no audio"));
   if (audio) {
     checks.push_back(
-        exactly("sample_rate", fmt::format("{} Hz", audio_sample_rate), fmt::format("{} Hz", audio->sample_rate)));
-    checks.push_back(exactly("channels", std::to_string(audio_channels), std::to_string(audio->channels)));
+        exactly("sample_rate", fmt::format("{} Hz", format.sample_rate), fmt::format("{} Hz", audio->sample_rate)));
+    checks.push_back(exactly("channels", std::to_string(format.channels), std::to_string(audio->channels)));
     checks.push_back({"not_silent", clip.loudness > quietest_sound, fmt::format("above {} dB", quietest_sound),
                       clip.loudness ? fmt::format("{:.1f} dB", *clip.loudness) : "silence"});
   }
 
   if (video && audio) {
-    checks.push_back(within_a_frame("start_sync", "the picture's ", video->start, audio->start));
-    checks.push_back(within_a_frame("end_sync", "the picture's ", video->end, audio->end));
+    checks.push_back(within_a_frame("start_sync", "the picture's ", video->start, audio->start, format.fps));
+    checks.push_back(within_a_frame("end_sync", "the picture's ", video->end, audio->end, format.fps));
     const double decoded = std::max(video->end, audio->end) - std::min(video->start, audio->start);
-    checks.push_back(within_a_frame("duration", "", expected ? expected->frames * frame_seconds : decoded, duration));
+    checks.push_back(
+        within_a_frame("duration", "", expected ? format.seconds_of(expected->frames) : decoded, duration, format.fps));
   }
   return checks;
 }

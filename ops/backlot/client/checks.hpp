@@ -19,9 +19,11 @@ struct Check {
 struct Expectation {
   Size size;
   int frames = 0;
+  MediaFormat format;
 };
 
-/// Judges a clip. A track that is missing fails the check of its codec, and its other checks are left out.
+/// Judges a clip. With no expectation, its rates may be those of any model family.
+/// A track that is missing fails the check of its codec, and its other checks are left out.
 std::vector<Check> check_clip(const ClipMeasures& clip, const std::optional<Expectation>& expected);
 
 }  // namespace backlot::client

@@ -38,9 +38,9 @@ public:
   }
 
 private:
-  [[noreturn]] void fail() const { throw_errno(Blame::request, "output_not_writable", doing_); }
+  [[noreturn]] void fail() const { throw_errno(Blame::request, errc::output_not_writable, doing_); }
   [[noreturn]] void refuse(std::string_view reason) const {
-    throw Failure{Blame::request, "output_not_writable", fmt::format("{}: {}", doing_, reason)};
+    throw Failure{Blame::request, errc::output_not_writable, fmt::format("{}: {}", doing_, reason)};
   }
 
   std::string doing_;

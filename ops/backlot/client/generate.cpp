@@ -21,7 +21,8 @@ Json request_for(const GenerateOptions& options) {
   try {
     request.dump();
   } catch (const Json::type_error&) {
-    throw Failure{Blame::request, "invalid_encoding", "the prompt is not valid UTF-8; use a UTF-8 locale", "prompt"};
+    throw Failure{Blame::request, errc::invalid_encoding, "the prompt is not valid UTF-8; use a UTF-8 locale",
+                  "prompt"};
   }
   return request;
 }

@@ -53,7 +53,7 @@ Http::Http(const Endpoint& endpoint) : api_key_{endpoint.api_key}, curl_{curl_ea
   curl_url_set(url.get(), CURLUPART_URL, endpoint.url.c_str(), CURLU_GUESS_SCHEME);
   if (const std::string scheme = url_part(url.get(), CURLUPART_SCHEME);
       (scheme != "http" && scheme != "https") || url_part(url.get(), CURLUPART_HOST).empty()) {
-    throw Failure{Blame::request, "invalid_url",
+    throw Failure{Blame::request, errc::invalid_url,
                   fmt::format("'{}' is not a server's URL; it should be like http://127.0.0.1:8000", endpoint.url)};
   }
   base_url_ = service_root(url_part(url.get(), CURLUPART_URL));

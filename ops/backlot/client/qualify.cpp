@@ -14,12 +14,22 @@
 #include "ops/backlot/client/record.hpp"
 #include "ops/backlot/client/video_service.hpp"
 #include "scheduler/base/error.hpp"
+#include "scheduler/models/family.hpp"
 #include "workers/media/video/versions.hpp"
 
 namespace backlot::client {
 namespace {
 
-constexpr Expectation sample{.size = {448, 256}, .frames = 243};
+constexpr Size sample_size{448, 256};
+constexpr int sample_seconds = 10;
+
+/// What the family that made the job should give for the sample.
+Expectation expectation_for(const Json& job) {
+  const auto made_it = [&](const ModelFamily* family) { return job.value("family", Json{}) == family->name; };
+  const auto found = std::ranges::find_if(model_families(), made_it);
+  const ModelFamily& family = found == model_families().end() ? family_named({}) : **found;
+  return {sample_size, family.frames_for(sample_seconds).value_or(0), family.format};
+}
 
 struct Report {
   std::vector<Check> checks;
@@ -36,15 +46,15 @@ struct Report {
 
 Json sample_request(const QualifyOptions& options) {
   Json request{{"prompt", "A blacksmith hammers a glowing horseshoe on an anvil. Sparks fly, and each blow rings out."},
-               {"size", fmt::format("{}x{}", sample.size.width, sample.size.height)},
-               {"seconds", 10},
+               {"size", fmt::format("{}x{}", sample_size.width, sample_size.height)},
+               {"seconds", sample_seconds},
                {"seed", 42}};
   if (!options.profile.empty()) request["model"] = options.profile;
   if (options.steps) request["num_inference_steps"] = *options.steps;
   return request;
 }
 
-void diagnose(const std::filesystem::path& path, const std::optional<Expectation>& expected, Report& report) {
+void inspect(const std::filesystem::path& path, const std::optional<Expectation>& expected, Report& report) {
   try {
     const ClipMeasures clip = measure_clip(path);
     std::ranges::move(check_clip(clip, expected), std::back_inserter(report.checks));
@@ -59,9 +69,9 @@ void inspect_download(std::string_view mp4, Report& report) {
   const auto close = [](std::FILE* file) { std::fclose(file); };
   const std::unique_ptr<std::FILE, decltype(close)> file{fdopen(memfd_create("clip", MFD_CLOEXEC), "w")};
   if (!file || std::fwrite(mp4.data(), 1, mp4.size(), file.get()) != mp4.size() || std::fflush(file.get()) != 0) {
-    throw_errno(Blame::group, "output_not_writable", "holding the clip in memory");
+    throw_errno(Blame::group, errc::output_not_writable, "holding the clip in memory");
   }
-  diagnose(fmt::format("/proc/self/fd/{}", fileno(file.get())), sample, report);
+  inspect(fmt::format("/proc/self/fd/{}", fileno(file.get())), expectation_for(report.job), report);
 }
 
 /// Nothing after SIGINT.
@@ -156,14 +166,14 @@ int qualify(const QualifyOptions& options) { return qualify(options, std::cout);
 
 int qualify(const QualifyOptions& options, std::ostream& out) {
   if (!options.file.empty() && !options.expect_gpus.empty()) {
-    throw Failure{Blame::request, "invalid_option", "a file does not say what made it; --expect-gpus needs --url"};
+    throw Failure{Blame::request, errc::invalid_option, "a file does not say what made it; --expect-gpus needs --url"};
   }
   if (!options.record.empty()) check_writable(options.record);
   std::optional<Report> report;
   if (options.file.empty()) {
     report = qualify_server(options);
   } else {
-    diagnose(options.file, std::nullopt, report.emplace());
+    inspect(options.file, std::nullopt, report.emplace());
   }
   if (!report) return interrupted_status;
   const std::string json = as_json(*report, options);

@@ -14,7 +14,7 @@
 namespace backlot::client {
 namespace {
 
-Failure unknown(const std::string& why) { return Failure{Blame::dependency, "record_unavailable", why}; }
+Failure unknown(const std::string& why) { return Failure{Blame::dependency, errc::record_unavailable, why}; }
 
 /// The answer, which is sure to have `list`.
 Json ask(Http& http, const std::string& path, const char* list) {
@@ -55,7 +55,7 @@ GpuExpectation GpuExpectation::parse(const std::string& text) {
     expected.model = text.substr(std::min(text.size(), text.find_first_not_of(' ', cross + 1)));
   }
   if (expected.count > 0 && !expected.model.empty()) return expected;
-  throw Failure{Blame::request, "invalid_option",
+  throw Failure{Blame::request, errc::invalid_option,
                 fmt::format("--expect-gpus takes a count and a model, such as 4xB200, not '{}'", text)};
 }
 

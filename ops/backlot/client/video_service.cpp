@@ -47,7 +47,7 @@ public:
       job = job_in(*reply);
     }
     if (job["status"] != "completed") {
-      throw Failure{Blame::group, text_at(job, "/error/code", "job_failed"),
+      throw Failure{Blame::group, ErrorCode::named(text_at(job, "/error/code", "job_failed")),
                     fmt::format("{} failed: {}", id_, text_at(job, "/error/message", "no reason was given"))};
     }
     display_.show(job);
@@ -73,7 +73,7 @@ private:
         display_.say(error_in(reply).message + "; trying again");
         give_up = Clock::now() + longest_outage;
       } else if (Clock::now() > *give_up) {
-        throw Failure{Blame::dependency, "server_unavailable",
+        throw Failure{Blame::dependency, errc::server_unavailable,
                       fmt::format("{}; the job may still finish, as {}", error_in(reply).message, id_)};
       }
       std::this_thread::sleep_for(2 * poll_interval);
@@ -90,13 +90,15 @@ private:
 
   Error error_in(const Reply& reply) const {
     if (reply.status == 0) {
-      return {Blame::dependency, "server_unavailable", fmt::format("no answer from {}: {}", http_.url(), reply.body)};
+      return {Blame::dependency, errc::server_unavailable,
+              fmt::format("no answer from {}: {}", http_.url(), reply.body)};
     }
     const Json body = Json::parse(reply.body, nullptr, false);
     std::string message = text_at(body, "/error/message");
     if (message.empty()) message = fmt::format("{} answered with HTTP status {}", http_.url(), reply.status);
     if (reply.status == 401) message += " (give the key with --api-key)";
-    return {is_outage(reply) ? Blame::dependency : Blame::request, text_at(body, "/error/code", "http_error"), message,
+    return {is_outage(reply) ? Blame::dependency : Blame::request,
+            ErrorCode::named(text_at(body, "/error/code", errc::http_error.name())), message,
             text_at(body, "/error/param")};
   }
 
@@ -108,7 +110,7 @@ private:
     require_success(reply);
     Json job = Json::parse(reply.body, nullptr, false);
     if (text_at(job, "/id").empty() || text_at(job, "/status").empty()) {
-      throw Failure{Blame::request, "http_error",
+      throw Failure{Blame::request, errc::http_error,
                     fmt::format("{} did not answer with a video job; is it a backlot server?", http_.url())};
     }
     return job;

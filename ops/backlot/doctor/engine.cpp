@@ -209,7 +209,7 @@ private:
     auto outcome = ended.get_future();
     RankGroup group{ranks, listen};
     if (outcome.wait_for(std::chrono::duration<double>{3 * options_.stall_seconds}) == std::future_status::timeout) {
-      group.abort({Blame::group, "rank_hung", "the load took three times --stall-seconds"});
+      group.abort({Blame::group, errc::rank_hung, "the load took three times --stall-seconds"});
     }
     if (const std::optional<Error> error = outcome.get()) {
       return {"load", Health::failed, error->message,

@@ -57,8 +57,8 @@ Finding shared_redis(const std::string& url, bool allow_lossy = false) {
     return {"redis", Health::ok, fmt::format("{} answers, and no setting risks a job", store.url().where())};
   } catch (const Failure& failure) {
     return {"redis", Health::failed, failure.what(),
-            failure.error().code == "redis_unavailable" ? "start the server, or correct --redis"
-                                                        : "correct --redis, or the server's settings"};
+            failure.error().code == errc::redis_unavailable ? "start the server, or correct --redis"
+                                                            : "correct --redis, or the server's settings"};
   }
 }
 
@@ -136,7 +136,7 @@ std::optional<Finding> pairing(const ServiceOptions& options, const std::string&
                    "another deployment has used the store with a copy of this Redis, so nothing is removed from it",
                    "once the other has stopped for good, run `backlot adopt-store`"};
   } catch (const Failure& failure) {
-    if (failure.error().code != "store_mismatch") return std::nullopt;
+    if (failure.error().code != errc::store_mismatch) return std::nullopt;
     return Finding{"pairing", Health::failed, failure.what(), "correct --store or --redis"};
   }
 }

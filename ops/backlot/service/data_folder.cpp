@@ -37,7 +37,7 @@ void remove_if_abandoned(const fs::path& folder) {
 
 Descriptor try_lock(const fs::path& path) {
   Descriptor file{::open(path.c_str(), O_CLOEXEC | (fs::is_directory(path) ? O_RDONLY : O_RDWR | O_CREAT), 0600)};
-  if (!file) throw_errno(Blame::group, "data_folder", "opening " + path.string());
+  if (!file) throw_errno(Blame::group, errc::data_folder, "opening " + path.string());
   return ::flock(file.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(file) : Descriptor{};
 }
 
@@ -45,7 +45,7 @@ void create_private_folder(const fs::path& folder) {
   std::error_code error;
   if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
   if (error) {
-    throw Failure{Blame::group, "data_folder",
+    throw Failure{Blame::group, errc::data_folder,
                   fmt::format("cannot create {}: {}; choose another --data-dir", folder.string(), error.message())};
   }
 }

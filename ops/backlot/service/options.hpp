@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/models/profile.hpp"
+#include "scheduler/models/family.hpp"
 #include "workers/contract/options.hpp"
 #include "workers/media/video/mp4_encoder.hpp"
 
@@ -23,7 +23,7 @@ struct ServiceOptions {
   std::string redis;
   bool allow_lossy_redis = false;
   std::string store;
-  std::vector<std::string> profiles{"h3"};
+  std::vector<std::string> profiles{builtin_profiles().front().name};
   std::vector<ModelProfile> defined_profiles;  ///< In the config file.
   double lease_seconds = 10;
   double drain_seconds = 25;
@@ -52,7 +52,7 @@ struct ServiceOptions {
   std::string rewrite_key;
 
   std::filesystem::path rank_program;
-  EngineOptions engine;              ///< What all profiles share.
+  EngineOptions engine;              ///< What all profiles share. Each takes the parameters that its family has.
   std::filesystem::path demo_model;  ///< Set when no model was named. It takes the place of `engine.model` if it can.
   std::string adapter;
   std::optional<double> adapter_strength;

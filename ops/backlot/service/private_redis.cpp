@@ -44,7 +44,7 @@ void refuse_foreign_data(const fs::path& folder) {
     files.insert(files.end(), fs::directory_iterator{logs}, {});
   }
   if (files.empty() || std::ranges::any_of(files, holds_our_keys)) return;
-  throw Failure{Blame::request, "data_folder",
+  throw Failure{Blame::request, errc::data_folder,
                 fmt::format("{} holds the data of a Redis that backlot has not used; choose another --data-dir",
                             folder.string())};
 }
@@ -61,7 +61,7 @@ void refuse_ignored_dump(const fs::path& dump, const fs::path& logs) {
   const auto is_older = [&](const fs::directory_entry& log) { return arrived_at(log) < arrived_at(dump); };
   if (!fs::exists(dump) || !fs::exists(dump.parent_path() / "redis.log")) return;
   if (!std::ranges::all_of(fs::directory_iterator{logs}, is_older)) return;
-  throw Failure{Blame::request, "data_folder",
+  throw Failure{Blame::request, errc::data_folder,
                 fmt::format("{} would be ignored, since Redis reads the log in {}; to restore from the dump, move that "
                             "folder away, or else move the dump away",
                             dump.string(), logs.string())};
@@ -77,7 +77,7 @@ void start_log_from_dump(const fs::path& folder) {
   if (!fs::exists(dump)) {
     const fs::path misplaced = folder.parent_path() / "dump.rdb";
     if (!fs::exists(misplaced)) return;
-    throw Failure{Blame::request, "data_folder",
+    throw Failure{Blame::request, errc::data_folder,
                   fmt::format("{} is a dump of a Redis, which would not be read there; to restore from it, move it to "
                               "{}, or else choose another --data-dir",
                               misplaced.string(), dump.string())};
@@ -99,7 +99,7 @@ PrivateRedis::PrivateRedis(std::filesystem::path folder, bool throwaway)
   // A predecessor that was just killed may take a moment to let go.
   for (int tries = 0; !(ownership_ = try_lock(folder_ / "owner.lock")); ++tries) {
     if (tries == 20) {
-      throw Failure{Blame::request, "data_folder",
+      throw Failure{Blame::request, errc::data_folder,
                     fmt::format("another backlot is using {}; stop it, or choose another --data-dir",
                                 folder_.parent_path().string())};
     }
@@ -116,7 +116,7 @@ PrivateRedis::PrivateRedis(std::filesystem::path folder, bool throwaway)
 
   for (const auto deadline = std::chrono::steady_clock::now() + 5min; !answers(); std::this_thread::sleep_for(10ms)) {
     if ((process_ && !process_->running()) || std::chrono::steady_clock::now() > deadline) {
-      throw Failure{Blame::dependency, "redis_unavailable",
+      throw Failure{Blame::dependency, errc::redis_unavailable,
                     fmt::format("the private redis-server did not start; see {}", (folder_ / "redis.log").string())};
     }
     if (!process_) keep_running();
@@ -151,7 +151,7 @@ void PrivateRedis::keep_running() {
   try {
     process_.emplace(command, std::vector{lock.get()});
   } catch (const Failure& failure) {
-    throw Failure{Blame::dependency, "redis_unavailable",
+    throw Failure{Blame::dependency, errc::redis_unavailable,
                   failure.error().message + "; install redis-server, or pass --redis URL"};
   }
 }

@@ -13,7 +13,8 @@
 #include "actors/runtime/pool.hpp"
 #include "actors/runtime/status_reporter.hpp"
 #include "actors/worker/group_actor.hpp"
-#include "api/api_actor.hpp"
+#include "api/dispatch.hpp"
+#include "api/videos/followers.hpp"
 #include "api/webhooks/standard.hpp"
 #include "api/webhooks/webhook_actor.hpp"
 #include "ops/backlot/service/data_folder.hpp"
@@ -22,6 +23,7 @@
 #include "ops/backlot/service/stores.hpp"
 #include "scheduler/base/crypto.hpp"
 #include "workers/media/video/versions.hpp"
+#include "workers/text/tokenizer.hpp"
 
 namespace backlot {
 namespace {
@@ -51,7 +53,8 @@ std::vector<std::string> split_secrets(std::string text) {
 
 /// Puts the tokenizer where API nodes, which have no model, can count a prompt's rows with it. Returns its prefix.
 std::string share_tokenizer(ObjectStore& objects, const fs::path& folder) {
-  std::map<std::string, std::string> files{{"vocab.json", ""}, {"merges.txt", ""}, {"tokenizer_config.json", ""}};
+  std::map<std::string, std::string> files;
+  for (const char* name : Tokenizer::files) files[name];
   Sha256 hash;
   for (auto& [name, content] : files) {
     std::ostringstream text;
@@ -114,7 +117,8 @@ struct Service::Parts {
         .objects = &objects(),
         .store_pool = supervisor.adopt({"store", spawn_pool(supervisor.system(), "store", 1 + 2 * plan.groups, 2s)}),
         .object_pool = supervisor.adopt({"objects", spawn_pool(supervisor.system(), "objects", 2 * plan.groups, 60s)}),
-        .settings = {.scratch = scratch->path(),
+        .settings = {.lease = jobs().lease(),
+                     .scratch = scratch->path(),
                      .encoder = options.encoder,
                      .resume_point_seconds = options.resume_point_seconds,
                      .stall_limit = milliseconds(options.stall_seconds)}};
@@ -128,7 +132,8 @@ struct Service::Parts {
       logging::info("serving {} from {} on {} group(s) of {} ({})", profiles[index].name,
                     options.engine.synthetic_weights ? "synthetic weights" : ranks.engine.model, plan.groups, plan.size,
                     machines[index].gpus.empty() ? "CPU" : machines[index].gpus.front().name);
-      launches.push_back({profiles[index].name, share_tokenizer(objects(), machines[index].tokenizer_folder), ranks});
+      launches.push_back({profiles[index].name, share_tokenizer(objects(), machines[index].tokenizer_folder), ranks,
+                          profiles[index].family().features()});
     }
     GroupReport identity{
         .host = host_name(),
@@ -163,7 +168,7 @@ struct Service::Parts {
     api->gate.refresh();
     if (options.no_auth || api->gate.has_had_a_key() || (server->on_loopback() && options.public_url.empty())) return;
     throw Failure{
-        Blame::request, "invalid_option",
+        Blame::request, errc::invalid_option,
         fmt::format("{} can be reached from other machines; set --api-key, or pass --no-auth to let anyone in",
                     options.public_url.empty() ? options.host : "a server with --public-url")};
   }
@@ -238,7 +243,7 @@ bool Service::await_ready(bool (*give_up)()) {
     for (const Group& group : overview.groups) {
       if (!group.report.id.starts_with(parts_->name)) continue;
       if (group.serving(overview.now)) return true;
-      if (group.report.state == GroupState::failed) throw Failure{Blame::group, "load_failed", group.report.detail};
+      if (group.report.state == GroupState::failed) throw Failure{Blame::group, errc::load_failed, group.report.detail};
     }
   }
   return false;

@@ -27,8 +27,8 @@ RedisCheck await_redis(JobStore& store) {
       return check_redis(store);
     } catch (const Failure& failure) {
       const Error& error = failure.error();
-      if (error.code == "redis_refused") throw;
-      if (error.code != "redis_loading" && Clock::now() > deadline) {
+      if (error.code == errc::redis_refused) throw;
+      if (error.code != errc::redis_loading && Clock::now() > deadline) {
         throw Failure{error.blame, error.code, error.message + "; check --redis, and that the server is running"};
       }
       outage.note(error);
@@ -41,7 +41,7 @@ void require_safe_redis(JobStore& store, bool allow_lossy) {
   if (!check.unchecked.empty()) logging::warning("{}", check.unchecked);
   if (check.lossy.empty()) return;
   if (allow_lossy) return logging::warning("{}", check.lossy);
-  throw Failure{Blame::request, "redis_refused",
+  throw Failure{Blame::request, errc::redis_refused,
                 check.lossy + "; set that, or pass --allow-lossy-redis to take the risk"};
 }
 

@@ -9,7 +9,9 @@
 namespace backlot {
 namespace {
 
-[[noreturn]] void refuse(std::string message) { throw Failure{Blame::request, "invalid_option", std::move(message)}; }
+[[noreturn]] void refuse(std::string message) {
+  throw Failure{Blame::request, errc::invalid_option, std::move(message)};
+}
 
 std::string without_last_slashes(std::string text) { return text.erase(text.find_last_not_of('/') + 1); }
 

@@ -48,7 +48,7 @@ std::string text_of(std::string_view xml, std::string_view name) {
 Instant instant_of(const std::string& iso) {
   std::tm parts{};
   if (::strptime(iso.c_str(), "%Y-%m-%dT%H:%M:%S", &parts)) return Instant{1000} * ::timegm(&parts);
-  throw Failure{Blame::dependency, "store_refused", fmt::format("the store lists a time as '{}'", iso)};
+  throw Failure{Blame::dependency, errc::store_refused, fmt::format("the store lists a time as '{}'", iso)};
 }
 
 std::string read_xml(Transfer& transfer) {
@@ -66,19 +66,19 @@ void check_status(const Bucket& bucket, const Request& request, Transfer& transf
   const S3Settings& settings = bucket.settings();
   std::string message = fmt::format("{} {} was answered with {} {} ({:.200})", request.method,
                                     s3::url_of(settings, {.key = request.key}), status, code, text_of(xml, "Message"));
-  if (code == "NoSuchKey") throw Failure{Blame::dependency, "object_missing", message};
+  if (code == "NoSuchKey") throw Failure{Blame::dependency, errc::object_missing, message};
 
   // These are 400s, but they tell of a body that was slow or was damaged on its way.
   constexpr std::array passing{"RequestTimeout", "IncompleteBody", "BadDigest", "XAmzContentSHA256Mismatch"};
   if ((status >= 500 && status != 501) || status == 408 || status == 409 || status == 429 ||
       std::ranges::count(passing, code) > 0) {
-    throw Failure{Blame::dependency, "store_unavailable", message};
+    throw Failure{Blame::dependency, errc::store_unavailable, message};
   }
   const std::string region = transfer.header("x-amz-bucket-region");
   message += region.empty() || region == settings.region
                  ? "; check the bucket's name and policy, and the AWS_* variables"
                  : fmt::format("; the bucket is in another region, so set AWS_REGION={}", region);
-  throw Failure{Blame::dependency, "store_refused", message};
+  throw Failure{Blame::dependency, errc::store_refused, message};
 }
 
 /// Rides out a hiccup. An outage is the caller's to wait for, since only it knows how long it may.
@@ -90,7 +90,7 @@ auto retrying(const Bucket& bucket, Action action) {
       return action();
     } catch (const Failure& failure) {
       const bool has_time = tries < max_tries && std::chrono::steady_clock::now() < deadline;
-      if (failure.error().code != "store_unavailable" || !has_time) throw;
+      if (failure.error().code != errc::store_unavailable || !has_time) throw;
     }
     std::this_thread::sleep_for((25ms + 1ms * (std::random_device{}() % 25)) * (1 << tries));
   }
@@ -138,7 +138,7 @@ private:
     if (past_the_end_) return;
     check_status(*bucket_, request_, *transfer_);
     if (offset_ > 0 && transfer_->status() != 206) {
-      throw Failure{Blame::dependency, "store_refused", "the store ignores the Range header"};
+      throw Failure{Blame::dependency, errc::store_refused, "the store ignores the Range header"};
     }
     // Should this download break, it must not go on in another version of the object.
     if (const std::string version = transfer_->header("etag"); !version.empty()) request_.headers["if-match"] = version;
@@ -166,12 +166,12 @@ StoredObject S3Store::put(const std::string& key, std::string_view bytes) {
 StoredObject S3Store::put_file(const std::string& key, const std::filesystem::path& file) {
   const Descriptor source{::open(file.c_str(), O_RDONLY | O_CLOEXEC)};
   if (!source) {
-    throw_errno(Blame::dependency, errno == ENOENT ? "object_missing" : "store_unavailable",
+    throw_errno(Blame::dependency, errno == ENOENT ? errc::object_missing : errc::store_unavailable,
                 "opening " + file.string());
   }
   s3::Body body{.read = [&](std::int64_t offset, std::span<char> room) -> std::size_t {
     const ssize_t count = ::pread(source.get(), room.data(), room.size(), offset);
-    if (count < 0) throw_errno(Blame::dependency, "store_unavailable", "reading " + file.string());
+    if (count < 0) throw_errno(Blame::dependency, errc::store_unavailable, "reading " + file.string());
     return count;
   }};
   Sha256 hash;
@@ -195,7 +195,7 @@ std::vector<ListedObject> S3Store::list(const std::string& prefix) {
   while (true) {
     const std::string page = call(*bucket_, request);
     if (page.find("<ListBucketResult") == std::string::npos) {
-      throw Failure{Blame::dependency, "store_refused",
+      throw Failure{Blame::dependency, errc::store_refused,
                     fmt::format("{} does not answer as S3 does; check AWS_ENDPOINT_URL", bucket_->settings().origin)};
     }
     for (std::string_view rest = page; const auto entry = take_element(rest, "Contents");) {
@@ -213,7 +213,7 @@ void S3Store::remove(const std::string& key) {
   try {
     call(*bucket_, {.method = "DELETE", .key = key});
   } catch (const Failure& failure) {
-    if (failure.error().code != "object_missing") throw;
+    if (failure.error().code != errc::object_missing) throw;
   }
 }
 

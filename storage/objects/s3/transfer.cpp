@@ -97,7 +97,7 @@ std::size_t Transfer::read(std::span<char> room) {
 void Transfer::wait_for_bytes() {
   const S3Settings& settings = loan_.bucket.settings();
   const auto fail = [&](std::string_view reason) {
-    throw Failure{Blame::dependency, "store_unavailable", fmt::format("{}: {}", settings.origin, reason)};
+    throw Failure{Blame::dependency, errc::store_unavailable, fmt::format("{}: {}", settings.origin, reason)};
   };
   Clock::time_point moved_at = Clock::now();
   while (received_.empty() && !result_) {

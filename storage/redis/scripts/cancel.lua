@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: jobs, endings.
 -- A cancelled job is final at once. Its fence is gone, so whoever is running it can neither publish nor retry it.
 
 local job = own_job()

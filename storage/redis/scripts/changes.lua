@@ -1,4 +1,5 @@
 #!lua flags=no-writes
+-- Uses: groups, jobs.
 -- 'live' and 'ended' hold each job once, scored by the number of its last change.
 
 local PAGE, RECENT = 500, 100

@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: webhooks.
 -- Keeps the sender's claims on the webhooks that it is sending, and claims more that are due. A claim only puts off
 -- the due time, so a webhook whose sender dies is sent again.
 

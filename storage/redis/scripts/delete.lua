@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: jobs, endings.
 
 local job = own_job()
 if not job then

@@ -1,4 +1,5 @@
 #!lua flags=no-writes
+-- Uses: groups, jobs, webhooks.
 -- Everything that an audit reads, at one instant. It holds Redis up for as long as that takes.
 
 local dump = {jobs = {}, groups = all_groups(), live_bytes = tonumber(redis.call('GET', key('live_bytes')) or 0)}

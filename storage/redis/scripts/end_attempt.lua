@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: jobs, endings.
 
 local job = leased_job()
 if not job then return refuse_late_holder() end

@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: figures, jobs, endings.
 
 if deposed() then return verdict('deposed') end
 if not schedulable_job(args.lease.job) then return verdict('missing') end

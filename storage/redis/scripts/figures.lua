@@ -1,4 +1,5 @@
 #!lua flags=no-writes
+-- Uses: figures, jobs.
 
 local tallies = {}
 for _, name in ipairs({'accepted', 'ended', 'retried', 'handed_back', 'leases', 'deliveries', 'gpu_seconds', 'wait', 'latency', 'stage'}) do

@@ -1,4 +1,5 @@
 #!lua flags=no-writes
+-- Uses: jobs.
 -- The job that an idempotency key names, and the digest that it was submitted with.
 
 local id = redis.call('GET', key('idempotency', args.idempotency_key))

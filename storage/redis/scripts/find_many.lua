@@ -1,4 +1,5 @@
 #!lua flags=no-writes
+-- Uses: jobs.
 
 local jobs = {}
 for _, id in ipairs(args.jobs) do

@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: webhooks.
 -- With `replay`, it is sent again now, and its retries start afresh.
 
 local webhook = load_webhook(args.job)

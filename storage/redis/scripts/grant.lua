@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: figures, groups, jobs.
 -- Sets one fence on a job and on a whole group.
 
 if deposed() then return verdict('deposed') end

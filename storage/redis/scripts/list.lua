@@ -1,4 +1,5 @@
 #!lua flags=no-writes
+-- Uses: jobs.
 -- Ids rise with time, so a page can start after a job that has since been deleted. With a status to match, it reads
 -- one slice, which is little enough to hold nobody up, and says where the next starts.
 

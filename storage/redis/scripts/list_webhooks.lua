@@ -1,4 +1,5 @@
 #!lua flags=no-writes
+-- Uses: webhooks.
 
 local webhooks = {}
 local from = args.after and '(' .. args.after or '+'

@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: groups, jobs, endings.
 -- Does what an operator asks, and adds it to the audit log. An action with no function here was done elsewhere.
 
 local AUDIT_LOG_LENGTH = 10000

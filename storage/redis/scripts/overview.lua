@@ -1,4 +1,5 @@
 #!lua flags=no-writes
+-- Uses: groups.
 
 local waiting = redis.call('ZCARD', key('waiting'))
 return cjson.encode({

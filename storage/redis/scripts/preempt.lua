@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: jobs.
 -- The holder learns of this when it renews, and hands the job back at the next step.
 
 if deposed() then return verdict('deposed') end

@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: figures, groups, jobs, endings.
 -- Points the job at a video that is already in the object store, under a key of this attempt's own.
 
 local STRIKES_TO_QUARANTINE, QUARANTINE_LEASES = 3, 30

@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: figures, webhooks.
 
 local LOG_LENGTH = 50
 

@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: jobs.
 -- Points the job at latents that are already in the object store.
 
 local job = leased_job()

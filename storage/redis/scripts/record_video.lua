@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: jobs, endings, accepting, sessions.
 -- Makes a finished job of a live session's joined video. ARGV[3] is its request.
 
 local job = args.status

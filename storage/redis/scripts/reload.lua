@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: groups.
 -- Tells a group that has no job to load another profile. It learns of this when it reports.
 
 if deposed() then return verdict('deposed') end

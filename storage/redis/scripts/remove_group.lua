@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: groups, jobs, endings.
 -- A lease that the group never fetched is handed back now, rather than left to expire. The last group to
 -- leave with a profile's weights makes way for others.
 

@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: jobs, sessions.
 
 if not owns_session() then return verdict('stale') end
 redis.call('DEL', key('session', args.claim.id))

@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: jobs.
 -- A lease past its deadline still stands until the scheduler expires it: time gives liveness, the fence gives safety.
 
 local job = leased_job()

@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: groups, jobs.
 -- A group's heartbeat, which also gives back its last lease and fetches the next, or an order to load another profile.
 --
 -- Only this script frees a group, so the scheduler never sees it free without also seeing the state that the attempt

@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: sessions.
 -- ARGV[3] is the session's state. With a secret, the session is new.
 
 local id = args.claim.id

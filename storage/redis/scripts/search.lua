@@ -1,4 +1,5 @@
 #!lua flags=no-writes
+-- Uses: jobs.
 -- One slice of a search: it reads little enough to hold nobody up, and says where the next slice starts.
 -- Running jobs come first, then waiting and ended ones, each newest first.
 

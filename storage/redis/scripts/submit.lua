@@ -1,4 +1,5 @@
 #!lua
+-- Uses: jobs, accepting.
 -- Accepts a job. ARGV[3] is its request.
 
 local job = args.status

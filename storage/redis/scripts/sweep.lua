@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: groups, jobs, endings.
 -- Removes the records whose time is up, and lists the jobs whose objects need tidying.
 
 local BATCH, SESSION_RECHECK_MS, YEAR_MS = 100, 60000, 52 * WEEK_MS

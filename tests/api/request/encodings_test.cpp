@@ -14,17 +14,9 @@ using test::multipart_post;
 using test::Post;
 using test::repeated;
 
-/// For Latin-1 text.
-std::string utf16(std::string_view text, bool little_endian) {
-  std::string bytes;
-  for (const char letter : text) bytes += little_endian ? std::string{letter, '\0'} : std::string{'\0', letter};
-  return bytes;
-}
-
 /// One request, as different clients send it.
 std::vector<Post> spellings() {
   const std::string json = R"({"prompt": "café 100%", "seed": 7, "nvext": {"num_inference_steps": 9}})";
-  const std::string latin = "{\"prompt\": \"caf\xE9 100%\", \"seed\": 7, \"num_inference_steps\": 9}";
   const std::string file = "; filename=\"C:\\a;name=b.txt\"\r\nContent-Type: application/octet-stream";
   return {
       {"Application/JSON ; Charset=\"UTF-8\"", json},
@@ -33,22 +25,17 @@ std::vector<Post> spellings() {
       {"text/plain;charset=UTF-8", json},
       {"", " \n" + json},
       {"application/json; charset=ISO-8859-1", json},
-      {"application/json; charset=ISO-8859-1", latin},
-      {"application/json", "\xFF\xFE" + utf16(latin, true)},
-      {"", "\xFE\xFF" + utf16(latin, false)},
-      {"application/json; charset=utf-16", utf16(latin, true)},
       json_post(
           R"({"prompt": "caf\u00e9 100%", "seed": " 7 ", "extra_body": {"nvext": "{\"num_inference_steps\": 9.0}"}})"),
       form_post("prompt=caf%C3%a9+100%25&seed=7&nvext%5Bnum_inference_steps%5D=9"),
       form_post("prompt=café 100%&&seed=7&seed=7&size=&num_inference_steps=9\r\n"),
-      {"application/x-www-form-urlencoded; charset=windows-1252", "prompt=caf%E9+100%25&seed=7&num_inference_steps=9"},
       multipart_post({{"prompt", "café 100%"}, {"seed", "7"}, {"extra_params", R"({"num_inference_steps": 9})"}}),
       multipart_post({{"prompt",
                        "\xEF\xBB\xBF"
                        "café 100%",
                        file},
-                      {"extra_params", "\xFF\xFE" + utf16(R"({"seed": 7, "num_inference_steps": 9})", true), file}}),
-      multipart_post({{"prompt", "caf\xE9 100%", "\r\nContent-Type: text/plain; charset=ISO-8859-1"},
+                      {"extra_params", R"({"seed": 7, "num_inference_steps": 9})", file}}),
+      multipart_post({{"prompt", "café 100%", "\r\nContent-Type: text/plain; charset=ISO-8859-1"},
                       {"seed", "7", "\r\nContent-Transfer-Encoding: 8bit"},
                       {"nvext[num_inference_steps]", "9"},
                       {"conditions", "[]"},
@@ -98,6 +85,17 @@ TEST_CASE("an upload keeps its bytes and its declared kind") {
   CHECK(static_cast<request::Upload>(files[1].get_binary().subtype()) == request::Upload::unknown);
 }
 
+TEST_CASE("the field decides whether a file is text or bytes") {
+  const std::string text = "data:,not a picture";
+  const Submission submission =
+      multipart_post(
+          {{"prompt", text, "; filename=a"}, {"image", text, "; filename=a"}, {"metadata[a]", text, "; filename=a"}})
+          .decode();
+  CHECK(submission.request.spec.prompt == text);
+  CHECK(submission.request.metadata.at("a") == text);
+  CHECK(submission.images.at(0).bytes == text);
+}
+
 TEST_CASE("a query string gives its pairs in order") {
   CHECK(parse_query("").empty());
   CHECK(parse_query("b=1&a=x%3Dy=z+%2B&flag&&b=%zz%4") ==
@@ -117,6 +115,8 @@ TEST_CASE("a body that cannot be read is refused with the cause") {
       {json_post(repeated("[", 100'000)), "invalid_json", "16 deep"},
       {json_post("[" + repeated("{},", 5000) + "0]"), "invalid_json", "4096 values"},
       {json_post("{\"prompt\": \"caf\xE9\"}"), "invalid_encoding", "UTF-8"},
+      {{"application/json; charset=ISO-8859-1", "{\"prompt\": \"caf\xE9\"}"}, "invalid_encoding", "UTF-8"},
+      {json_post("\xFF\xFE{\0}\0"s), "invalid_encoding", "UTF-8"},
       {form_post(R"({"prompt": "a"})"), "missing_parameter", "Content-Type: application/json"},
       {form_post("prompt=caf%E9"), "invalid_encoding", "prompt"},
       {form_post(repeated("a=1&", 257)), "invalid_form", "256 fields"},
@@ -136,7 +136,7 @@ TEST_CASE("a body that cannot be read is refused with the cause") {
   };
   for (const auto& [post, code, cause] : cases) {
     CAPTURE(cause);
-    CHECK(post.refusal().code == code);
+    CHECK(post.refusal().code.name() == code);
     CHECK_THAT(post.refusal().message, ContainsSubstring(cause));
   }
 }

@@ -59,19 +59,20 @@ test::Post post_of(const Json& request) {
 
 void check_accepted(const Submission& submission, const Json& expected) {
   const ClipSpec& spec = submission.request.spec;
-  CHECK(static_cast<int>(submission.reply) ==
-        index_of_name(expected.at("reply"), {"job", "blocking_url", "blocking_b64", "sse", "mp4"}));
+  CHECK(submission.reply ==
+        value_named<ReplyForm>(expected.at("reply"), {"job", "blocking_url", "blocking_b64", "sse", "mp4"}, {}));
   CHECK(spec.size == Size{expected.at("width"), expected.at("height")});
   CHECK(fmt::format("{}x{}", spec.canvas().width, spec.canvas().height) == expected.at("canvas").get<std::string>());
   CHECK(spec.frames == expected.at("frames").get<int>());
   CHECK(spec.steps == expected.at("steps").get<int>());
   CHECK((submission.seed_given ? std::to_string(spec.seed) : "\"chosen\"") == expected.at("seed").dump());
-  for (const auto& [name, shift, usual] :
-       {std::tuple{"flow_shift", spec.flow_shift, 12.0}, {"audio_flow_shift", spec.audio_flow_shift, 3.0}}) {
+  for (const auto& [name, shift, usual] : {std::tuple{"flow_shift", spec.parameters.number("flow_shift"), 12.0},
+                                           {"audio_flow_shift", spec.parameters.number("audio_flow_shift"), 3.0}}) {
     CHECK((expected.at(name) == "profile" ? !shift : expected.at(name) == shift.value_or(usual)));
   }
   std::vector<int> frames(submission.images.size());
-  std::ranges::transform(submission.images, frames.begin(), &ImageInput::frame_index);
+  std::ranges::transform(submission.images, frames.begin(),
+                         [](const ImageInput& image) { return frame_index_of(image.role); });
   CHECK(frames == expected.at("keyframes").get<std::vector<int>>());
   if (expected.contains("prompt")) CHECK(spec.prompt == expected.at("prompt").get<std::string>());
   if (expected.contains("prompt_chars")) CHECK(spec.prompt.size() == expected.at("prompt_chars").get<std::size_t>());
@@ -120,7 +121,7 @@ TEST_CASE("each example request gives the job or the refusal that it expects") {
     };
     const Json& expected = example.at("expect");
     if (expected.value("task", "") == "ref2va") {
-      CHECK(test::error_of(submit).code == "unsupported_task");
+      CHECK(test::error_of(submit).code.name() == "unsupported_task");
     } else if (expected.at("status") == 200) {
       submit();
       check_accepted(submission, expected);
@@ -133,7 +134,7 @@ TEST_CASE("each example request gives the job or the refusal that it expects") {
       const Error error = test::error_of(submit);
       CHECK(error.blame == Blame::request);
       CHECK(error.param == expected.at("param").get<std::string>());
-      CHECK(error.code == expected.at("code").get<std::string>());
+      CHECK(error.code.name() == expected.at("code").get<std::string>());
       CHECK(mock.connections() - connections == (id == "expired-link" ? 1 : 0));
     }
   }

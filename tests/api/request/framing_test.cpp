@@ -95,7 +95,7 @@ TEST_CASE("a ratio stands against a picture's shape if the request says how to f
 TEST_CASE("a picture of the asked size is unchanged in the delivered area, and its edges fill the canvas") {
   const Image image = noise({90, 50});
   for (const Fit fit : {Fit::cover, Fit::contain, Fit::stretch}) {
-    const Image canvas = fit_to_canvas(image, image.size, fit);
+    const Image canvas = fit_to_canvas(image, {.size = image.size}, fit);
     REQUIRE(canvas.size == Size{96, 64});
     CHECK((part_of(canvas, 3, 7, image.size) == image));
     CHECK((part_of(canvas, 3, 0, {90, 1}) == part_of(image, 0, 0, {90, 1})));
@@ -105,12 +105,12 @@ TEST_CASE("a picture of the asked size is unchanged in the delivered area, and i
 
 TEST_CASE("a picture of another shape is cropped, put between bars or stretched") {
   const Image image = noise({128, 64});
-  CHECK((fit_to_canvas(image, {64, 64}, Fit::cover) == part_of(image, 32, 0, {64, 64})));
-  CHECK((fit_to_canvas(image, {64, 64}, Fit::stretch) == stretch(image, {64, 64})));
-  const Image contained = fit_to_canvas(image, {128, 96}, Fit::contain);
+  CHECK((fit_to_canvas(image, {.size = {64, 64}}, Fit::cover) == part_of(image, 32, 0, {64, 64})));
+  CHECK((fit_to_canvas(image, {.size = {64, 64}}, Fit::stretch) == stretch(image, {64, 64})));
+  const Image contained = fit_to_canvas(image, {.size = {128, 96}}, Fit::contain);
   CHECK((part_of(contained, 0, 16, image.size) == image));
   for (const int top : {0, 80}) CHECK(std::ranges::max(part_of(contained, 0, top, {128, 16}).rgb) == 0);
-  CHECK(fit_to_canvas(noise({1000, 1}), {32, 32}, Fit::contain).size == Size{32, 32});
+  CHECK(fit_to_canvas(noise({1000, 1}), {.size = {32, 32}}, Fit::contain).size == Size{32, 32});
 }
 
 TEST_CASE("both keyframes are cropped unless the request says otherwise") {

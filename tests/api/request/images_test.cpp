@@ -25,7 +25,8 @@ Post with_image(const std::string& source) { return test::json_post(Json{{"promp
 
 std::string placed(const Post& post) {
   std::string text;
-  for (const ImageInput& image : post.decode().images) text += fmt::format("{}@{} ", image.bytes, image.frame_index);
+  for (const ImageInput& image : post.decode().images)
+    text += fmt::format("{}@{} ", image.bytes, frame_index_of(image.role));
   return text;
 }
 
@@ -93,7 +94,7 @@ TEST_CASE("images that cannot be placed or read are refused by name") {
   }));
   CAPTURE(members);
   const Error error = with_images(members).refusal();
-  CHECK(error.code == code);
+  CHECK(error.code.name() == code);
   CHECK(error.param == param);
 }
 
@@ -150,12 +151,12 @@ TEST_CASE("an image is downloaded through redirects, within the limit, and only 
     Submission submission = with_image(host.url(path)).decode();
     return fit_keyframes(submission, {allow_private}).at(0).size;
   };
-  CHECK(test::error_of([&] { size_from("/image", false); }).code == "url_not_allowed");
+  CHECK(test::error_of([&] { size_from("/image", false); }).code.name() == "url_not_allowed");
   CHECK(host.connections() == 0);
   CHECK(size_from("/moved", true) == Size{768, 768});
-  CHECK(test::error_of([&] { size_from("/huge", true); }).code == "invalid_image");
+  CHECK(test::error_of([&] { size_from("/huge", true); }).code.name() == "invalid_image");
   const Error error = test::error_of([&] { size_from("/reset", true); });
-  CHECK((error.blame == Blame::request && error.code == "download_failed" && error.param == "image"));
+  CHECK((error.blame == Blame::request && error.code.name() == "download_failed" && error.param == "image"));
 }
 
 }  // namespace

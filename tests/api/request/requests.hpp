@@ -9,6 +9,14 @@
 
 namespace backlot::test {
 
+inline Submission submission_of(const RawSubmission& raw, std::span<const ModelProfile> profiles,
+                                const SourceVideo* source = nullptr) {
+  const auto family_of = [&](const Order& order) -> const ModelFamily& {
+    return family_of_model(order.model, profiles);
+  };
+  return fill_in(read_order(raw, family_of), profiles, source);
+}
+
 struct Post {
   std::string content_type;
   std::string body;
@@ -18,12 +26,13 @@ struct Post {
 
   Submission decode() const {
     std::vector<ModelProfile> profiles{choose_profiles({"h3"}).front(),
-                                       {.name = "small", .size = {64, 32}, .frames = 107, .steps = 3}};
+                                       {.name = "small", .size = {64, 32}, .frames = 107, .steps = 3},
+                                       choose_profiles({"h3", "testcard"}).back()};
     if (distilled) {
       profiles[0].distilled = true;
       profiles[0].steps = 4;
     }
-    return settle(read_order({content_type, body, prefer, sync_route}), profiles);
+    return submission_of({content_type, body, prefer, sync_route}, profiles);
   }
 
   Error refusal() const {

@@ -17,6 +17,31 @@ std::string warnings_with(const std::string& members) {
   return list;
 }
 
+TEST_CASE("a request follows the rules of its own model's family") {
+  const ClipSpec spec =
+      spec_with(R"("model": "testcard", "seconds": 2, "fps": 25, "size": "50x34", "tint": "90", "banded": true)");
+  CHECK(spec.frames == 57);
+  CHECK(spec.format == MediaFormat{25, 48000, 2});
+  CHECK(spec.canvas() == Size{64, 48});
+  CHECK(spec.parameters == Parameters{{{"tint", std::int64_t{90}}, {"banded", true}}});
+  CHECK(spec.speedups == std::vector<std::string>{"banded"});
+  CHECK(spec_with(R"("model": "testcard", "banded": false, "frame_rate": 25)").speedups.empty());
+
+  for (const auto& [members, param] : {std::pair{R"("model": "testcard", "tint": 241)", "tint"},
+                                       {R"("model": "testcard", "tint": 20.5)", "tint"},
+                                       {R"("model": "testcard", "banded": "a little")", "banded"},
+                                       {R"("model": "testcard", "fps": 24)", "fps"},
+                                       {R"("model": "testcard", "frame_rate": 24)", "frame_rate"},
+                                       {R"("model": "testcard", "seconds": 11)", "seconds"},
+                                       {R"("model": "testcard", "flow_shift": 3)", "flow_shift"},
+                                       {R"("model": "testcard", "last_frame": "data:,a")", "last_frame"},
+                                       {R"("model": "testcard", "options": {"tint": 90})", "options"},
+                                       {R"("tint": 90)", "tint"}}) {
+    CAPTURE(members);
+    CHECK(with(members).refusal().param == param);
+  }
+}
+
 TEST_CASE("only Dynamo's fields, a Prefer header or the sync route make a request wait") {
   const auto reply = [](test::Post post, const std::string& prefer = "") {
     post.prefer = prefer;
@@ -94,11 +119,11 @@ TEST_CASE("an extension inherits what it does not give, and steps and shifts onl
                           .request;
   const SourceVideo source{"video_1", std::move(parent)};
   const auto extension = [&](const std::string& members) {
-    return settle(read_order({"application/json", with(members).body}), choose_profiles({"h3", "fast-h3"}), &source)
+    return test::submission_of({"application/json", with(members).body}, choose_profiles({"h3", "fast-h3"}), &source)
         .request;
   };
   const JobRequest heir = extension(R"("seconds": 8, "aspect_ratio": "16:9")");
-  CHECK(heir.spec == ClipSpec{"a", {1280, 720}, 192, 9, 0, 6, 2});
+  CHECK(heir.spec == ClipSpec{"a", {1280, 720}, 192, 9, 0, {{{"flow_shift", 6.0}, {"audio_flow_shift", 2.0}}}});
   CHECK((heir.model == "sora-2-pro" && heir.priority == Priority::low && heir.webhook_url.empty()));
   CHECK(heir.metadata == source.request.metadata);
   CHECK(heir.whole_seconds == 4 + 8);
@@ -125,7 +150,7 @@ TEST_CASE("the limits themselves are accepted") {
   CHECK(spec_with(R"("seed": 18446744073709551615)").seed == std::numeric_limits<std::uint64_t>::max());
   CHECK(spec_with(R"("num_inference_steps": 200)").steps == 200);
   CHECK(test::form_post("prompt=" + repeated("a", 65536)).decode().request.spec.prompt.size() == 65536);
-  CHECK(test::form_post("prompt=" + repeated("é", 32769)).refusal().code == "prompt_too_long");
+  CHECK(test::form_post("prompt=" + repeated("é", 32769)).refusal().code.name() == "prompt_too_long");
 }
 
 TEST_CASE("a wrong value is refused under its own name") {
@@ -152,7 +177,7 @@ TEST_CASE("a wrong value is refused under its own name") {
     for (const std::string& value : values) {
       CAPTURE(name, value);
       const Error error = with(std::string{'"'}.append(name).append("\": ").append(value)).refusal();
-      CHECK(error.code == "invalid_value");
+      CHECK(error.code.name() == "invalid_value");
       CHECK(error.param == name);
     }
   }
@@ -170,14 +195,14 @@ TEST_CASE("references are refused as Ref2VA however they are sent") {
            test::multipart_post(
                {{"prompt", "a"}, {"input_references", "x", "; filename=a\r\nContent-Type: video/mp4"}}),
        }) {
-    CHECK(post.refusal().code == "unsupported_task");
+    CHECK(post.refusal().code.name() == "unsupported_task");
     CHECK_THAT(post.refusal().message, ContainsSubstring("reference-conditioned generation (Ref2VA) is not supported"));
   }
 }
 
 TEST_CASE("a feature that is missing is refused only when it is asked for") {
   for (const char* members : {R"("lora": {"path": "a"})", R"("enable_frame_interpolation": "true")", R"("n": 2)"}) {
-    CHECK(with(members).refusal().code == "unsupported_parameter");
+    CHECK(with(members).refusal().code.name() == "unsupported_parameter");
   }
   CHECK(warnings_with(R"("lora": "{}", "enable_upscaling": "False", "num_outputs_per_prompt": 1, "user": "u",
                          "negative_prompt": " ", "quality": "lossless", "input_reference": {"image_url": null})")

@@ -33,7 +33,7 @@ TEST_CASE("media under a name that means nothing here is refused, however it is 
     CAPTURE(value.substr(0, 60));
     for (const std::string& members : {R"("extra": )" + value, R"("nvext": {"extra": )" + value + "}"}) {
       const Error error = with(members).refusal();
-      CHECK(error.code == "unsupported_parameter");
+      CHECK(error.code.name() == "unsupported_parameter");
       CHECK(error.param == "extra");
     }
   }
@@ -79,10 +79,10 @@ TEST_CASE("a field that would change the video is refused, at any depth") {
     CHECK(with(member).refusal().param == name);
     CHECK_THAT(with(R"("a": [{)" + member + "}]").refusal().message, ContainsSubstring("without a." + name));
   }
-  CHECK(with(R"("reference_url": "a")").refusal().code == "unsupported_task");
+  CHECK(with(R"("reference_url": "a")").refusal().code.name() == "unsupported_task");
   CHECK(with(R"("task_type": "V2V")").refusal().param == "task_type");
   CHECK(with(R"("task_type": "I2V")").refusal().param == "task_type");
-  CHECK(with(R"("generation_mode": "ref2va")").refusal().code == "unsupported_task");
+  CHECK(with(R"("generation_mode": "ref2va")").refusal().code.name() == "unsupported_task");
   CHECK_THAT(with(R"("video_params": {"num_frames": 200})").refusal().message, ContainsSubstring("top level"));
 }
 

@@ -33,7 +33,8 @@ Sockets::Sockets(int ranks) : peers_(ranks, std::vector(ranks, -1)) {
   for (int a = 0; a < ranks; ++a) {
     for (int b = 0; b < a; ++b) {
       std::array<int, 2> pair{};
-      if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair.data()) != 0) throw_errno(Blame::group, "test_setup", "socketpair");
+      if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair.data()) != 0)
+        throw_errno(Blame::group, errc::internal_error, "socketpair");
       peers_[a][b] = pair[0];
       peers_[b][a] = pair[1];
     }
@@ -77,7 +78,7 @@ int on_rank_processes(int ranks, const char* name) {
     setenv(placement_variable, to_text(sockets.placement(rank)).c_str(), 1);
     const std::array<const char*, 3> arguments{"/proc/self/exe", name, nullptr};
     errno = posix_spawn(&children[rank], arguments[0], nullptr, nullptr, const_cast<char**>(arguments.data()), environ);
-    if (errno != 0) throw_errno(Blame::group, "test_setup", "starting a rank");
+    if (errno != 0) throw_errno(Blame::group, errc::internal_error, "starting a rank");
   }
 
   int failed = 0;
@@ -93,7 +94,8 @@ int on_rank_processes(int ranks, const char* name) {
 
 Placement inherited_placement() {
   const char* text = std::getenv(placement_variable);
-  if (!text) throw Failure{Blame::group, "test_setup", "this test case is started by another, once for each rank"};
+  if (!text)
+    throw Failure{Blame::group, errc::internal_error, "this test case is started by another, once for each rank"};
   return Json::parse(text);
 }
 

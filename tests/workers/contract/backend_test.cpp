@@ -46,7 +46,7 @@ struct Recording : RenderListener {
   }
 
   bool wants_last_frame() override { return true; }
-  void last_frame(KeyframePixels rgb) override {
+  void last_frame(InputBytes rgb) override {
     last_rgb.assign(rgb.begin(), rgb.end());
     chunks_before_last_frame = chunk_sizes.size();
   }
@@ -63,8 +63,8 @@ struct Contract {
     UNSCOPED_INFO("backend " << name);
     const EngineOptions options{
         .backend = name, .model = test::source_path("ops/models/tiny"), .device = "cpu", .cpu_threads = 1};
-    REQUIRE(backend_named(name).machine_info(options).group_sizes.at(0) == 1);
-    backend = backend_named(name).load(options, {});
+    REQUIRE(backend_for({.backend = name}).machine_info(options).group_sizes.at(0) == 1);
+    backend = backend_for({.backend = name}).load(options, {});
     REQUIRE(backend->render(spec, {}, {}, whole) == RenderOutcome::finished);
   }
 };
@@ -73,7 +73,7 @@ TEST_CASE_METHOD(Contract, "a render yields its steps, its sound, and whole fram
   load(GENERATE(from_range(backend_names)));
   CHECK(whole.steps == std::vector{1, 2, 3});
   CHECK((whole.resume_points.size() == 1 && whole.resume_points.contains(3)));
-  CHECK(std::ssize(whole.sound) == audio_channels * spec.latents().audio_samples());
+  CHECK(std::ssize(whole.sound) == spec.format.channels * family_named({}).sound_samples(spec));
   CHECK(std::ranges::all_of(whole.sound, [](float sample) { return std::abs(sample) <= 1; }));
   CHECK(whole.pixels.size() == spec.frames * frame_bytes(spec.size));
   for (const std::size_t size : whole.chunk_sizes) {
@@ -94,7 +94,7 @@ TEST_CASE_METHOD(Contract, "a render yields its steps, its sound, and whole fram
 TEST_CASE_METHOD(Contract, "the last frame also comes as the whole canvas in RGB") {
   load(GENERATE(from_range(backend_names)));
   const Size canvas = spec.canvas();
-  REQUIRE(whole.last_rgb.size() == keyframe_bytes(canvas));
+  REQUIRE(whole.last_rgb.size() == rgb_bytes(canvas));
   CHECK(whole.chunks_before_last_frame == whole.chunk_sizes.size() - 1);
 
   const auto* luma = &whole.pixels[(spec.frames - 1) * frame_bytes(spec.size)];
@@ -132,25 +132,25 @@ TEST_CASE_METHOD(
 
 TEST_CASE_METHOD(Contract, "keyframes decide the clip by their pixels and their places, across a resume too") {
   load(GENERATE(from_range(backend_names)));
-  const std::vector<std::uint8_t> dark(keyframe_bytes(spec.canvas()), 20);
+  const std::vector<std::uint8_t> dark(rgb_bytes(spec.canvas()), 20);
   const std::vector<std::uint8_t> light(dark.size(), 230);
-  const auto render = [&](int frame_index, KeyframePixels pixels, std::span<const std::byte> resume = {}) {
+  const auto render = [&](InputRole role, InputBytes pixels, std::span<const std::byte> resume = {}) {
     ClipSpec with_keyframe = spec;
-    with_keyframe.keyframes = {{frame_index, "a digest"}};
+    with_keyframe.add_keyframe(role, {.sha256 = "a digest"});
     Recording recording;
     recording.resume_point_each_step = true;
     backend->render(with_keyframe, pixels, resume, recording);
     return recording;
   };
 
-  const Recording first = render(0, dark);
+  const Recording first = render(InputRole::first_frame, dark);
   CHECK((first.pixels != whole.pixels));
-  CHECK((first.pixels != render(0, light).pixels));
-  CHECK((first.pixels != render(-1, dark).pixels));
-  CHECK(render(0, dark, first.resume_points.at(1)).same_clip_as(first));
+  CHECK((first.pixels != render(InputRole::first_frame, light).pixels));
+  CHECK((first.pixels != render(InputRole::last_frame, dark).pixels));
+  CHECK(render(InputRole::first_frame, dark, first.resume_points.at(1)).same_clip_as(first));
 
-  CHECK(test::error_of([&] { render(0, KeyframePixels{dark}.subspan(3)); }).blame == Blame::request);
-  CHECK(test::error_of([&] { render(7, dark); }).blame == Blame::request);
+  CHECK(test::error_of([&] { render(InputRole::first_frame, InputBytes{dark}.subspan(3)); }).blame == Blame::request);
+  CHECK(test::error_of([&] { render(InputRole::unknown, dark); }).blame == Blame::request);
 }
 
 TEST_CASE_METHOD(Contract, "neither a stop while decoding nor a refusal spoils the next render") {
@@ -175,15 +175,18 @@ TEST_CASE_METHOD(Contract, "neither a stop while decoding nor a refusal spoils t
 
 TEST_CASE("the null backend tells its recordings and its adapter by their names") {
   const test::TempDir folder;
-  const auto capabilities = [&](const std::string& model, const Recipe& recipe = {}) {
-    return backend_named("null").load({.model = folder / model, .recipe = recipe}, {})->capabilities();
+  const auto capabilities = [&](const std::string& model, const Parameters& parameters = {}) {
+    return backend_for({.backend = "null"})
+        .load({.model = folder / model, .parameters = parameters}, {})
+        ->capabilities();
   };
   for (const char* name : {"a.yuv", "b.yuv", "ink.safetensors"}) test::write_file(folder / name, "abc");
 
   CHECK(capabilities("any").fingerprint == "null");
   CHECK(capabilities("a.yuv").fingerprint == "null:a.yuv");
   CHECK(capabilities("b.yuv").weights == "b.yuv");
-  const AppliedAdapter adapter = capabilities("any", {.adapter = folder / "ink.safetensors"}).adapters.at(0);
+  const AppliedAdapter adapter =
+      capabilities("any", {{{"adapter", (folder / "ink.safetensors").string()}}}).adapters.at(0);
   CHECK(adapter.name == "ink.safetensors");
   CHECK(adapter.sha256 == "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
 }

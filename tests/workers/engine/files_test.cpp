@@ -60,7 +60,7 @@ TEST_CASE("a file that is no safetensors file is refused by name") {
 
   const Error error = error_of([&] { return SafetensorsFile{path}; });
 
-  CHECK(error.code == "bad_checkpoint");
+  CHECK(error.code.name() == "bad_checkpoint");
   CHECK_THAT(error.message, ContainsSubstring(path));
 }
 

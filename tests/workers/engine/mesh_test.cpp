@@ -80,7 +80,7 @@ TEST_CASE("a rank that waits for a dead peer fails and names it") {
     });
   });
 
-  CHECK(error.code == "peer_lost");
+  CHECK(error.code.name() == "peer_lost");
   CHECK_THAT(error.message, ContainsSubstring("rank 1"));
 }
 

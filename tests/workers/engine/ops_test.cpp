@@ -146,7 +146,7 @@ TEST_CASE("the check of the kernels passes rounding, and names a kernel that is 
   const auto refused = [](const Tensor& got, const Tensor& wanted) {
     const Error error = error_of([&] { require_agreement("snake", got, wanted); });
     CHECK(error.blame == Blame::group);
-    CHECK(error.code == "kernel_mismatch");
+    CHECK(error.code.name() == "kernel_mismatch");
     CHECK_THAT(error.message, ContainsSubstring("the snake kernel gives wrong results on cpu"));
   };
   CHECK_NOTHROW(require_agreement("snake", want * 1.000001, want));

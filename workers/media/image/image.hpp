@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "scheduler/job/geometry.hpp"
+#include "scheduler/job/format.hpp"
 
 namespace backlot {
 

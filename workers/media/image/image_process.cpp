@@ -17,7 +17,7 @@ namespace {
 /// The message names no path, since a client reads it.
 [[noreturn]] void fail_to_start(std::string_view format) {
   throw Failure{
-      Blame::group, "decoder_missing",
+      Blame::group, errc::decoder_missing,
       fmt::format("the server cannot start backlot-image, which reads {} images; send a PNG, JPEG or WebP, or "
                   "have its operator see that it lies beside backlot and that `ldd` finds its libraries",
                   format)};

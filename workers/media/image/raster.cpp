@@ -85,7 +85,7 @@ void check_size(std::int64_t width, std::int64_t height) {
   }
 }
 
-void refuse_image(std::string message) { throw Failure{Blame::request, "invalid_image", std::move(message)}; }
+void refuse_image(std::string message) { throw Failure{Blame::request, errc::invalid_image, std::move(message)}; }
 
 void refuse_damaged(std::string_view format, std::string_view reason) {
   refuse_image(fmt::format("the {} image is damaged or cut short ({}); save it again", format, reason));

@@ -30,7 +30,7 @@ struct Close {
 
 void check(int status, std::string_view doing) {
   if (status >= 0) return;
-  throw Failure{Blame::request, "unreadable_clip", fmt::format("{}: {}", doing, ffmpeg::explain(status))};
+  throw Failure{Blame::request, errc::unreadable_clip, fmt::format("{}: {}", doing, ffmpeg::explain(status))};
 }
 
 std::unique_ptr<AVFormatContext, Close> open_input(const std::filesystem::path& path) {
@@ -80,7 +80,7 @@ public:
       take(*frame_, time == AV_NOPTS_VALUE ? 0 : seconds(time));
     }
     if (const int indexed = avformat_index_get_entries_count(&stream_); !packet && packets_ < indexed) {
-      throw Failure{Blame::request, "unreadable_clip",
+      throw Failure{Blame::request, errc::unreadable_clip,
                     fmt::format("the file ends after {} of its {} {} packets", packets_, indexed, kind())};
     }
   }

@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "scheduler/job/geometry.hpp"
+#include "scheduler/job/format.hpp"
 
 namespace backlot {
 

@@ -19,8 +19,6 @@ namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-constexpr int chunk_frames = 17;
-
 struct Pictures {
   Size size;
   int frames = 0;
@@ -36,7 +34,8 @@ struct Pictures {
     };
     read_clip(file, {.frame = keep, .samples = [](auto) {}, .has_enough = [&] { return pictures.frames == most; }});
     if (pictures.frames > 0) return pictures;
-    throw Failure{Blame::request, "unreadable_clip", fmt::format("{} has no pictures; give a video", file.string())};
+    throw Failure{Blame::request, errc::unreadable_clip,
+                  fmt::format("{} has no pictures; give a video", file.string())};
   }
 };
 
@@ -80,9 +79,9 @@ private:
 
   /// From when the last chunk is due until the file is closed. As from the engine, the last chunk takes the remainder.
   Seconds tail(const Pictures& pictures, Seconds pace) const {
-    Mp4Encoder encoder{file_, pictures.size, trial_->settings};
-    encoder.add_audio(
-        std::vector<float>(std::int64_t{pictures.frames} * audio_sample_rate / frames_per_second * audio_channels));
+    Mp4Encoder encoder{file_, pictures.size, trial_->format, trial_->settings};
+    encoder.add_audio(std::vector<float>(trial_->format.channels * trial_->format.samples_to_cover(pictures.frames)));
+    const int chunk_frames = trial_->chunk_frames;
     const int chunks = std::max(1, pictures.frames / chunk_frames);
     const std::size_t chunk_bytes = pictures.pixels.size() / pictures.frames * chunk_frames;
     const auto start = Clock::now();

@@ -9,7 +9,9 @@ namespace backlot {
 
 struct EncoderTrial {
   std::string clip;
-  int frames = 124;
+  MediaFormat format;
+  int frames = 0;
+  int chunk_frames = 0;  ///< The decoder hands over this many at once, every `chunk_seconds`.
   double chunk_seconds = 0.5;
   int repeats = 3;
   EncoderSettings settings;

@@ -50,10 +50,9 @@ void send(AVCodecContext& encoder, const AVFrame* frame, const PacketSink& sink)
 
 }  // namespace
 
-void refuse_encoding(std::string message) { throw Failure{Blame::group, "encoder_failed", std::move(message)}; }
+void refuse_encoding(std::string message) { throw Failure{Blame::group, errc::encoder_failed, std::move(message)}; }
 
-PictureEncoder::PictureEncoder(Size size, const EncoderSettings& settings,
-                               const std::map<std::string, std::string>& options) {
+PictureEncoder::PictureEncoder(Size size, int fps, const EncoderSettings& settings) {
   if (size.width <= 0 || size.height <= 0 || size.width % 2 != 0 || size.height % 2 != 0) {
     refuse_encoding(fmt::format("cannot encode {}x{}: both sides must be even and positive", size.width, size.height));
   }
@@ -64,8 +63,8 @@ PictureEncoder::PictureEncoder(Size size, const EncoderSettings& settings,
   codec_->width = size.width;
   codec_->height = size.height;
   codec_->sample_aspect_ratio = {1, 1};
-  codec_->time_base = {1, frames_per_second};
-  codec_->framerate = {frames_per_second, 1};
+  codec_->time_base = {1, fps};
+  codec_->framerate = {fps, 1};
   codec_->pix_fmt = AV_PIX_FMT_YUV420P;
   codec_->color_range = AVCOL_RANGE_MPEG;
   codec_->colorspace = AVCOL_SPC_BT709;
@@ -77,7 +76,7 @@ PictureEncoder::PictureEncoder(Size size, const EncoderSettings& settings,
   set_option(*codec_, "preset", settings.preset);
   // With a thread for its lookahead, x264 leaks a frame in about one clip in a thousand.
   if (settings.codec == "libx264") set_option(*codec_, "x264-params", "sync-lookahead=0");
-  for (const auto& [name, value] : options) set_option(*codec_, name.c_str(), value);
+  for (const auto& [name, value] : settings.options) set_option(*codec_, name.c_str(), value);
   check_encoding(avcodec_open2(codec_.get(), nullptr, nullptr),
                  fmt::format("opening {} for {}x{}", settings.codec, size.width, size.height));
 }
@@ -106,26 +105,27 @@ void PictureEncoder::finish(const PacketSink& sink) {
   send(*codec_, nullptr, sink);
 }
 
-SoundEncoder::SoundEncoder() : codec_{new_encoder("aac", AVMEDIA_TYPE_AUDIO)} {
+SoundEncoder::SoundEncoder(MediaFormat format)
+    : codec_{new_encoder("aac", AVMEDIA_TYPE_AUDIO)}, waiting_(format.channels) {
   codec_->sample_fmt = AV_SAMPLE_FMT_FLTP;
-  codec_->sample_rate = audio_sample_rate;
-  codec_->time_base = {1, audio_sample_rate};
+  codec_->sample_rate = format.sample_rate;
+  codec_->time_base = {1, format.sample_rate};
   codec_->bit_rate = audio_bit_rate;
-  av_channel_layout_default(&codec_->ch_layout, audio_channels);
+  av_channel_layout_default(&codec_->ch_layout, format.channels);
   // The default coder's search only pays at low bit rates.
   set_option(*codec_, "aac_coder", "fast");
   check_encoding(avcodec_open2(codec_.get(), nullptr, nullptr), "opening the AAC encoder");
 }
 
 void SoundEncoder::encode(std::span<const float> samples, const PacketSink& sink) {
-  if (samples.empty() || samples.size() % audio_channels != 0) {
-    refuse_encoding(fmt::format("{} samples are not two channels of sound", samples.size()));
+  if (samples.empty() || samples.size() % waiting_.size() != 0) {
+    refuse_encoding(fmt::format("{} samples are not {} channels of sound", samples.size(), waiting_.size()));
   }
   if (!std::ranges::all_of(samples, [](float sample) { return std::isfinite(sample); })) {
-    throw Failure{Blame::group, "non_finite_output", "the sound holds NaN or Inf"};
+    throw Failure{Blame::group, errc::non_finite_output, "the sound holds NaN or Inf"};
   }
-  const std::size_t length = samples.size() / audio_channels;
-  for (int channel = 0; channel < audio_channels; ++channel) {
+  const std::size_t length = samples.size() / waiting_.size();
+  for (std::size_t channel = 0; channel < waiting_.size(); ++channel) {
     std::ranges::transform(samples.subspan(channel * length, length), std::back_inserter(waiting_[channel]),
                            [](float sample) { return std::clamp(sample, -1.0F, 1.0F); });
   }
@@ -146,9 +146,9 @@ void SoundEncoder::encode_waiting(std::int64_t least_samples, const PacketSink& 
     frame->format = codec_->sample_fmt;
     frame->nb_samples = static_cast<int>(std::min(packet_samples, length - start));
     frame->pts = encoded_ + start;
-    av_channel_layout_default(&frame->ch_layout, audio_channels);
+    av_channel_layout_default(&frame->ch_layout, codec_->ch_layout.nb_channels);
     check_encoding(av_frame_get_buffer(frame.get(), 0), "allocating sound");
-    for (int channel = 0; channel < audio_channels; ++channel) {
+    for (std::size_t channel = 0; channel < waiting_.size(); ++channel) {
       std::copy_n(&waiting_[channel][start], frame->nb_samples, reinterpret_cast<float*>(frame->data[channel]));
     }
     start += frame->nb_samples;

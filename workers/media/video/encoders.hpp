@@ -1,8 +1,6 @@
 #pragma once
 
-#include <array>
 #include <functional>
-#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,17 +16,11 @@ using PacketSink = std::function<void(AVPacket&)>;
 /// Of each channel, in a packet of AAC.
 inline constexpr std::int64_t packet_samples = 1024;
 
-/// The fewest samples that last as long as so many frames.
-inline std::int64_t samples_to_cover(std::int64_t frames) {
-  return (frames * audio_sample_rate + frames_per_second - 1) / frames_per_second;
-}
-
 [[noreturn]] void refuse_encoding(std::string message);
 
 class PictureEncoder {
 public:
-  /// `options` are FFmpeg's, by name.
-  PictureEncoder(Size size, const EncoderSettings& settings, const std::map<std::string, std::string>& options = {});
+  PictureEncoder(Size size, int fps, const EncoderSettings& settings);
 
   const AVCodecContext& codec() const { return *codec_; }
   std::int64_t frames() const { return frames_; }
@@ -42,7 +34,7 @@ private:
 
 class SoundEncoder {
 public:
-  SoundEncoder();
+  explicit SoundEncoder(MediaFormat format);
 
   const AVCodecContext& codec() const { return *codec_; }
 
@@ -57,7 +49,7 @@ private:
   void encode_waiting(std::int64_t least_samples, const PacketSink& sink);
 
   ffmpeg::Owned<AVCodecContext> codec_;
-  std::array<std::vector<float>, audio_channels> waiting_;  ///< Only the last packet may be short.
+  std::vector<std::vector<float>> waiting_;  ///< By channel. Only the last packet may be short.
   std::int64_t encoded_ = 0;
 };
 

@@ -9,8 +9,12 @@ namespace backlot {
 
 class Mp4Encoder::Pipeline {
 public:
-  Pipeline(std::unique_ptr<MediaOutput> output, Size size, const EncoderSettings& settings, const Tags& tags)
-      : video_{size, settings}, muxer_{std::move(output), video_.codec(), audio_.codec(), tags} {}
+  Pipeline(std::unique_ptr<MediaOutput> output, Size size, MediaFormat format, const EncoderSettings& settings,
+           const Tags& tags)
+      : format_{format},
+        video_{size, format.fps, settings},
+        audio_{format},
+        muxer_{std::move(output), video_.codec(), audio_.codec(), tags} {}
 
   void add_audio(std::span<const float> samples) {
     if (has_audio_) refuse_encoding("the sound was given twice");
@@ -20,19 +24,18 @@ public:
 
   void add_frames(std::span<const std::uint8_t> pixels) {
     if (!has_audio_) refuse_encoding("frames were given before the sound");
-    add_opening(pixels);
+    video_.encode(pixels, write_video_);
   }
-
-  void add_opening(std::span<const std::uint8_t> pixels) { video_.encode(pixels, write_video_); }
 
   void finish() {
     video_.finish(write_video_);
     if (!has_audio_) refuse_encoding("the clip has no sound");
-    audio_.finish(write_audio_, samples_to_cover(video_.frames()));
+    audio_.finish(write_audio_, format_.samples_to_cover(video_.frames()));
     muxer_.finish();
   }
 
 private:
+  MediaFormat format_;
   PictureEncoder video_;
   SoundEncoder audio_;
   Mp4Muxer muxer_;
@@ -41,13 +44,14 @@ private:
   bool has_audio_ = false;
 };
 
-Mp4Encoder::Mp4Encoder(std::filesystem::path path, Size size, const EncoderSettings& settings, const Tags& tags)
-    : Mp4Encoder{file_output(std::move(path)), size, settings, tags} {}
+Mp4Encoder::Mp4Encoder(std::filesystem::path path, Size size, MediaFormat format, const EncoderSettings& settings,
+                       const Tags& tags)
+    : Mp4Encoder{file_output(std::move(path)), size, format, settings, tags} {}
 
-Mp4Encoder::Mp4Encoder(std::unique_ptr<MediaOutput> output, Size size, const EncoderSettings& settings,
-                       const Tags& tags) {
+Mp4Encoder::Mp4Encoder(std::unique_ptr<MediaOutput> output, Size size, MediaFormat format,
+                       const EncoderSettings& settings, const Tags& tags) {
   ffmpeg::capture_log();
-  pipeline_ = std::make_unique<Pipeline>(std::move(output), size, settings, tags);
+  pipeline_ = std::make_unique<Pipeline>(std::move(output), size, format, settings, tags);
 }
 
 Mp4Encoder::Mp4Encoder(Mp4Encoder&&) noexcept = default;
@@ -75,10 +79,6 @@ void Mp4Encoder::add_frames(std::span<const std::uint8_t> pixels) {
   guarded([&] { pipeline_->add_frames(pixels); });
 }
 
-void Mp4Encoder::add_opening(std::span<const std::uint8_t> pixels) {
-  guarded([&] { pipeline_->add_opening(pixels); });
-}
-
 void Mp4Encoder::finish() {
   guarded([&] { pipeline_->finish(); });
   pipeline_.reset();
@@ -86,9 +86,10 @@ void Mp4Encoder::finish() {
 
 void check_encoder(const EncoderSettings& settings) {
   constexpr Size size{64, 64};
+  constexpr MediaFormat format{.fps = 25, .sample_rate = 48000, .channels = 2};
   std::vector<std::uint8_t> file;
-  Mp4Encoder encoder{memory_output(file), size, settings};
-  encoder.add_audio(std::vector<float>(audio_channels * audio_sample_rate / frames_per_second));
+  Mp4Encoder encoder{memory_output(file), size, format, settings};
+  encoder.add_audio(std::vector<float>(format.channels * format.samples_to_cover(1)));
   encoder.add_frames(std::vector<std::uint8_t>(size.width * size.height * 3 / 2, 128));
   encoder.finish();
 }

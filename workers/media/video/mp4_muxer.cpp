@@ -6,8 +6,6 @@ extern "C" {
 #include <libavutil/opt.h>
 }
 
-#include "scheduler/job/geometry.hpp"
-
 namespace backlot {
 namespace {
 
@@ -75,7 +73,7 @@ Mp4Muxer::Mp4Muxer(std::unique_ptr<MediaOutput> output, const AVCodecContext& vi
                                 : "+write_colr+empty_moov+frag_custom+default_base_moof+skip_trailer";
   check(av_opt_set(format->priv_data, "movflags", flags, 0), "setting the MP4's flags");
   // The edit lists count in these ticks. The default, milliseconds, cannot say where a sample or a frame ends.
-  check(av_opt_set_int(format->priv_data, "movie_timescale", std::lcm(frames_per_second, audio_sample_rate), 0),
+  check(av_opt_set_int(format->priv_data, "movie_timescale", std::lcm(video.time_base.den, audio.time_base.den), 0),
         "setting the MP4's time scale");
   // Without this FFmpeg writes only the tags that iTunes has names for.
   check(av_opt_set(format->priv_data, "movflags", "+use_metadata_tags", 0), "setting the MP4's flags");

@@ -88,7 +88,7 @@ std::unique_ptr<MediaOutput> memory_output(std::vector<std::uint8_t>& bytes) {
 
 void throw_output_error(std::string_view doing) {
   const bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
-  throw_errno(Blame::group, full ? "disk_full" : "encoder_failed", doing);
+  throw_errno(Blame::group, full ? errc::disk_full : errc::encoder_failed, doing);
 }
 
 }  // namespace backlot

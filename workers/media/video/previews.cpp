@@ -1,9 +1,15 @@
 #include "workers/media/video/previews.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <array>
+
+extern "C" {
+#include <libavutil/imgutils.h>
+#include <libswscale/swscale.h>
+}
 
 #include "scheduler/base/error.hpp"
+#include "workers/media/ffmpeg.hpp"
 #include "workers/media/image/resize.hpp"
 #include "workers/media/video/clip_reader.hpp"
 
@@ -13,24 +19,37 @@ namespace {
 constexpr int grid = 4;
 constexpr int max_tile_side = 320;
 
-/// From yuv420p in BT.709's limited range.
+/// From yuv420p in BT.709's limited range, with each chroma sample at the centre of its block.
 Image to_rgb(Size size, std::span<const std::uint8_t> yuv) {
-  const int area = size.width * size.height;
-  const int chroma_width = (size.width + 1) / 2;
-  const int chroma_area = chroma_width * ((size.height + 1) / 2);
-  Image image{size, std::vector<std::uint8_t>(3 * area)};
-  std::uint8_t* out = image.rgb.data();
-  for (int y = 0; y < size.height; ++y) {
-    for (int x = 0; x < size.width; ++x) {
-      const int chroma = area + y / 2 * chroma_width + x / 2;
-      const double luma = (yuv[y * size.width + x] - 16) * (255.0 / 219);
-      const double cb = (yuv[chroma] - 128) * (255.0 / 224);
-      const double cr = (yuv[chroma + chroma_area] - 128) * (255.0 / 224);
-      for (const double value : {luma + 1.5748 * cr, luma - 0.1873 * cb - 0.4681 * cr, luma + 1.8556 * cb}) {
-        *out++ = std::clamp(std::lrint(value), 0L, 255L);
-      }
-    }
-  }
+  const std::unique_ptr<SwsContext, decltype(&sws_freeContext)> converter{
+      sws_getContext(size.width, size.height, AV_PIX_FMT_YUV420P, size.width, size.height, AV_PIX_FMT_RGB24,
+                     SWS_BICUBIC | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT | SWS_BITEXACT, nullptr, nullptr, nullptr),
+      &sws_freeContext};
+  if (!converter) throw std::bad_alloc{};
+  constexpr int unchanged = 1 << 16;
+  const int* const bt709 = sws_getCoefficients(SWS_CS_ITU709);
+  sws_setColorspaceDetails(converter.get(), bt709, 0, bt709, 1, 0, unchanged, unchanged);
+
+  // swscale may read and write past the end of a row.
+  const auto padded = [&](AVPixelFormat format) {
+    auto frame = ffmpeg::own(av_frame_alloc());
+    frame->format = format;
+    frame->width = size.width;
+    frame->height = size.height;
+    if (av_frame_get_buffer(frame.get(), 0) < 0) throw std::bad_alloc{};
+    return frame;
+  };
+  const auto from = padded(AV_PIX_FMT_YUV420P);
+  const auto to = padded(AV_PIX_FMT_RGB24);
+  std::array<std::uint8_t*, 4> planes{};
+  std::array<int, 4> strides{};
+  av_image_fill_arrays(planes.data(), strides.data(), yuv.data(), AV_PIX_FMT_YUV420P, size.width, size.height, 1);
+  av_image_copy(from->data, from->linesize, const_cast<const std::uint8_t**>(planes.data()), strides.data(),
+                AV_PIX_FMT_YUV420P, size.width, size.height);
+  sws_scale(converter.get(), from->data, from->linesize, 0, size.height, to->data, to->linesize);
+
+  Image image{size, std::vector<std::uint8_t>(rgb_bytes(size))};
+  av_image_copy_plane(image.rgb.data(), 3 * size.width, to->data[0], to->linesize[0], 3 * size.width, size.height);
   return image;
 }
 
@@ -47,7 +66,7 @@ std::vector<Image> read_frames(const std::filesystem::path& clip, const std::vec
     ++index;
   };
   const ClipContents contents = read_clip(clip, {.frame = take, .samples = [](auto) {}, .has_enough = done});
-  if (!done()) throw Failure{Blame::request, "unreadable_clip", "the video lacks frames. " + contents.damage};
+  if (!done()) throw Failure{Blame::request, errc::unreadable_clip, "the video lacks frames. " + contents.damage};
   return images;
 }
 
@@ -73,18 +92,18 @@ std::string make_spritesheet(const std::filesystem::path& clip, int frames) {
   return encode_jpeg(sheet);
 }
 
-Image last_frame_on_canvas(const std::filesystem::path& clip, int frames) {
+Image last_frame_of(const std::filesystem::path& clip, int frames, MediaFormat format) {
   Size size;
   std::vector<std::uint8_t> last;
   const auto keep = [&](Size decoded, std::span<const std::uint8_t> yuv) {
     size = decoded;
     last.assign(yuv.begin(), yuv.end());
   };
-  const double shown_at = (frames - 1.0) / frames_per_second;
+  const double shown_at = format.seconds_of(frames - 1);
   const ClipContents contents = read_clip(clip, {.frame = keep, .samples = [](auto) {}, .skip_to = shown_at});
-  if (last.empty()) throw Failure{Blame::request, "unreadable_clip", "the video lacks frames. " + contents.damage};
+  if (last.empty()) throw Failure{Blame::request, errc::unreadable_clip, "the video lacks frames. " + contents.damage};
 
-  return centred(to_rgb(size, last), canvas_around(size));
+  return to_rgb(size, last);
 }
 
 }  // namespace backlot

@@ -15,7 +15,7 @@ std::string make_thumbnail(const std::filesystem::path& clip);
 /// most 320 pixels on its longer side.
 std::string make_spritesheet(const std::filesystem::path& clip, int frames);
 
-/// The last of the clip's `frames`, in the centre of the canvas that it was cut from. Its edges fill the margins.
-Image last_frame_on_canvas(const std::filesystem::path& clip, int frames);
+/// The last of the clip's `frames`.
+Image last_frame_of(const std::filesystem::path& clip, int frames, MediaFormat format);
 
 }  // namespace backlot

@@ -23,11 +23,14 @@ std::int64_t rows_that_fit(const Model& model) {
   return model.working_memory().rows_that_fit(tensor::gpu_memory(device).available, model.group.size());
 }
 
+Parameters shifts_of(const Plan& plan) {
+  return {{{"flow_shift", plan.config.flow_shift}, {"audio_flow_shift", plan.config.audio_flow_shift}}};
+}
+
 /// Those that do not depend on the load.
 Capabilities capabilities_of(const Plan& plan) {
   Capabilities model{.steps = static_cast<int>(plan.config.ladder.size()),
-                     .flow_shift = plan.config.flow_shift,
-                     .audio_flow_shift = plan.config.audio_flow_shift,
+                     .parameters = shifts_of(plan),
                      .synthetic = plan.has_random_weights(),
                      .demo = plan.is_demo(),
                      .defaults = plan.machine.defaults,
@@ -40,7 +43,7 @@ Capabilities capabilities_of(const Plan& plan) {
   return model;
 }
 
-void require(bool holds, const char* code, const char* param, const std::string& message) {
+void require(bool holds, ErrorCode code, const char* param, const std::string& message) {
   if (!holds) throw Failure{Blame::request, code, message, param};
 }
 
@@ -63,7 +66,7 @@ private:
 
 Failure failure_from(const c10::Error& error) {
   const bool memory = dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr;
-  return {Blame::group, memory ? "out_of_memory" : "engine_error", error.what_without_backtrace()};
+  return {Blame::group, memory ? errc::out_of_memory : errc::engine_error, error.what_without_backtrace()};
 }
 
 class StopBeforeDecoding final : public QuietListener {
@@ -80,6 +83,7 @@ public:
         memory_return_{tensor::open_device(plan.gpu_for(placement, options.share_gpu), options.cpu_threads)},
         model_{Model::load(plan, options, placement)} {
     model_->check_kernels();
+    capabilities_.parameters = shifts_of(plan);
     warm_up(plan.usual_steps);
     capabilities_ = capabilities_of(plan);
     capabilities_.fingerprint = model_->fingerprint;
@@ -89,9 +93,9 @@ public:
   Capabilities capabilities() const override { return capabilities_; }
   std::string device() const override { return model_->group.device().str(); }
 
-  RenderOutcome render(const ClipSpec& request, KeyframePixels keyframes, std::span<const std::byte> resume,
+  RenderOutcome render(const ClipSpec& request, InputBytes keyframes, std::span<const std::byte> resume,
                        RenderListener& listener) override {
-    const ClipSpec spec = with_shifts(request);
+    const ClipSpec spec = with_defaults(request);
     const PromptTokens tokenized = admit(spec, keyframes);
     const Schedule schedule = schedule_of(spec);
     try {
@@ -104,45 +108,45 @@ public:
   }
 
 private:
-  ClipSpec with_shifts(ClipSpec spec) const {
-    spec.flow_shift = spec.flow_shift.value_or(model_->config.flow_shift);
-    spec.audio_flow_shift = spec.audio_flow_shift.value_or(model_->config.audio_flow_shift);
+  ClipSpec with_defaults(ClipSpec spec) const {
+    spec.parameters = spec.parameters.over(capabilities_.parameters);
     return spec;
   }
 
   Schedule schedule_of(const ClipSpec& spec) const {
-    return Schedule::shifted(spec.steps, *spec.flow_shift, *spec.audio_flow_shift, model_->config.ladder);
+    return Schedule::shifted(spec.steps, spec.parameters.number("flow_shift").value(),
+                             spec.parameters.number("audio_flow_shift").value(), model_->config.ladder);
   }
 
   /// Throws the request's Failure unless this group can render the clip.
-  PromptTokens admit(const ClipSpec& spec, KeyframePixels keyframes) const {
+  PromptTokens admit(const ClipSpec& spec, InputBytes keyframes) const {
     const auto [width, height] = spec.size;
-    require(width > 0 && height > 0 && width % 2 == 0 && height % 2 == 0, "invalid_value", "size",
+    require(width > 0 && height > 0 && width % 2 == 0 && height % 2 == 0, errc::invalid_value, "size",
             fmt::format("the sides of a picture must be even and positive, not {}x{}", width, height));
-    require(spec.frames > 5 && spec.frames % 17 == 5, "invalid_value", "num_frames",
+    require(spec.frames > 5 && spec.frames % 17 == 5, errc::invalid_value, "num_frames",
             fmt::format("a clip has 17n + 5 frames, not {}", spec.frames));
     // In floating point, since nothing has bounded these numbers yet.
     const double at_least = std::ceil(width / 32.0) * std::ceil(height / 32.0) * (spec.frames / 4.0);
     if (at_least > row_ceiling) require_room(at_least);
-    check_keyframes(spec, keyframes);
+    check_inputs(family(), spec, keyframes);
 
     PromptTokens tokenized = PromptTokens::of(spec, tokenizer_);
-    require(!tokenized.tokens.empty(), "invalid_value", "prompt", "the prompt is empty");
-    require(std::ranges::max(tokenized.tokens) < model_->config.text.vocabulary, "invalid_value", "prompt",
+    require(!tokenized.tokens.empty(), errc::invalid_value, "prompt", "the prompt is empty");
+    require(std::ranges::max(tokenized.tokens) < model_->config.text.vocabulary, errc::invalid_value, "prompt",
             "the prompt has a token that this model's text encoder lacks");
     require_room(PackedSequence::of(spec, tokenized).rows());
     return tokenized;
   }
 
   void require_room(double rows) const {
-    require(rows <= capabilities_.max_rows, "too_large", "size",
+    require(rows <= capabilities_.max_rows, errc::too_large, "size",
             fmt::format("this clip and its prompt take {:.0f} rows, and this group fits {}; ask for a smaller picture, "
                         "a shorter clip or a shorter prompt",
                         rows, capabilities_.max_rows));
   }
 
   std::pair<Latents, int> restore(const ClipSpec& spec, std::span<const std::byte> resume) const {
-    const LatentShape shape = spec.latents();
+    const LatentShape shape = LatentShape::of(spec);
     const std::int64_t video = shape.video_rows() * model_->config.dit.video_row_width();
     const std::int64_t audio = shape.audio_rows() * model_->config.dit.audio_channels;
     const ResumePoint point =
@@ -161,15 +165,15 @@ private:
     const at::Device device = model_->group.device();
     const Size size = device.is_cuda() ? Size{256, 256} : Size{32, 32};
     ClipSpec spec =
-        with_shifts({.prompt = "A grey wall.", .size = size, .frames = device.is_cuda() ? 56 : 22, .steps = steps});
+        with_defaults({.prompt = "A grey wall.", .size = size, .frames = device.is_cuda() ? 56 : 22, .steps = steps});
     const Schedule schedule = schedule_of(spec);
-    const auto last_step = [&](KeyframePixels keyframes, QuietListener&& listener) {
+    const auto last_step = [&](InputBytes keyframes, QuietListener&& listener) {
       Render{*model_, spec, model_->noise(spec), spec.steps - 1, listener}.run(PromptTokens::of(spec, tokenizer_),
                                                                                keyframes, schedule);
     };
     last_step({}, QuietListener{});
-    spec.keyframes.emplace_back();
-    last_step(std::vector<std::uint8_t>(keyframe_bytes(size), 128), StopBeforeDecoding{});
+    spec.add_keyframe(InputRole::first_frame);
+    last_step(std::vector<std::uint8_t>(rgb_bytes(size), 128), StopBeforeDecoding{});
     if (device.is_cuda()) tensor::trim_gpu_memory(device);
   }
 
@@ -185,7 +189,7 @@ std::unique_ptr<GenerationBackend> load(const EngineOptions& options, const Plac
   try {
     return std::make_unique<Backend>(Plan::of(options), options, placement);
   } catch (const c10::OutOfMemoryError& error) {
-    throw Failure{Blame::group, "out_of_memory",
+    throw Failure{Blame::group, errc::out_of_memory,
                   fmt::format("the model does not fit on this GPU; use --precision bf16 or fp8, or a larger GPU. {}",
                               error.what_without_backtrace())};
   } catch (const c10::Error& error) {

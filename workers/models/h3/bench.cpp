@@ -3,7 +3,7 @@
 #include <ATen/ops/randn.h>
 
 #include "scheduler/base/error.hpp"
-#include "scheduler/models/profile.hpp"
+#include "scheduler/models/h3.hpp"
 #include "workers/models/h3/quiet_listener.hpp"
 #include "workers/models/h3/render.hpp"
 #include "workers/models/h3/timing.hpp"
@@ -50,9 +50,9 @@ StageTiming time_sparse_layer(const std::string& workload, const Model& model, c
 }  // namespace
 
 std::vector<Float8Error> float8_errors(EngineOptions options, const std::vector<Workload>& workloads) {
-  options.precision = "bf16";
+  options.parameters.set("precision", "bf16");
   const std::vector<Latents> wanted = first_velocities(options, workloads);
-  options.precision = "fp8";
+  options.parameters.set("precision", "fp8");
   const std::vector<Latents> got = first_velocities(options, workloads);
   const auto distance = [](const Tensor& a, const Tensor& b) { return ((a - b).norm() / b.norm()).item<double>(); };
   std::vector<Float8Error> errors;
@@ -83,7 +83,7 @@ void time_stages(const EngineOptions& options, const std::vector<Workload>& work
   ModulationTable table;
   double shift = plan.config.flow_shift;
   time("", "adaln_table", 1, [&] {
-    schedule = Schedule::shifted(ModelProfile{}.steps, shift++, plan.config.audio_flow_shift);
+    schedule = Schedule::shifted(family().profiles.front().steps, shift++, plan.config.audio_flow_shift);
     table = model->ada_ln.table(schedule);
   });
 
@@ -101,7 +101,8 @@ void time_stages(const EngineOptions& options, const std::vector<Workload>& work
       time(workload, stage, repeats,
            [&] { velocity = model->dit.velocity(latents, conditioning, schedule.steps() / 2); });
       if (!velocity.video.isfinite().all().item<bool>()) {
-        throw Failure{Blame::group, "non_finite_output", "NaN or Inf in the DiT's output, so its timing means nothing"};
+        throw Failure{Blame::group, errc::non_finite_output,
+                      "NaN or Inf in the DiT's output, so its timing means nothing"};
       }
       if (conditioning.sparse) report(time_sparse_layer(workload, *model, conditioning.sparse->tiles, repeats));
     };

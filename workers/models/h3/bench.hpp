@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/job/geometry.hpp"
+#include "scheduler/job/format.hpp"
 #include "workers/contract/options.hpp"
 
 namespace backlot::h3 {

@@ -66,7 +66,7 @@ private:
 
   void require_written() const {
     if (file_) return;
-    throw_errno(Blame::group, "disk_full", fmt::format("writing {} (TMPDIR chooses the folder)", path_.string()));
+    throw_errno(Blame::group, errc::disk_full, fmt::format("writing {} (TMPDIR chooses the folder)", path_.string()));
   }
 
   Sources::Source random_;
@@ -89,7 +89,7 @@ StageTiming time_loading(const EngineOptions& options, std::int64_t bytes, int r
   config.layers = std::max<std::int64_t>(1, (bytes + block_bytes / 2) / block_bytes - config.refiner_layers);
   if (config.layers > most_layers) {
     throw Failure{
-        Blame::request, "bad_option",
+        Blame::request, errc::bad_option,
         fmt::format("that takes {} of this model's blocks; ask for less, or add --synthetic-weights", config.layers)};
   }
   const auto load = [&](tensor::WeightSource& source) {

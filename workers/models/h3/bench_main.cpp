@@ -101,9 +101,9 @@ Workload Workload::parse(const std::string& name) {
   char times = 0;
   std::istringstream text{name};
   if (!(text >> width >> by >> height >> times >> workload.frames) || !text.eof() || by != 'x' || times != 'x' ||
-      width <= 0 || height <= 0 || fit_canvas(width, height) != workload.size ||
-      playable_frames(workload.frames) != workload.frames) {
-    throw Failure{Blame::request, "bad_option",
+      width <= 0 || height <= 0 || family().canvas.fit(width, height) != workload.size ||
+      family().frames.playable(workload.frames) != workload.frames) {
+    throw Failure{Blame::request, errc::bad_option,
                   fmt::format("'{}' is no workload; give Q, F, or a canvas and 17n + 5 frames, like 96x64x124", name)};
   }
   return workload;
@@ -114,19 +114,27 @@ int bench_main(int argc, char** argv) {
   EngineOptions options{.model = program.parent_path() / "../share/backlot/models/tiny"};
   Choices choices;
 
+  const auto set = [&](const char* name) {
+    return [&options, name](auto value) { options.parameters.set(name, value); };
+  };
+
   CLI::App app{"Times each stage of the engine on one rank.", "backlot bench engine"};
   app.add_option("--model", options.model, "A folder or a hub id (default: the small bundled checkpoint)")
       ->envname("BACKLOT_MODEL");
   app.add_option("--revision", options.revision, "For a hub id: a commit, branch or tag")->envname("BACKLOT_REVISION");
   app.add_flag("--synthetic-weights", options.synthetic_weights, "The full-size model with random weights")
       ->envname("BACKLOT_SYNTHETIC_WEIGHTS");
-  app.add_flag("--fast", options.recipe.fast, "FastH3, whose forward is timed with dense and with sparse attention");
-  app.add_option("--adapter", options.recipe.adapter, "An adapter to merge, as for serve")->envname("BACKLOT_ADAPTER");
-  app.add_option("--sparsity", options.recipe.sparsity, "Of sparse attention (default: the checkpoint's, or 0.9)");
-  app.add_option("--sparse-kernel", options.sparse_kernel, "auto, portable or hopper")
+  app.add_flag_callback(
+      "--fast", [&] { set("fast")(true); }, "FastH3, whose forward is timed with dense and with sparse attention");
+  app.add_option_function<std::string>("--adapter", set("adapter"), "An adapter to merge, as for serve")
+      ->envname("BACKLOT_ADAPTER");
+  app.add_option_function<double>("--sparsity", set("sparsity"),
+                                  "Of sparse attention (default: the checkpoint's, or 0.9)");
+  app.add_option_function<std::string>("--sparse-kernel", set("sparse_kernel"), "auto, portable or hopper")
       ->envname("BACKLOT_SPARSE_KERNEL");
   app.add_option("--device", options.device, "auto, cpu or cuda")->envname("BACKLOT_DEVICE");
-  app.add_option("--precision", options.precision, "auto, float32, bf16, or fp8, which is also compared with bf16")
+  app.add_option_function<std::string>("--precision", set("precision"),
+                                       "auto, float32, bf16, or fp8, which is also compared with bf16")
       ->envname("BACKLOT_PRECISION");
   app.add_option("--workloads", choices.workloads,
                  "Q (448x256x243), F (1344x768x124) or WIDTHxHEIGHTxFRAMES (default: Q,F)")

@@ -42,7 +42,7 @@ Checkpoint Checkpoint::find(const std::string& model, const std::string& revisio
   const fs::path folder = tensor::find_model(model, revision);
   const std::string partition = partition_of(folder);
   if (partition == "ref2va") {
-    throw Failure{Blame::group, "unsupported_model",
+    throw Failure{Blame::group, errc::unsupported_model,
                   fmt::format("{} is the Ref2VA partition, and reference-conditioned generation is not supported yet; "
                               "give the FL2VA folder or its parent",
                               folder.string())};
@@ -53,7 +53,7 @@ Checkpoint Checkpoint::find(const std::string& model, const std::string& revisio
   if (holds_weights(folder / "transformer")) return {folder, Layout::diffusers};
   if (partition_of(folder / "FL2VA") == "fl2va") return in_original_layout(folder / "FL2VA");
   if (fs::exists(folder / "modular_model_index.json")) return {folder, Layout::diffusers};
-  throw Failure{Blame::group, "model_not_found",
+  throw Failure{Blame::group, errc::model_not_found,
                 fmt::format("{} is not a MiniMax-H3 checkpoint: it has neither modular_model_index.json nor "
                             "FL2VA/model_index.json; ops/pull-model fetches one",
                             folder.string())};

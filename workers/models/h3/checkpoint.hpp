@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "scheduler/job/model.hpp"
+#include "scheduler/models/h3.hpp"
 #include "workers/models/h3/qkv_order.hpp"
 
 namespace backlot::h3 {

@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 
 #include "scheduler/base/json.hpp"
-#include "scheduler/job/geometry.hpp"
-#include "workers/contract/keyframes.hpp"
+#include "scheduler/job/format.hpp"
+#include "workers/contract/inputs.hpp"
 #include "workers/engine/safetensors.hpp"
 #include "workers/models/h3/checkpoint.hpp"
 #include "workers/models/h3/sampling.hpp"
@@ -247,7 +247,7 @@ AudioConfig read_audio(const Checkpoint& checkpoint) {
   sizes.read(prefix + "decoder_dim", audio.width);
   sizes.read(prefix + "decoder_rates", audio.rates);
   sizes.expect_product(prefix + "decoder_rates", LatentShape{.audio = 1}.audio_samples());
-  file.expect(diffusers ? "sampling_rate" : "sample_rate", audio_sample_rate);
+  file.expect(diffusers ? "sampling_rate" : "sample_rate", media_format.sample_rate);
 
   audio.kernels.clear();
   for (const std::int64_t rate : audio.rates) audio.kernels.push_back(2 * rate - rate % 2);

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "scheduler/base/json_fwd.hpp"
+#include "scheduler/models/h3.hpp"
 
 /// A checkpoint's sizes. The defaults are those of the release, and are what synthetic weights use.
 namespace backlot::h3 {

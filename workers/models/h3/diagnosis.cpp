@@ -7,6 +7,7 @@
 
 #include "workers/engine/merge.hpp"
 #include "workers/models/h3/model.hpp"
+#include "workers/models/h3/recipe.hpp"
 #include "workers/tensor/gpus.hpp"
 #include "workers/text/tokenizer.hpp"
 
@@ -105,7 +106,7 @@ RankSetup describe(const EngineOptions& options, const Placement& placement) {
   const Plan plan = Plan::of(options);
   const std::optional<int> gpu = plan.gpu_for(placement, options.share_gpu);
   RankSetup setup{.gpu = gpu ? plan.machine.gpus[*gpu].name : "", .facts = software(gpu.has_value())};
-  add_model(plan, options.recipe, setup.facts);
+  add_model(plan, Recipe::of(options.parameters), setup.facts);
   return setup;
 }
 
@@ -126,7 +127,7 @@ Diagnosis diagnose(const EngineOptions& options) {
   if (found.gpus.empty()) possible.device = "cpu";
   try {
     const Plan plan = Plan::of(possible);
-    add_model(plan, options.recipe, found.facts);
+    add_model(plan, Recipe::of(options.parameters), found.facts);
     if (plan.is_demo()) found.facts["toy"] = "demo";
     if (plan.has_random_weights() && !plan.synthetic) found.facts["toy"] = "random";
     if (!plan.machine.warnings.empty())

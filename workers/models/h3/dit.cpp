@@ -8,6 +8,19 @@
 namespace backlot::h3 {
 namespace {
 
+/// A block's six rows of the AdaLN table.
+struct BlockModulation {
+  struct Terms {
+    Tensor shift;
+    Tensor scale;
+    Tensor gate;
+  };
+  Terms attention;
+  Terms feed_forward;
+
+  static BlockModulation of(const Tensor& rows) { return {{rows[0], rows[1], rows[2]}, {rows[3], rows[4], rows[5]}}; }
+};
+
 using tensor::Bias;
 using tensor::Linear;
 
@@ -90,15 +103,15 @@ Latents Dit::velocity(const Latents& latents, const Conditioning& conditioning, 
   const Tensor tables = conditioning.modulation.blocks.select(1, step);
   for (int layer = 0; layer < config_.layers; ++layer) {
     const Block& block = blocks_[layer];
-    const auto m = tables[layer].unbind();
-    x.add(block.attention(x.operand(block.norm1, {.shift = m[0], .scale = m[1]}, float8_), conditioning.rotation,
+    const auto [a, f] = BlockModulation::of(tables[layer]);
+    x.add(block.attention(x.operand(block.norm1, {.shift = a.shift, .scale = a.scale}, float8_), conditioning.rotation,
                           sequence.rows(), tiles),
-          m[2]);
-    x.add(block.feed_forward(x.operand(block.norm2, {.shift = m[3], .scale = m[4]}, float8_)), m[5]);
+          a.gate);
+    x.add(block.feed_forward(x.operand(block.norm2, {.shift = f.shift, .scale = f.scale}, float8_)), f.gate);
   }
 
-  const auto m = conditioning.modulation.output[step].unbind();
-  const Tensor y = x.norm(final_norm_, {.shift = m[0], .scale = m[1]});
+  const Tensor output = conditioning.modulation.output[step];
+  const Tensor y = x.norm(final_norm_, {.shift = output[0], .scale = output[1]});
   const auto head = [&](const Linear& out, Range segment) {
     return group_->all_gather(out(rows_of(y, segment.within(mine)).to(at::kFloat)),
                               [&](int rank) { return group_->share(sequence.rows(), rank).within(segment).count; });

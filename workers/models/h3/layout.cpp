@@ -5,10 +5,10 @@
 namespace backlot::h3 {
 
 PackedSequence PackedSequence::of(const ClipSpec& spec, const PromptTokens& tokenized) {
-  const LatentShape shape = spec.latents();
+  const LatentShape shape = LatentShape::of(spec);
   const auto text_rows = std::ssize(tokenized.tokens);
   PackedSequence sequence{.text = {0, text_rows},
-                          .keyframes = {text_rows, std::ssize(spec.keyframes) * (shape.video_rows() / shape.frames)}};
+                          .keyframes = {text_rows, std::ssize(spec.inputs) * (shape.video_rows() / shape.frames)}};
   sequence.audio = {sequence.keyframes.end(), shape.audio_rows()};
   sequence.video = {sequence.audio.end(), shape.video_rows()};
   sequence.grid = {shape.frames, shape.height / 2, shape.width / 2};
@@ -34,8 +34,8 @@ PackedSequence PackedSequence::of(const ClipSpec& spec, const PromptTokens& toke
   for (const Range& image : tokenized.images) {
     std::fill_n(sequence.classes.begin() + image.first - 1, image.count + 2, video_class);
   }
-  for (const Keyframe& keyframe : spec.keyframes) {
-    add_frame(keyframe_class, keyframe.frame_index == 0 ? 0 : spec.frames - 1);
+  for (const Input& keyframe : spec.inputs) {
+    add_frame(keyframe_class, keyframe.role == InputRole::first_frame ? 0 : spec.frames - 1);
   }
   for (const int edge : {0, shape.width / 2 - 1}) {
     for (int latent = 0; latent < shape.audio; ++latent) add(audio_class, start + latent, 0, place(edge, shape.width));

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "scheduler/job/clip.hpp"
+#include "scheduler/models/h3.hpp"
 #include "workers/models/h3/prompt_tokens.hpp"
 #include "workers/models/h3/schedule.hpp"
 #include "workers/tensor/range.hpp"

@@ -19,11 +19,12 @@ constexpr std::int64_t widest_toy = 512;
 std::vector<Gpu> gpus_for(const std::string& device) {
   if (device == "cpu") return {};
   if (device != "auto" && device != "cuda") {
-    throw Failure{Blame::group, "bad_option", fmt::format("the device must be auto, cpu or cuda, not '{}'", device)};
+    throw Failure{Blame::group, errc::bad_option,
+                  fmt::format("the device must be auto, cpu or cuda, not '{}'", device)};
   }
   const tensor::GpuList visible = tensor::visible_gpus();
   if (visible.gpus.empty() && device == "cuda") {
-    throw Failure{Blame::group, "no_gpu",
+    throw Failure{Blame::group, errc::no_gpu,
                   fmt::format("--device cuda needs a GPU, but {}. --device cpu runs without one", visible.why_none)};
   }
   std::vector<Gpu> gpus;
@@ -37,19 +38,19 @@ Precision precision_for(const std::string& precision, bool on_gpu) {
   for (const Precision known : {Precision::float32, Precision::bf16, Precision::fp8}) {
     if (precision == name_of(known)) return known;
   }
-  throw Failure{Blame::group, "bad_option",
+  throw Failure{Blame::group, errc::bad_option,
                 fmt::format("the precision must be auto, float32, bf16 or fp8, not '{}'", precision)};
 }
 
 bool wants_hopper(const std::string& kernel, bool on_gpu) {
   if (kernel != "auto" && kernel != "portable" && kernel != "hopper") {
-    throw Failure{Blame::group, "bad_option",
+    throw Failure{Blame::group, errc::bad_option,
                   fmt::format("the sparse kernel must be auto, portable or hopper, not '{}'", kernel)};
   }
   const auto is_hopper = [](const tensor::GpuInfo& gpu) { return gpu.generation == tensor::GpuInfo::hopper; };
   const bool can = on_gpu && tensor::built_with_cuda() && std::ranges::all_of(tensor::visible_gpus().gpus, is_hopper);
   if (kernel == "hopper" && !can) {
-    throw Failure{Blame::group, "no_gpu",
+    throw Failure{Blame::group, errc::no_gpu,
                   "--sparse-kernel hopper needs an H100 or H200, and a build with nvcc; use --sparse-kernel auto"};
   }
   return can && kernel != "portable";
@@ -67,17 +68,17 @@ Plan Plan::of(const EngineOptions& options) {
     plan.config = read_config(plan.checkpoint);
     plan.machine.defaults = plan.checkpoint.demo_defaults();
   }
-  follow_recipe(options.recipe, plan);
+  follow_recipe(Recipe::of(options.parameters), plan);
   plan.machine.gpus = gpus_for(options.device);
   plan.machine.group_sizes = plan.config.group_sizes();
   plan.machine.tokenizer_folder = plan.checkpoint.tokenizer();
 
   const bool on_gpu = !plan.machine.gpus.empty();
-  plan.precision = precision_for(options.precision, on_gpu);
-  plan.config.dit.hopper_kernel = wants_hopper(options.sparse_kernel, on_gpu);
+  plan.precision = precision_for(options.parameters.text("precision", "auto"), on_gpu);
+  plan.config.dit.hopper_kernel = wants_hopper(options.parameters.text("sparse_kernel", "auto"), on_gpu);
   if (on_gpu && !tensor::built_with_cuda()) plan.machine.group_sizes = {1};
   if (plan.synthetic && !on_gpu) {
-    throw Failure{Blame::group, "no_gpu",
+    throw Failure{Blame::group, errc::no_gpu,
                   "--synthetic-weights builds the full-size model, about 90 GiB, and needs a GPU; "
                   "leave it out to run the small checkpoint on the CPU"};
   }
@@ -94,14 +95,14 @@ bool Plan::has_random_weights() const { return synthetic || (config.dit.width <=
 
 std::optional<int> Plan::gpu_for(const Placement& placement, bool share_gpu) const {
   if (std::ranges::count(machine.group_sizes, placement.group_size()) == 0) {
-    throw Failure{Blame::group, "bad_group_size",
+    throw Failure{Blame::group, errc::bad_group_size,
                   fmt::format("this model cannot be split over {} ranks; the group sizes that work are {}",
                               placement.group_size(), fmt::join(machine.group_sizes, ", "))};
   }
   if (machine.gpus.empty()) return std::nullopt;
   if (share_gpu) return 0;
   if (placement.gpu < 0 || placement.gpu >= std::ssize(machine.gpus)) {
-    throw Failure{Blame::group, "no_gpu",
+    throw Failure{Blame::group, errc::no_gpu,
                   fmt::format("rank {} was given GPU {}, but only {} can be seen; check CUDA_VISIBLE_DEVICES",
                               placement.rank, placement.gpu, machine.gpus.size())};
   }

@@ -30,21 +30,22 @@ Tensor rows_of(const Tensor& video) {
 
 /// A seed's first draws: [channel, y, x] for each keyframe.
 std::vector<Tensor> keyframe_noise(const ClipSpec& spec, std::int64_t channels, const at::Generator& generator) {
-  std::vector<Tensor> draws(spec.keyframes.size());
-  for (Tensor& draw : draws) draw = at::randn({channels, spec.latents().height, spec.latents().width}, generator);
+  std::vector<Tensor> draws(spec.inputs.size());
+  for (Tensor& draw : draws)
+    draw = at::randn({channels, LatentShape::of(spec).height, LatentShape::of(spec).width}, generator);
   return draws;
 }
 
 /// The video's grid and the sound's rows. The shapes and the order of the draws decide the numbers.
 std::pair<Tensor, Tensor> draw_noise(const ClipSpec& spec, const DitConfig& config) {
   const at::Generator generator = at::detail::createCPUGenerator(spec.seed);
-  const LatentShape shape = spec.latents();
+  const LatentShape shape = LatentShape::of(spec);
   keyframe_noise(spec, config.video_channels, generator);
   const Tensor grid = tensor::draw_normal({config.video_channels, shape.frames, shape.height, shape.width}, generator);
   return {grid, at::randn({shape.audio_rows(), config.audio_channels}, generator)};
 }
 
-/// Empty for the plain model, so that resume points from before there were recipes stay valid.
+/// Empty for the plain model.
 std::string sampling_of(const ModelConfig& config, const Sources& sources) {
   const std::string sparsity = sources.dit->has(gate_name(0)) ? fmt::format(" sparsity {}", config.dit.sparsity) : "";
   return fmt::format("{}{}", fmt::join(config.ladder, " "), sparsity);
@@ -139,7 +140,7 @@ Tensor Model::refined_text(const PromptTokens& tokenized, const Tensor& images) 
   return refined;
 }
 
-Dit::Conditioning Model::condition(const ClipSpec& spec, const PromptTokens& tokenized, KeyframePixels keyframes,
+Dit::Conditioning Model::condition(const ClipSpec& spec, const PromptTokens& tokenized, InputBytes keyframes,
                                    const Schedule& schedule) {
   ModulationTable modulation = ada_ln.table(schedule);
   Tensor images;
@@ -152,7 +153,7 @@ Dit::Conditioning Model::condition(const ClipSpec& spec, const PromptTokens& tok
   return dit.condition(PackedSequence::of(spec, tokenized), prompt, rows, std::move(modulation));
 }
 
-Tensor images_of(KeyframePixels keyframes, Size canvas) {
+Tensor images_of(InputBytes keyframes, Size canvas) {
   const Tensor bytes = at::tensor(at::ArrayRef{keyframes.data(), keyframes.size()});
   return bytes.view({-1, canvas.height, canvas.width, 3}).permute({0, 3, 1, 2}).contiguous();
 }
@@ -168,6 +169,8 @@ Tensor video_of(const Latents& latents, const LatentShape& shape) {
       .reshape({-1, shape.frames, shape.height, shape.width});
 }
 
-Tensor audio_of(const Latents& latents) { return latents.audio.unflatten(0, {audio_channels, -1}).transpose(1, 2); }
+Tensor audio_of(const Latents& latents) {
+  return latents.audio.unflatten(0, {media_format.channels, -1}).transpose(1, 2);
+}
 
 }  // namespace backlot::h3

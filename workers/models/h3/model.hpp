@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "workers/contract/keyframes.hpp"
+#include "workers/contract/inputs.hpp"
 #include "workers/models/h3/audio_decoder.hpp"
 #include "workers/models/h3/dit.hpp"
 #include "workers/models/h3/keyframe_encoder.hpp"
@@ -44,7 +44,7 @@ struct Model {
   Tensor refined_text(const PromptTokens& tokenized, const Tensor& images);
 
   /// Encodes the prompt and the keyframes, and looks up the schedule.
-  Dit::Conditioning condition(const ClipSpec& spec, const PromptTokens& tokenized, KeyframePixels keyframes,
+  Dit::Conditioning condition(const ClipSpec& spec, const PromptTokens& tokenized, InputBytes keyframes,
                               const Schedule& schedule);
 
   ModelConfig config;
@@ -63,7 +63,7 @@ struct Model {
 };
 
 /// Bytes [image, RGB, y, x] on the CPU.
-Tensor images_of(KeyframePixels keyframes, Size canvas);
+Tensor images_of(InputBytes keyframes, Size canvas);
 
 /// Euler's step number `step` (from 0) along the velocity, which points towards the data.
 Latents advance(const Latents& latents, const Latents& velocity, const Schedule& schedule, int step);

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "scheduler/base/error.hpp"
-#include "workers/contract/keyframes.hpp"
+#include "workers/contract/inputs.hpp"
 
 namespace backlot::h3 {
 namespace {
@@ -11,13 +11,13 @@ namespace {
 std::int32_t special_token(const Tokenizer& tokenizer, const char* text) {
   const std::vector<std::int32_t> tokens = tokenizer.encode(text);
   if (tokens.size() == 1) return tokens.front();
-  throw Failure{Blame::group, "bad_checkpoint", fmt::format("tokenizer_config.json lacks the token {}", text)};
+  throw Failure{Blame::group, errc::bad_checkpoint, fmt::format("tokenizer_config.json lacks the token {}", text)};
 }
 
 void refuse_placeholders(const std::string& prompt) {
   for (const char* placeholder : {"<|image_pad|>", "<|video_pad|>"}) {
     if (prompt.find(placeholder) == std::string::npos) continue;
-    throw Failure{Blame::request, "invalid_value",
+    throw Failure{Blame::request, errc::invalid_value,
                   fmt::format("a prompt that comes with a first or last frame cannot hold {}, which the model keeps "
                               "for pictures; take it out",
                               placeholder),
@@ -28,13 +28,13 @@ void refuse_placeholders(const std::string& prompt) {
 }  // namespace
 
 PromptTokens PromptTokens::of(const ClipSpec& spec, const Tokenizer& tokenizer) {
-  if (spec.keyframes.empty()) return {tokenizer.encode(spec.prompt)};
+  if (spec.inputs.empty()) return {tokenizer.encode(spec.prompt)};
   refuse_placeholders(spec.prompt);
 
   const Size shown = vision_size(spec.canvas());
   PromptTokens tokenized{.grid = {shown.width / canvas_multiple, shown.height / canvas_multiple}};
   std::vector<std::int32_t>& tokens = tokenized.tokens;
-  for (std::size_t index = 0; index < spec.keyframes.size(); ++index) {
+  for (std::size_t index = 0; index < spec.inputs.size(); ++index) {
     std::ranges::copy(tokenizer.encode(keyframe_label(index)), std::back_inserter(tokens));
     tokens.push_back(special_token(tokenizer, "<|vision_start|>"));
     tokenized.images.push_back({std::ssize(tokens), tokenized.grid.width * tokenized.grid.height});

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "scheduler/job/clip.hpp"
+#include "scheduler/models/h3.hpp"
 #include "workers/tensor/range.hpp"
 #include "workers/text/tokenizer.hpp"
 

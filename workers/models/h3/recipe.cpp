@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "scheduler/base/error.hpp"
-#include "scheduler/models/profile.hpp"
 #include "workers/engine/hub.hpp"
 #include "workers/models/h3/adapter.hpp"
 #include "workers/models/h3/names.hpp"
@@ -21,7 +20,7 @@ constexpr int released_steps = 4;
 
 void check(const Recipe& recipe) {
   const auto require = [](bool holds, const char* otherwise) {
-    if (!holds) throw Failure{Blame::group, "bad_option", otherwise};
+    if (!holds) throw Failure{Blame::group, errc::bad_option, otherwise};
   };
   const auto positive = [](std::optional<double> value) { return !value || (*value > 0 && std::isfinite(*value)); };
   require(std::isfinite(recipe.adapter_strength), "the adapter's strength must be a finite number");
@@ -111,13 +110,24 @@ void add_adapters(const Recipe& recipe, Plan& plan) {
 
 }  // namespace
 
+Recipe Recipe::of(const Parameters& parameters) {
+  return {.adapter = parameters.text("adapter"),
+          .adapter_strength = parameters.number("adapter_strength").value_or(1),
+          .adapter_alpha = parameters.number("adapter_alpha"),
+          .fast = parameters.flag("fast"),
+          .ladder = parameters.numbers("ladder"),
+          .flow_shift = parameters.number("flow_shift"),
+          .audio_flow_shift = parameters.number("audio_flow_shift"),
+          .sparsity = parameters.number("sparsity")};
+}
+
 void follow_recipe(const Recipe& recipe, Plan& plan) {
   check(recipe);
   add_adapters(recipe, plan);
   ModelConfig& config = plan.config;
   Sampling{recipe.ladder, recipe.flow_shift, recipe.audio_flow_shift}.apply_to(config);
   config.dit.sparsity = recipe.sparsity.value_or(config.dit.sparsity);
-  plan.usual_steps = plan.machine.defaults ? plan.machine.defaults->steps : ModelProfile{}.steps;
+  plan.usual_steps = plan.machine.defaults ? plan.machine.defaults->steps : family().profiles.front().steps;
   if (recipe.fast) plan.usual_steps = released_steps;
   if (!config.ladder.empty()) plan.usual_steps = static_cast<int>(config.ladder.size());
 }

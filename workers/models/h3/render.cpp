@@ -49,7 +49,7 @@ Render::Render(Model& model, const ClipSpec& spec, RenderListener& listener) : R
   noise_ = model.start_noise(spec);
 }
 
-RenderOutcome Render::run(const PromptTokens& tokenized, KeyframePixels keyframes, const Schedule& schedule) {
+RenderOutcome Render::run(const PromptTokens& tokenized, InputBytes keyframes, const Schedule& schedule) {
   const RenderOutcome outcome = denoise(tokenized, keyframes, schedule);
   begin_resume_point();
   if (outcome == RenderOutcome::finished) return decode(Sound::decoded);
@@ -57,7 +57,7 @@ RenderOutcome Render::run(const PromptTokens& tokenized, KeyframePixels keyframe
   return outcome;
 }
 
-RenderOutcome Render::denoise(const PromptTokens& tokenized, KeyframePixels keyframes, const Schedule& schedule) {
+RenderOutcome Render::denoise(const PromptTokens& tokenized, InputBytes keyframes, const Schedule& schedule) {
   std::optional<Dit::Conditioning> conditioning;
   while (step_ < schedule.steps()) {
     if (on_any_rank(listener_->should_stop())) return RenderOutcome::stopped;
@@ -95,7 +95,7 @@ RenderOutcome Render::decode(Sound sound) {
     return RenderOutcome::stopped;
   }
   const std::optional<Media> samples = sound == Sound::decoded ? queue_audio() : std::nullopt;
-  ClipDecoder clip{model_->video, model_->group, video_of(latents_, spec_.latents())};
+  ClipDecoder clip{model_->video, model_->group, video_of(latents_, LatentShape::of(spec_))};
   std::vector<std::optional<Media>> next = queue_round(clip);
 
   deliver_resume_point();
@@ -151,7 +151,7 @@ bool Render::on_any_rank(bool mine) const { return std::ranges::max(model_->grou
 void Render::require_finite(bool finite, std::string_view what) const {
   if (!on_any_rank(!finite)) return;
   tensor::Marker{model_->group.device()}.wait();
-  throw Failure{Blame::group, "non_finite_output",
+  throw Failure{Blame::group, errc::non_finite_output,
                 fmt::format("NaN or Inf in {}: the weights are damaged, a GPU is faulty, or a value overflowed", what)};
 }
 

@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-#include "scheduler/base/error.hpp"
+#include "scheduler/base/json.hpp"
 #include "workers/engine/safetensors.hpp"
 
 namespace backlot::h3 {
@@ -24,17 +24,25 @@ struct Header {
 };
 
 void require(bool holds, std::string_view otherwise) {
-  if (!holds) throw Failure{Blame::request, "bad_resume", fmt::format("the resume point {}", otherwise)};
+  if (!holds) throw Failure{Blame::request, errc::bad_resume, fmt::format("the resume point {}", otherwise)};
 }
 
 }  // namespace
 
 std::string render_identity(const std::string& fingerprint, const ClipSpec& spec) {
   std::string keyframes;
-  for (const auto& [frame_index, sha256] : spec.keyframes) keyframes += fmt::format(" {}:{}", frame_index, sha256);
-  return tensor::digest(fmt::format("{}{} {}x{} {} {} {} {} {} {}", fingerprint, keyframes, spec.canvas().width,
-                                    spec.canvas().height, spec.frames, spec.steps, spec.seed,
-                                    spec.flow_shift.value_or(0), spec.audio_flow_shift.value_or(0), spec.prompt));
+  for (const Input& input : spec.inputs)
+    keyframes += fmt::format(" {}:{}", frame_index_of(input.role), input.object.sha256);
+  // Stored resume points have the two shifts in this form. Any other parameter follows the prompt, with its name.
+  Json others = spec.parameters;
+  const auto take = [&](const char* name) {
+    others.erase(name);
+    return spec.parameters.number(name).value_or(0);
+  };
+  const std::string clip =
+      fmt::format("{}{} {}x{} {} {} {} {} {} {}", fingerprint, keyframes, spec.canvas().width, spec.canvas().height,
+                  spec.frames, spec.steps, spec.seed, take("flow_shift"), take("audio_flow_shift"), spec.prompt);
+  return tensor::digest(others.empty() ? clip : clip + to_text(others));
 }
 
 std::vector<std::byte> write_resume(const std::string& identity, int step, std::span<const float> values) {

@@ -17,7 +17,7 @@ std::vector<float> sigmas(const std::vector<double>& ladder, double shift, const
     const auto u = static_cast<float>(rung);
     levels.push_back(static_cast<float>(shift) * u / (1 + static_cast<float>(shift - 1) * u));
     if (shift <= 0 || levels.back() <= 0 || !std::isfinite(levels.back())) {
-      throw Failure{Blame::request, "invalid_value",
+      throw Failure{Blame::request, errc::invalid_value,
                     fmt::format("{} {} gives no usable schedule; usual values lie between 1 and 20", param, shift),
                     param};
     }
@@ -30,9 +30,9 @@ std::vector<float> sigmas(const std::vector<double>& ladder, double shift, const
 
 Schedule Schedule::shifted(int steps, double video_shift, double audio_shift, const std::vector<double>& ladder) {
   if (steps < 1)
-    throw Failure{Blame::request, "invalid_value", "a clip takes at least one step", "num_inference_steps"};
+    throw Failure{Blame::request, errc::invalid_value, "a clip takes at least one step", "num_inference_steps"};
   if (!ladder.empty() && std::ssize(ladder) != steps) {
-    throw Failure{Blame::request, "invalid_value",
+    throw Failure{Blame::request, errc::invalid_value,
                   fmt::format("this model takes exactly {} steps, not {}; leave the number out", ladder.size(), steps),
                   "num_inference_steps"};
   }

@@ -8,7 +8,7 @@
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/upsample_bilinear2d.h>
 
-#include "workers/contract/keyframes.hpp"
+#include "workers/contract/inputs.hpp"
 #include "workers/tensor/device.hpp"
 
 namespace backlot::h3 {

@@ -1,7 +1,6 @@
 #include "workers/models/null/null_backend.hpp"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <cmath>
 #include <csignal>
@@ -13,17 +12,16 @@
 #include <thread>
 #include <utility>
 
-#include <fmt/ranges.h>
-#include <openssl/sha.h>
+#include <fmt/core.h>
 #include <sys/socket.h>
 
+#include "scheduler/base/crypto.hpp"
 #include "scheduler/base/error.hpp"
 
 namespace backlot {
 namespace {
 
 constexpr int max_rows = 100'000;
-constexpr int frames_per_chunk = 17;
 
 int directive(const ClipSpec& spec, const std::string& name) {
   const std::size_t at = (" " + spec.prompt).find(" " + name + "=");
@@ -38,7 +36,7 @@ struct State {
   void mix(std::uint64_t value) { mixed = (mixed ^ value) * 6364136223846793005U + 1442695040888963407U; }
 };
 
-std::vector<std::uint8_t> read_all(const std::string& path, const char* code) {
+std::vector<std::uint8_t> read_all(const std::string& path, ErrorCode code) {
   std::ifstream file{path, std::ios::binary};
   if (!file) throw_errno(Blame::group, code, "opening " + path);
   return {std::istreambuf_iterator<char>{file}, {}};
@@ -49,40 +47,38 @@ bool is_recording(const std::string& model) { return model.ends_with(".yuv"); }
 /// Empty unless the model is a file of raw frames.
 std::vector<std::uint8_t> read_recording(const std::string& model) {
   if (!is_recording(model)) return {};
-  std::vector<std::uint8_t> frames = read_all(model, "bad_recording");
-  if (frames.empty()) throw Failure{Blame::group, "bad_recording", model + " is empty; give raw YUV 4:2:0 frames"};
+  std::vector<std::uint8_t> frames = read_all(model, errc::bad_recording);
+  if (frames.empty()) throw Failure{Blame::group, errc::bad_recording, model + " is empty; give raw YUV 4:2:0 frames"};
   return frames;
 }
 
-std::string name_of(const std::filesystem::path& path) { return path.filename(); }
+std::string file_name(const std::filesystem::path& path) { return path.filename(); }
 
-AppliedAdapter adapter_of(const Recipe& recipe) {
-  AppliedAdapter adapter{.name = name_of(recipe.adapter), .strength = recipe.adapter_strength};
-  if (std::filesystem::is_directory(recipe.adapter)) return adapter;
-  const std::vector<std::uint8_t> bytes = read_all(recipe.adapter, "bad_adapter");
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
-  SHA256(bytes.data(), bytes.size(), hash.data());
-  adapter.sha256 = fmt::format("{:02x}", fmt::join(hash, ""));
+AppliedAdapter adapter_of(const std::string& file, double strength) {
+  AppliedAdapter adapter{.name = file_name(file), .strength = strength};
+  if (std::filesystem::is_directory(file)) return adapter;
+  const std::vector<std::uint8_t> bytes = read_all(file, errc::bad_adapter);
+  adapter.sha256 = sha256_hex({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   return adapter;
 }
 
 Capabilities capabilities_of(const EngineOptions& options) {
-  const Recipe& recipe = options.recipe;
+  const Parameters& parameters = options.parameters;
   Capabilities model{.fingerprint = "null",
                      .max_rows = max_rows,
-                     .steps = static_cast<int>(recipe.ladder.size()),
-                     .flow_shift = recipe.flow_shift.value_or(12),
-                     .audio_flow_shift = recipe.audio_flow_shift.value_or(3),
+                     .steps = static_cast<int>(parameters.numbers("ladder").size()),
+                     .parameters = family_named(options.family).request_defaults(parameters),
                      .synthetic = true,
                      .weights = "none",
                      .precision = "none"};
   if (is_recording(options.model)) {
-    model.weights = name_of(options.model);
+    model.weights = file_name(options.model);
     model.fingerprint += ":" + model.weights;
   }
-  if (!recipe.adapter.empty()) {
-    model.adapters = {adapter_of(recipe)};
-    model.fingerprint += fmt::format("+{}*{}", name_of(recipe.adapter), recipe.adapter_strength);
+  if (const std::string file = parameters.text("adapter"); !file.empty()) {
+    const AppliedAdapter& adapter =
+        model.adapters.emplace_back(adapter_of(file, parameters.number("adapter_strength").value_or(1)));
+    model.fingerprint += fmt::format("+{}*{}", adapter.name, adapter.strength);
   }
   return model;
 }
@@ -90,25 +86,26 @@ Capabilities capabilities_of(const EngineOptions& options) {
 class NullBackend : public GenerationBackend {
 public:
   NullBackend(const EngineOptions& options, Placement placement)
-      : placement_{std::move(placement)},
+      : family_{family_named(options.family)},
+        placement_{std::move(placement)},
         capabilities_{capabilities_of(options)},
         recording_{read_recording(options.model)} {}
 
   Capabilities capabilities() const override { return capabilities_; }
   std::string device() const override { return "cpu"; }
 
-  RenderOutcome render(const ClipSpec& spec, KeyframePixels keyframes, std::span<const std::byte> resume,
+  RenderOutcome render(const ClipSpec& spec, InputBytes inputs, std::span<const std::byte> resume,
                        RenderListener& listener) override {
-    if (spec.latents().media_rows() + keyframe_rows(spec) > max_rows) {
-      throw Failure{Blame::request, "too_large", fmt::format("the clip needs more than {} rows", max_rows), "size"};
+    if (family_.work(spec).rows > max_rows) {
+      throw Failure{Blame::request, errc::too_large, fmt::format("the clip needs more than {} rows", max_rows), "size"};
     }
     if (!recording_.empty() && recording_.size() < spec.frames * frame_bytes(spec.size)) {
-      throw Failure{Blame::request, "too_large", "the recording is shorter than this clip; ask for less", "size"};
+      throw Failure{Blame::request, errc::too_large, "the recording is shorter than this clip; ask for less", "size"};
     }
-    check_keyframes(spec, keyframes);
+    check_inputs(family_, spec, inputs);
     State state{.mixed = spec.seed};
-    for (const Keyframe& keyframe : spec.keyframes) state.mix(keyframe.frame_index);
-    for (const std::uint8_t value : keyframes) state.mix(value);
+    for (const Input& input : spec.inputs) state.mix(frame_index_of(input.role));
+    for (const std::uint8_t value : inputs) state.mix(value);
     if (resume.size() == sizeof state) std::memcpy(&state, resume.data(), sizeof state);
 
     std::int64_t saved_step = state.step;
@@ -130,7 +127,7 @@ public:
     if (leads()) listener.audio(tone(spec));
     for (int first = 0, count = 0; first < spec.frames; first += count) {
       count = next_chunk(spec.frames - first);
-      const int place = spec.steps + 1 + first / frames_per_chunk;
+      const int place = spec.steps + 1 + first / frames_per_chunk();
       if (!go_on(spec, place, "chunk_ms", listener)) return RenderOutcome::stopped;
       if (!leads()) continue;
       auto pixels = recording_.empty() ? ramp(spec, state, first, count) : replay(spec, first, count);
@@ -143,17 +140,19 @@ public:
 
 private:
   bool leads() const { return placement_.rank == 0; }
+  int frames_per_chunk() const { return family_.frames.stride; }
 
   /// A recording is there to be timed, so its last chunk takes the remainder, as the engine's does.
   int next_chunk(int frames_left) const {
-    return !recording_.empty() && frames_left < 2 * frames_per_chunk ? frames_left
-                                                                     : std::min(frames_per_chunk, frames_left);
+    return !recording_.empty() && frames_left < 2 * frames_per_chunk() ? frames_left
+                                                                       : std::min(frames_per_chunk(), frames_left);
   }
 
   bool go_on(const ClipSpec& spec, int place, const std::string& delay, RenderListener& listener) const {
     if (any_rank(listener.should_stop())) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds{directive(spec, delay)});
-    if (directive(spec, "nan") == place) throw Failure{Blame::group, "non_finite_output", "the prompt asked for NaN"};
+    if (directive(spec, "nan") == place)
+      throw Failure{Blame::group, errc::non_finite_output, "the prompt asked for NaN"};
     if (directive(spec, "rank") == placement_.rank) misbehave(spec, place);
     any_rank(false);  // No rank finishes a step without the others.
     return true;
@@ -161,7 +160,8 @@ private:
 
   static void misbehave(const ClipSpec& spec, int place) {
     if (directive(spec, "crash") == place) std::raise(SIGKILL);
-    if (directive(spec, "throw") == place) throw Failure{Blame::group, "engine_failed", "the prompt asked for a fault"};
+    if (directive(spec, "throw") == place)
+      throw Failure{Blame::group, errc::engine_failed, "the prompt asked for a fault"};
     while (directive(spec, "hang") == place) std::this_thread::sleep_for(std::chrono::hours{1});
   }
 
@@ -172,14 +172,14 @@ private:
       if (peer >= 0) ::send(peer, &vote, 1, MSG_NOSIGNAL);
     }
     for (const int peer : placement_.peers) {
-      if (peer >= 0 && ::recv(peer, &vote, 1, 0) != 1) throw Failure{Blame::group, "peer_lost", "a rank has gone"};
+      if (peer >= 0 && ::recv(peer, &vote, 1, 0) != 1) throw Failure{Blame::group, errc::peer_lost, "a rank has gone"};
       mine |= vote != 0;
     }
     return mine;
   }
 
-  static std::vector<float> tone(const ClipSpec& spec) {
-    std::vector<float> samples(static_cast<std::size_t>(audio_channels) * spec.latents().audio_samples());
+  std::vector<float> tone(const ClipSpec& spec) const {
+    std::vector<float> samples(spec.format.channels * family_.sound_samples(spec));
     if (directive(spec, "silent") != 0) return samples;
     for (std::size_t i = 0; i < samples.size(); ++i) samples[i] = std::cos(std::numbers::pi * (i % 80) / 40) / 4;
     return samples;
@@ -199,12 +199,15 @@ private:
     return pixels;
   }
 
-  static std::vector<std::uint8_t> ramp(const ClipSpec& spec, const State& state, int first, int count) {
-    std::vector<std::uint8_t> pixels(count * frame_bytes(spec.size), 128);
+  std::vector<std::uint8_t> ramp(const ClipSpec& spec, const State& state, int first, int count) const {
+    const Parameters look = spec.parameters.over(capabilities_.parameters);
+    const int band = look.flag("banded") ? 8 : 1;
+    std::vector<std::uint8_t> pixels(count * frame_bytes(spec.size),
+                                     static_cast<std::uint8_t>(look.number("tint").value_or(128)));
     for (int frame = 0; frame < count; ++frame) {
       for (int y = 0; y < spec.size.height; ++y) {
         std::fill_n(&pixels[frame * frame_bytes(spec.size) + y * spec.size.width], spec.size.width,
-                    luma(state, first + frame, y));
+                    luma(state, first + frame, y / band * band));
       }
     }
     return pixels;
@@ -216,6 +219,7 @@ private:
     return {chunk.begin(), chunk.end()};
   }
 
+  const ModelFamily& family_;
   Placement placement_;
   Capabilities capabilities_;
   std::vector<std::uint8_t> recording_;

@@ -21,7 +21,8 @@ namespace backlot {
 /// | silent            | if 1, make no sound, which is far quicker to encode                  |
 /// | rank              | the rank that crashes, hangs or throws (0)                           |
 ///
-/// It reports the recipe's ladder and shifts as its own, and fails to load while the recipe's adapter is not a file.
+/// It keeps to the rules of any family, and draws the parameters `tint` and `banded` of one that has them. It reports
+/// the ladder that it is loaded with as its own, and fails to load while its adapter is not a file.
 std::unique_ptr<GenerationBackend> make_null_backend(const EngineOptions& options, const Placement& placement);
 
 }  // namespace backlot

@@ -290,8 +290,8 @@ TEST_CASE("a merged checkpoint renders as its adapter does, by its contract") {
   const auto backend = h3::load(merged, {});
 
   CHECK(backend->capabilities().steps == 4);
-  CHECK(backend->capabilities().flow_shift == 10);
-  CHECK(backend->capabilities().audio_flow_shift == 2);
+  CHECK(backend->capabilities().parameters.number("flow_shift") == 10);
+  CHECK(backend->capabilities().parameters.number("audio_flow_shift") == 2);
   CHECK(Plan::of(merged).config.dit.sparsity == 0.25);
   CHECK(final_latents(merged).equal(final_latents(with(same))));
   ClipSpec longer = clip();
@@ -307,8 +307,8 @@ TEST_CASE("a recipe overrides the contract") {
   const EngineOptions options = with({.ladder = {1, 0.5}, .flow_shift = 7, .sparsity = 0}, on_cpu(model.root()));
   const Capabilities capabilities = h3::load(options, {})->capabilities();
   CHECK(capabilities.steps == 2);
-  CHECK(capabilities.flow_shift == 7);
-  CHECK(capabilities.audio_flow_shift == 2);
+  CHECK(capabilities.parameters.number("flow_shift") == 7);
+  CHECK(capabilities.parameters.number("audio_flow_shift") == 2);
   CHECK(Plan::of(options).config.dit.sparsity == 0);
 }
 

@@ -21,6 +21,22 @@ TensorFile without_gates() {
   return file;
 }
 
+EngineOptions with(const Recipe& recipe, EngineOptions options) {
+  Parameters said{{{"adapter", recipe.adapter},
+                   {"adapter_strength", recipe.adapter_strength},
+                   {"fast", recipe.fast},
+                   {"ladder", recipe.ladder}}};
+  for (const auto& [name, value] : {std::pair{"adapter_alpha", recipe.adapter_alpha},
+                                    {"flow_shift", recipe.flow_shift},
+                                    {"audio_flow_shift", recipe.audio_flow_shift},
+                                    {"sparsity", recipe.sparsity}}) {
+    options.parameters.values.erase(name);
+    if (value) said.set(name, *value);
+  }
+  options.parameters = said.over(options.parameters);
+  return options;
+}
+
 ClipSpec clip() {
   static const ClipSpec spec{
       .prompt = Golden{"t2va_small"}.spec().prompt, .size = {64, 32}, .frames = 22, .steps = 4, .seed = 7};

@@ -6,6 +6,7 @@
 #include "scheduler/job/clip.hpp"
 #include "tests/workers/models/h3/tensor_file.hpp"
 #include "tests/workers/models/h3/tiny.hpp"
+#include "workers/models/h3/recipe.hpp"
 
 /// For tests of adapters and recipes on the small checkpoint.
 namespace backlot::test {
@@ -17,10 +18,10 @@ inline std::filesystem::path fixture(const std::string& name) {
   return source_path("tests/fixtures/h3/adapters/" + name + ".safetensors");
 }
 
-inline EngineOptions with(Recipe recipe, EngineOptions options = on_cpu()) {
-  options.recipe = std::move(recipe);
-  return options;
-}
+using h3::Recipe;
+
+/// With the parameters that say this, in place of any that said another.
+EngineOptions with(const Recipe& recipe, EngineOptions options = on_cpu());
 
 /// The bundled adapter, as FastVideo's dense one.
 TensorFile without_gates();
@@ -33,7 +34,7 @@ Tensor final_latents(const EngineOptions& options, const Placement& placement = 
 /// Against what diffusers computed with that adapter.
 void check_against(const std::string& golden, const Tensor& latents, const std::string& precision = "float32");
 
-/// Why the MachineInfo refuses the options.
+/// Why the options are refused before anything is loaded.
 std::string complaint(const EngineOptions& options);
 
 std::string fingerprint_of(const EngineOptions& options, const Placement& placement = {});

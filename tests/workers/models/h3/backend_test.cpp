@@ -19,13 +19,8 @@ using Bytes = std::vector<std::byte>;
 const ClipSpec short_clip{.prompt = "a red ball", .size = {64, 32}, .frames = 56, .steps = 4, .seed = 7};
 constexpr std::size_t resume_header_bytes = 76;
 
-ClipSpec with_keyframes(ClipSpec spec) {
-  spec.keyframes = {{0, "first"}, {-1, "last"}};
-  return spec;
-}
-
 std::vector<std::uint8_t> pixels_for(const ClipSpec& spec) {
-  std::vector<std::uint8_t> pixels(spec.keyframes.size() * keyframe_bytes(spec.canvas()));
+  std::vector<std::uint8_t> pixels(spec.inputs.size() * rgb_bytes(spec.canvas()));
   for (int index = 0; auto& value : pixels) value = index++ % 251;
   return pixels;
 }
@@ -78,7 +73,7 @@ struct Interruptions {
     CHECK(stopped_in_frames.story == "audio frames stopped");
     CHECK(only_decoded.story == "audio frames frames frames");
     CHECK(whole.pixels.size() == spec.frames * frame_bytes(spec.size));
-    CHECK(std::ssize(whole.sound) == 2 * spec.latents().audio_samples());
+    CHECK(std::ssize(whole.sound) == 2 * LatentShape::of(spec).audio_samples());
     for (const Recorder* again : {&resumed, &only_decoded}) {
       CHECK((again->pixels == whole.pixels));
       CHECK((again->sound == whole.sound));
@@ -105,7 +100,8 @@ std::vector<std::string> overflow(const EngineOptions& options, const Placement&
       endings.emplace_back("finished");
     } catch (const Failure& failure) {
       const bool clean = recorder.pixels.empty() && recorder.resume_points.empty();
-      endings.push_back(clean ? failure.error().code + " " + failure.error().message : "delivered damage");
+      endings.push_back(clean ? std::string{failure.error().code.name()} + " " + failure.error().message
+                              : "delivered damage");
     }
     return recorder;
   };
@@ -174,8 +170,8 @@ TEST_CASE("the shifts of a request are used, and default to the checkpoint's") {
   const auto backend = h3::load(on_cpu(), {});
   const auto latents = [&](std::optional<double> video, std::optional<double> audio) {
     ClipSpec spec = short_clip;
-    spec.flow_shift = video;
-    spec.audio_flow_shift = audio;
+    if (video) spec.parameters.set("flow_shift", *video);
+    if (audio) spec.parameters.set("audio_flow_shift", *audio);
     const Bytes state = record(*backend, spec, {}, "step1").resume_points.at(1);
     return Bytes{state.begin() + resume_header_bytes, state.end()};
   };
@@ -199,14 +195,18 @@ TEST_CASE("a request that cannot run is refused before any step") {
     CHECK(refusal({.prompt = "a", .size = {33, 32}, .frames = 22, .steps = 1}).param == "size");
     CHECK(refusal({.prompt = "a", .size = {32, 32}, .frames = 23, .steps = 1}).param == "num_frames");
     CHECK(refusal({.prompt = "a", .size = {32, 32}, .frames = 22}).param == "num_inference_steps");
-    CHECK(refusal({.prompt = "a", .size = {32, 32}, .frames = 22, .steps = 1, .keyframes = {{-1}, {0}}}).param ==
-          "input_reference");
+    CHECK(refusal({.prompt = "a",
+                   .size = {32, 32},
+                   .frames = 22,
+                   .steps = 1,
+                   .inputs = {{InputRole::last_frame}, {InputRole::first_frame}}})
+              .param == "input_reference");
     for (const int side : {1216, 1 << 30}) {
-      CHECK(refusal({.prompt = "a", .size = {side, side}, .frames = 362, .steps = 1}).code == "too_large");
+      CHECK(refusal({.prompt = "a", .size = {side, side}, .frames = 362, .steps = 1}).code.name() == "too_large");
     }
     std::string tokens;
     for (int count = 0; count < backend->capabilities().max_rows; ++count) tokens += "<d>";
-    CHECK(refusal({.prompt = tokens, .size = {32, 32}, .frames = 22, .steps = 1}).code == "too_large");
+    CHECK(refusal({.prompt = tokens, .size = {32, 32}, .frames = 22, .steps = 1}).code.name() == "too_large");
   }
   SECTION("for a placeholder in its prompt, but only beside keyframes") {
     for (const std::string placeholder : {"<|image_pad|>", "<|video_pad|>"}) {
@@ -220,15 +220,15 @@ TEST_CASE("a request that cannot run is refused before any step") {
   }
   SECTION("for the rows of its keyframes") {
     const ClipSpec nearly_full{.prompt = "a", .size = {1088, 1120}, .frames = 362, .steps = 1};
-    REQUIRE(nearly_full.latents().media_rows() + 1 <= backend->capabilities().max_rows);
-    CHECK(refusal(with_keyframes(nearly_full)).code == "too_large");
+    REQUIRE(LatentShape::of(nearly_full).media_rows() + 1 <= backend->capabilities().max_rows);
+    CHECK(refusal(with_keyframes(nearly_full)).code.name() == "too_large");
   }
   SECTION("for a resume point that had other keyframes") {
     ClipSpec spec = with_keyframes(short_clip);
     const Bytes state = record(*backend, spec, {}, "step1").resume_points.at(1);
-    spec.keyframes[1].sha256 = "another";
-    CHECK(refusal(spec, state).code == "bad_resume");
-    CHECK(refusal(short_clip, state).code == "bad_resume");
+    spec.inputs[1].object.sha256 = "another";
+    CHECK(refusal(spec, state).code.name() == "bad_resume");
+    CHECK(refusal(short_clip, state).code.name() == "bad_resume");
   }
   SECTION("for its resume point") {
     const Bytes good = record(*backend, short_clip, {}, "step1").resume_points.at(1);
@@ -241,13 +241,13 @@ TEST_CASE("a request that cannot run is refused before any step") {
     CHECK_THAT(with(4, 2), ContainsSubstring("version 2"));
     CHECK_THAT(with(8, 5), ContainsSubstring("step 5 of 4"));
     CHECK_THAT(with(resume_header_bytes, 0x7fc00000), ContainsSubstring("NaN"));
-    CHECK(refusal(short_clip, {good.begin(), good.begin() + 9}).code == "bad_resume");
-    CHECK(refusal(short_clip, {good.begin(), good.end() - 4}).code == "bad_resume");
+    CHECK(refusal(short_clip, {good.begin(), good.begin() + 9}).code.name() == "bad_resume");
+    CHECK(refusal(short_clip, {good.begin(), good.end() - 4}).code.name() == "bad_resume");
 
     ClipSpec other = short_clip;
     ++other.seed;
     CHECK_THAT(refusal(other, good).message, ContainsSubstring("another request"));
-    CHECK(error_of([&] { record(*h3::load(on_cpu(tiny_model(), "bf16"), {}), short_clip, good); }).code ==
+    CHECK(error_of([&] { record(*h3::load(on_cpu(tiny_model(), "bf16"), {}), short_clip, good); }).code.name() ==
           "bad_resume");
   }
 }

@@ -111,7 +111,7 @@ TEST_CASE("a damaged checkpoint is refused with its file and its tensor") {
   }
   SECTION("and warming up finds weights that are not finite") {
     model.overwrite("transformer/diffusion_pytorch_model", "norm_out.norm.weight", 0, 1, 0x7fc0);
-    CHECK(load_error(model).code == "non_finite_output");
+    CHECK(load_error(model).code.name() == "non_finite_output");
   }
   CHECK_THAT(read_file("/proc/self/maps"), !ContainsSubstring(model.root()));
 }
@@ -154,8 +154,9 @@ TEST_CASE("options that cannot work are refused before anything is loaded") {
   CHECK_THAT(complaint({.model = tiny_model(), .device = "tpu"}), ContainsSubstring("cpu or cuda"));
   CHECK_THAT(complaint({.model = tiny_model(), .device = "cpu", .synthetic_weights = true}),
              ContainsSubstring("needs a GPU"));
-  CHECK_THAT(complaint({.model = tiny_model(), .sparse_kernel = "fast"}), ContainsSubstring("portable or hopper"));
-  CHECK_THAT(complaint({.model = tiny_model(), .device = "cpu", .sparse_kernel = "hopper"}),
+  CHECK_THAT(complaint({.model = tiny_model(), .parameters = {{{"sparse_kernel", "fast"}}}}),
+             ContainsSubstring("portable or hopper"));
+  CHECK_THAT(complaint({.model = tiny_model(), .device = "cpu", .parameters = {{{"sparse_kernel", "hopper"}}}}),
              ContainsSubstring("needs an H100 or H200"));
   if (tensor::visible_gpus().gpus.empty()) CHECK_THAT(complaint(on_gpu()), ContainsSubstring("--device cpu"));
 

@@ -38,7 +38,7 @@ void add_layout(Stages& stages, const h3::PackedSequence& sequence, const h3::Sc
   stages["row_timesteps"] = at::tensor(timesteps).view({-1, 2}).t();
 }
 
-h3::ImageFeatures add_keyframes(Stages& stages, const h3::Model& model, const ClipSpec& spec, KeyframePixels pixels,
+h3::ImageFeatures add_keyframes(Stages& stages, const h3::Model& model, const ClipSpec& spec, InputBytes pixels,
                                 const h3::PromptTokens& tokenized) {
   if (pixels.empty()) return {};
   const Tensor images = h3::images_of(pixels, spec.canvas());
@@ -81,9 +81,9 @@ Golden::Golden(const std::string& name) : file_{golden_path(name + ".safetensors
   for (const auto& [end, frame_index] : {std::pair{"first_frame", 0}, std::pair{"last_frame", -1}}) {
     if (!request.contains(end)) continue;
     const Image image = decode_image(read_file(golden_path(request.at(end))));
-    const Image fitted = spec_.keyframes.empty() ? stretch(image, spec_.size) : cover(image, spec_.size);
+    const Image fitted = spec_.inputs.empty() ? stretch(image, spec_.size) : cover(image, spec_.size);
     keyframes_.insert(keyframes_.end(), fitted.rgb.begin(), fitted.rgb.end());
-    spec_.keyframes.push_back({frame_index});
+    spec_.add_keyframe(keyframe_role(frame_index));
   }
   for (const auto& [stage, entry] : request.at("tensors").items()) {
     entry.at("shape").get_to(shapes_[stage]);
@@ -92,7 +92,7 @@ Golden::Golden(const std::string& name) : file_{golden_path(name + ".safetensors
 }
 
 Stages Golden::run(h3::Model& model) const {
-  const LatentShape shape = spec_.latents();
+  const LatentShape shape = LatentShape::of(spec_);
   const auto schedule = h3::Schedule::shifted(spec_.steps, model.config.flow_shift, model.config.audio_flow_shift);
   const auto tokenized = h3::PromptTokens::of(spec_, Tokenizer::load(tiny_model() / "tokenizer"));
   const h3::Dit::Conditioning conditioning = model.condition(spec_, tokenized, keyframes_, schedule);
@@ -138,7 +138,7 @@ void Golden::check(const Stages& stages, const std::string& precision) const {
     CAPTURE(stage);
     REQUIRE(stages.at(stage).sizes().vec() == entry.second);
     // The reference computes velocities for the keyframes' rows too, and throws them away. Ours are only padding.
-    const std::int64_t unused = stage == "video_velocity" ? entry.second[0] - spec_.latents().video_rows() : 0;
+    const std::int64_t unused = stage == "video_velocity" ? entry.second[0] - LatentShape::of(spec_).video_rows() : 0;
     const std::int64_t first = (unused + steps_.at(stage)[0] - 1) / steps_.at(stage)[0];
     const Tensor got = thinned(stage, stages.at(stage)).slice(0, first);
     const Tensor want = (*this)[stage].slice(0, first);

@@ -17,7 +17,7 @@ public:
   explicit Golden(const std::string& name);
 
   const ClipSpec& spec() const { return spec_; }
-  KeyframePixels keyframes() const { return keyframes_; }
+  InputBytes keyframes() const { return keyframes_; }
   Tensor operator[](const std::string& stage) const { return tensor::view_of(file_.at(stage), stage); }
 
   /// Runs the request from its prompt and its image files on. Only rank 0 gets the stages of the pictures.

@@ -16,10 +16,12 @@ std::unique_ptr<h3::Model> load(const EngineOptions& options, const Placement& p
   return h3::Model::load(h3::Plan::of(options), options, placement);
 }
 
-std::string limits_for(const EngineOptions& options) { return options.precision == "bf16" ? "bfloat16" : "float32"; }
+std::string limits_for(const EngineOptions& options) {
+  return options.parameters.text("precision") == "bf16" ? "bfloat16" : "float32";
+}
 
 void check_case(const std::string& name, const EngineOptions& options, int ranks) {
-  CAPTURE(name, options.model, options.precision, ranks);
+  CAPTURE(name, options.model, options.parameters.text("precision"), ranks);
   const Golden golden{name};
   std::vector<Stages> stages(ranks);
   on_ranks(ranks, [&](const Placement& placement) { stages[placement.rank] = golden.run(*load(options, placement)); });
@@ -105,7 +107,7 @@ TEST_CASE("one NCCL rank of the golden cases", "[.]") {
   const EngineOptions options = on_gpu(tiny_model(), GENERATE("float32", "bf16"));
   const auto model = load(options, placement);
   for (const char* name : all_cases) {
-    CAPTURE(name, options.precision, placement.group_size());
+    CAPTURE(name, options.parameters.text("precision"), placement.group_size());
     const Golden golden{name};
     const Stages stages = golden.run(*model);
     const Tensor latents = golden.thinned("video_latents", stages.at("video_latents"));

@@ -3,7 +3,6 @@
 #include "scheduler/base/json.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/workers/models/h3/tiny.hpp"
-#include "workers/contract/keyframes.hpp"
 
 namespace backlot::test {
 namespace {
@@ -30,18 +29,17 @@ TEST_CASE("tiles lie where the reference puts them") {
 TEST_CASE("a small keyframe is enlarged for the vision tower as in the reference") {
   for (const Json& row : geometry_rows("vision_size")) {
     CAPTURE(to_text(row));
-    CHECK(vision_size(row.get<Size>()) == row.at("expect").get<Size>());
+    CHECK(h3::vision_size(row.get<Size>()) == row.at("expect").get<Size>());
   }
 }
 
 TEST_CASE("the rows that the API counts for keyframes are those of the sequence") {
   const auto tokenizer = Tokenizer::load(tiny_model() / "tokenizer");
-  const ClipSpec spec{
-      .prompt = "a", .size = GENERATE(Size{90, 60}, Size{1344, 768}), .frames = 22, .keyframes = {{0}, {-1}}};
+  const ClipSpec spec = with_keyframes({.prompt = "a", .size = GENERATE(Size{90, 60}, Size{1344, 768}), .frames = 22});
   const auto text =
-      1 + std::ssize(tokenizer.encode(keyframe_label(0))) + std::ssize(tokenizer.encode(keyframe_label(1)));
+      1 + std::ssize(tokenizer.encode(h3::keyframe_label(0))) + std::ssize(tokenizer.encode(h3::keyframe_label(1)));
   CHECK(h3::PackedSequence::of(spec, h3::PromptTokens::of(spec, tokenizer)).rows() ==
-        text + keyframe_rows(spec) + spec.latents().media_rows());
+        text + h3::family().work(spec).rows);
 }
 
 TEST_CASE("noise levels are the reference's") {

@@ -121,14 +121,14 @@ std::unique_ptr<Model> awkward_model(const Placement& placement) {
 
 Stages render_awkwardly(const Placement& placement) {
   const auto model = awkward_model(placement);
-  const ClipSpec spec{.size = {288, 32}, .frames = 39, .seed = 1, .keyframes = {{0}, {-1}}};
-  const LatentShape shape = spec.latents();
+  const ClipSpec spec = with_keyframes({.size = {288, 32}, .frames = 39, .seed = 1});
+  const LatentShape shape = LatentShape::of(spec);
   const auto schedule = Schedule::shifted(2, 12, 3);
   const Size grid{vision_size(spec.size).width / 32, vision_size(spec.size).height / 32};
   const int image = grid.width * grid.height;
   PromptTokens tokenized{std::vector<std::int32_t>(2 * image + 9), {{2, image}, {image + 5, image}}, grid};
   for (int index = 0; auto& token : tokenized.tokens) token = index++ % 50;
-  std::vector<std::uint8_t> pixels(2 * keyframe_bytes(spec.size));
+  std::vector<std::uint8_t> pixels(2 * rgb_bytes(spec.size));
   for (int index = 0; auto& value : pixels) value = index++ % 251;
   const Tensor images = images_of(pixels, spec.size);
 
@@ -197,7 +197,7 @@ TEST_CASE("the memory that is planned for any clip fits all the rows, and less f
 
 TEST_CASE("in fp8, a group gives what one rank gives, dense or sparse") {
   EngineOptions options = on_cpu(tiny_model(), "fp8");
-  options.recipe.fast = GENERATE(false, true);
+  options.parameters.set("fast", GENERATE(false, true));
   const auto velocity = [&](const Placement& placement) {
     const auto model = Model::load(Plan::of(options), options, placement);
     const ClipSpec spec{.size = {64, 32}, .frames = 22};
@@ -270,7 +270,7 @@ TEST_CASE("each rank holds only its shard of the text encoder, and decodes its s
   on_ranks(4, [&](const Placement& placement) {
     const auto model = Model::load(Plan::of(options), options, placement);
     const ClipSpec one_tile{.size = {32, 32}, .frames = 124};
-    ClipDecoder clip{model->video, model->group, video_of(model->noise(one_tile), one_tile.latents())};
+    ClipDecoder clip{model->video, model->group, video_of(model->noise(one_tile), LatentShape::of(one_tile))};
     for (int chunk = 0; chunk < clip.chunks(); ++chunk) clip.next();
     bytes[placement.rank] = model->text.weight_bytes();
     tiles[placement.rank] = clip.tiles_decoded();
@@ -304,7 +304,7 @@ TEST_CASE("modulation tables are kept within a budget, least recently used out")
 TEST_CASE("a repeated prompt is not encoded again, unless its keyframes differ or a rank has lost it") {
   const PromptTokens prompt{{1, 2, 3}};
   const PromptTokens with_image{std::vector<std::int32_t>(68, 1), {{2, 64}}, {8, 8}};
-  const auto image = [](std::uint8_t grey) { return images_of(std::vector(keyframe_bytes({32, 32}), grey), {32, 32}); };
+  const auto image = [](std::uint8_t grey) { return images_of(std::vector(rgb_bytes({32, 32}), grey), {32, 32}); };
   std::vector<std::vector<bool>> reused(2);
   std::vector<int> equal(2);
 
@@ -350,7 +350,7 @@ TEST_CASE("a load that fails gives the GPU's memory back", "[gpu]") {
   const auto reserved = [] { return at::accelerator::getDeviceStats(0).reserved_bytes[0].current; };
   const std::int64_t before = reserved();
 
-  CHECK(error_of([&] { h3::load(on_gpu(model.root()), {}); }).code == "bad_checkpoint");
+  CHECK(error_of([&] { h3::load(on_gpu(model.root()), {}); }).code.name() == "bad_checkpoint");
 
   CHECK(reserved() == before);
 }

@@ -46,7 +46,8 @@ TEST_CASE("a recipe in the original layout's index is followed or refused") {
 
   const EditedModel distilled{tiny_original()};
   const EngineOptions base = stating(distilled, R"("raw_sigmas": [1, 0.4])");
-  const Recipe other = adapter_stating(distilled.root() / "a.safetensors", {{"base_schedule", "1,0.5,0"}}).recipe;
+  const Recipe other =
+      Recipe::of(adapter_stating(distilled.root() / "a.safetensors", {{"base_schedule", "1,0.5,0"}}).parameters);
   CHECK_THAT(complaint(with(other, base)), ContainsSubstring("other noise levels"));
 }
 
@@ -58,9 +59,9 @@ TEST_CASE("a recipe in an adapter's header is followed, unless the profile has i
   const Recipe same{.adapter = fixture("kohya"), .ladder = {1, 0.7, 0.4, 0.15}, .flow_shift = 6, .audio_flow_shift = 2};
   CHECK(final_latents(options).equal(final_latents(with(same))));
 
-  options.recipe.ladder = {1, 0.5};
-  options.recipe.flow_shift = 9;
-  CHECK(Plan::of(options).config.ladder == options.recipe.ladder);
+  options.parameters.set("ladder", std::vector{1.0, 0.5});
+  options.parameters.set("flow_shift", 9.0);
+  CHECK(Plan::of(options).config.ladder == options.parameters.numbers("ladder"));
   CHECK(Plan::of(options).config.flow_shift == 9);
 
   const auto shift_for = [&](const char* name) {

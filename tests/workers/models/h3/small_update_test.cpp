@@ -120,7 +120,7 @@ Tensor swing(Recipe recipe, const EngineOptions& options, int seeds, int ranks =
 
 void check_model(const SmallAdapter& adapter, const EngineOptions& options, int seeds, int ranks = 1) {
   check_kept(swing(adapter.recipe, options, seeds, ranks), swing(adapter.recipe, on_cpu(), seeds),
-             fmt::format("the model in {} on {} rank(s)", options.precision, ranks));
+             fmt::format("the model in {} on {} rank(s)", options.parameters.text("precision"), ranks));
 }
 
 /// bf16's own rounding moves the result ten times as far as the update does. That averages out only over rows that

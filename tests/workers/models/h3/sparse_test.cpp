@@ -79,7 +79,7 @@ private:
 /// A case of tests/fixtures/h3/make_vsa_dit.py.
 struct DitCase {
   std::string name;
-  std::vector<Keyframe> keyframes;
+  bool keyframes = false;
   double sparsity;
 
   Latents velocity(const tensor::Group& group, at::ScalarType type,
@@ -95,14 +95,15 @@ struct DitCase {
     const tensor::Weights weights{source, group.device(), type};
     const Dit dit{weights, config, group};
 
-    const ClipSpec spec{.size = {288, 160}, .frames = 56, .keyframes = keyframes};
+    const ClipSpec plain{.size = {288, 160}, .frames = 56};
+    const ClipSpec spec = keyframes ? with_keyframes(plain) : plain;
     const auto sequence = PackedSequence::of(spec, {std::vector<std::int32_t>(70)});
     const Tensor text = dit.refine(draw(sequence.text.count, config.text_width).to(type));
     const auto pictures = draw(sequence.keyframes.count + sequence.video.count, config.video_row_width())
                               .split_with_sizes({sequence.keyframes.count, sequence.video.count});
     const Latents latents{pictures[1], draw(sequence.audio.count, config.audio_channels)};
     const ModulationTable table = AdaLn{weights, config, group}.table(Schedule::shifted(4, 12, 3));
-    const Tensor given = keyframes.empty() ? Tensor{} : pictures[0];
+    const Tensor given = keyframes ? pictures[0] : Tensor{};
     return dit.velocity(latents, dit.condition(sequence, text, given, table, attention), 1);
   }
 
@@ -119,7 +120,7 @@ struct DitCase {
   }
 };
 
-const std::array<DitCase, 2> dit_cases{{{"prompt", {}, 0.9}, {"keyframes", {{0}, {-1}}, 0.75}}};
+const std::array<DitCase, 2> dit_cases{{{"prompt", false, 0.9}, {"keyframes", true, 0.75}}};
 
 tensor::Group group_of(const Placement& placement, std::optional<int> gpu = std::nullopt) {
   return {{placement.rank, placement.peers}, tensor::open_device(gpu, 1), /*share_gpu=*/true};

@@ -3,10 +3,13 @@
 #include <filesystem>
 #include <string>
 
+#include "scheduler/models/h3.hpp"
 #include "tests/support/files.hpp"
 #include "workers/contract/options.hpp"
 
 namespace backlot::test {
+
+using h3::LatentShape;
 
 inline std::filesystem::path tiny_model() { return source_path("ops/models/tiny"); }
 inline std::filesystem::path tiny_original() { return source_path("tests/fixtures/h3/tiny-original"); }
@@ -16,11 +19,22 @@ inline std::filesystem::path golden_path(const std::string& file) {
 
 inline EngineOptions on_cpu(const std::filesystem::path& model = tiny_model(),
                             const std::string& precision = "float32") {
-  return {.model = model, .device = "cpu", .precision = precision, .cpu_threads = 1};
+  return {.model = model, .device = "cpu", .cpu_threads = 1, .parameters = {{{"precision", precision}}}};
 }
 
 inline EngineOptions on_gpu(const std::filesystem::path& model = tiny_model(), const std::string& precision = "bf16") {
-  return {.model = model, .device = "cuda", .precision = precision, .share_gpu = true, .cpu_threads = 1};
+  return {.model = model,
+          .device = "cuda",
+          .share_gpu = true,
+          .cpu_threads = 1,
+          .parameters = {{{"precision", precision}}}};
+}
+
+/// With a first and a last frame.
+inline ClipSpec with_keyframes(ClipSpec spec) {
+  spec.add_keyframe(InputRole::first_frame, {.sha256 = "first"});
+  spec.add_keyframe(InputRole::last_frame, {.sha256 = "last"});
+  return spec;
 }
 
 }  // namespace backlot::test

@@ -1,0 +1,82 @@
+#include "actors/worker/attempt_calls.hpp"
+
+#include <fmt/core.h>
+
+#include "actors/runtime/removal.hpp"
+#include "scheduler/base/crypto.hpp"
+
+namespace backlot::attempt {
+namespace {
+
+/// End to end. No other attempt could do without one that is missing or damaged, so that fails the job.
+Blob fetch_inputs(ObjectStore& objects, const std::vector<Input>& inputs) {
+  std::string all;
+  for (const Input& input : inputs) {
+    const std::optional<std::string> bytes = objects.find(input.object.key);
+    if (!bytes || sha256_hex(*bytes) != input.object.sha256) {
+      std::string role = name_of(input.role);
+      std::ranges::replace(role, '_', ' ');
+      throw Failure{Blame::request, errc::keyframe_lost,
+                    fmt::format("the job's {} is {} in the object store; submit the job again", role,
+                                bytes ? "damaged" : "missing")};
+    }
+    all += *bytes;
+  }
+  return Blob::copy_of(all);
+}
+
+Blob fetch_resume_point(ObjectStore& objects, const StoredObject& object) {
+  const std::string bytes = objects.get(object.key);
+  if (sha256_hex(bytes) != object.sha256) throw Failure{Blame::dependency, errc::object_corrupt, "it is damaged"};
+  return Blob::copy_of(bytes);
+}
+
+struct Carrier {
+  const Lease& lease;
+  JobStore& store;
+  ObjectStore& objects;
+
+  Reply operator()(const Fetch& fetch) const {
+    Reply reply{.inputs = fetch_inputs(objects, fetch.inputs)};
+    try {
+      if (fetch.resume_point) reply.resume = fetch_resume_point(objects, fetch.resume_point->object);
+    } catch (const Failure& failure) {
+      reply.resume_error = failure.error();
+    }
+    return reply;
+  }
+
+  Reply operator()(const Renew& renew) const { return {store.renew(lease, renew.progress, renew.serial)}; }
+
+  Reply operator()(const SaveResumePoint& save) const {
+    const StoredObject object = objects.put(save.key, save.made.state.text());
+    const Verdict verdict = store.record_resume_point(lease, {object, save.made.step, save.fingerprint});
+    if (verdict == Verdict::done && !save.older_key.empty()) objects.remove(save.older_key);
+    return {verdict};
+  }
+
+  Reply operator()(const Publish& publish) const {
+    const auto& [video, last_frame, warnings] = publish.stored;
+    return {store.publish(lease, video, publish.progress, last_frame, warnings)};
+  }
+
+  Reply operator()(const End& end) const { return {store.end_attempt(lease, end.error, end.rest)}; }
+
+  Reply operator()(const Withdraw& withdraw) const {
+    remove_objects(objects, {withdraw.key}, "it was never published");
+    return {};
+  }
+};
+
+}  // namespace
+
+bool uses_objects(const Call& call) {
+  return std::holds_alternative<Fetch>(call) || std::holds_alternative<SaveResumePoint>(call) ||
+         std::holds_alternative<Withdraw>(call);
+}
+
+Reply carry_out(const Call& call, const Lease& lease, JobStore& store, ObjectStore& objects) {
+  return std::visit(Carrier{lease, store, objects}, call);
+}
+
+}  // namespace backlot::attempt

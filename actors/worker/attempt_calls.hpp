@@ -1,0 +1,59 @@
+#pragma once
+
+#include <variant>
+
+#include "actors/worker/messages.hpp"
+#include "storage/jobs/job_store.hpp"
+#include "storage/objects/object_store.hpp"
+
+/// What an attempt needs done in Redis and the object store. Each may be repeated.
+namespace backlot::attempt {
+
+/// Gets the job's inputs, and its resume point if that is whole.
+struct Fetch {
+  std::vector<Input> inputs;
+  std::optional<ResumePoint> resume_point;
+};
+struct Renew {
+  Progress progress;
+  int serial = 0;
+};
+struct SaveResumePoint {
+  rank::ResumePointMade made;
+  std::string key;
+  std::string fingerprint;
+  std::string older_key;  ///< Of the one that it replaces, if any.
+};
+struct Publish {
+  SinkStored stored;
+  Progress progress;
+};
+struct End {
+  Error error;
+  std::chrono::milliseconds rest{};
+};
+/// Removes a video that was never published. Only its writer can be sure of that, so the janitor leaves it alone.
+struct Withdraw {
+  std::string key;
+};
+
+using Call = std::variant<Fetch, Renew, SaveResumePoint, Publish, End, Withdraw>;
+
+/// What came of a call.
+struct Reply {
+  Verdict verdict = Verdict::done;
+  std::optional<Error> error;
+
+  // Of a Fetch.
+  Blob inputs;
+  Blob resume;
+  std::optional<Error> resume_error;
+};
+
+/// If not, it needs only Redis, and must not wait behind an upload.
+bool uses_objects(const Call& call);
+
+/// Blocks, and throws Failures.
+Reply carry_out(const Call& call, const Lease& lease, JobStore& store, ObjectStore& objects);
+
+}  // namespace backlot::attempt

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "api/routes.hpp"
+
+namespace backlot {
+
+Answer create_key(const Call& call);
+Answer list_keys(const Call& call);
+Answer revoke_key(const Call& call);
+Answer rotate_webhook_secret(const Call& call);
+
+}  // namespace backlot

@@ -1,0 +1,78 @@
+#include "api/videos/commit.hpp"
+
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "actors/runtime/log.hpp"
+#include "actors/runtime/removal.hpp"
+
+namespace backlot {
+namespace {
+
+constexpr std::chrono::seconds time_to_learn_outcome{4};
+
+/// `written` is what this request stored, under an id that no job has or ever will have.
+void remove_inputs(ObjectStore& objects, const std::vector<std::string>& written) {
+  try {
+    remove_objects(objects, written, "no job came of it");
+  } catch (const Failure& failure) {
+    logging::warning("the inputs of a request that made no job are left as orphans: {}", failure.what());
+  }
+}
+
+struct SubmitOutcome {
+  JobAnswer answer;
+  bool certain = true;  ///< If not, a call that got no reply may commit the job yet.
+};
+
+/// The script knows a job by its id, so it can be repeated until Redis says what became of it.
+SubmitOutcome submit_until_answered(ApiContext& api, const NewJob& job) {
+  std::optional<std::chrono::steady_clock::time_point> give_up;
+  while (true) {
+    try {
+      return {api.store.submit(job, api.settings.limits), !give_up};
+    } catch (const Failure& failure) {
+      const auto now = std::chrono::steady_clock::now();
+      if (!give_up && failure.error().code != errc::redis_no_reply) throw;
+      give_up = give_up.value_or(now + time_to_learn_outcome);
+      if (now > *give_up) {
+        if (!job.idempotency_key.empty()) throw;
+        throw Failure{
+            Blame::dependency, errc::outcome_unknown,
+            fmt::format(
+                "Redis did not answer. The job may have been accepted: GET /v1/videos/{} before sending it again.",
+                job.id)};
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds{50});
+    }
+  }
+}
+
+}  // namespace
+
+void refuse_reused_key() {
+  throw Failure{Blame::request, errc::idempotency_key_reused,
+                "This Idempotency-Key was used for a different request. Use a new key for a new request.",
+                "Idempotency-Key"};
+}
+
+Job commit_job(ApiContext& api, const NewJob& job, const std::vector<std::string>& written) {
+  auto [answer, certain] = submit_until_answered(api, job);
+  if (certain && (!answer.job || answer.job->status.id != job.id)) remove_inputs(api.objects, written);
+
+  if (answer.verdict == Verdict::queue_full) {
+    throw Failure{Blame::request, errc::queue_full, "The queue is full. Try again when some jobs have finished."};
+  }
+  if (answer.verdict == Verdict::over_quota) {
+    throw Failure{Blame::request, errc::quota_exceeded,
+                  fmt::format("This API key may have {} jobs waiting. Try again when one has started.",
+                              job.allowance.max_queued)};
+  }
+  if (answer.verdict == Verdict::key_reused) refuse_reused_key();
+  const logging::About about{logging::Subject{.job = job.id, .request_id = job.request_id}};
+  if (answer.job->status.id == job.id) logging::info("{}: accepted for {}", job.id, job.request.tenant);
+  return std::move(*answer.job);
+}
+
+}  // namespace backlot

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "api/routes.hpp"
+
+namespace backlot {
+
+// submit.cpp
+using Acknowledge = Answer (*)(const Call& call, const Job& job, ReplyForm form);
+
+/// Makes a job of a request in any dialect, and once it is committed answers as `acknowledge` does.
+Answer submit(const Call& call, Acknowledge acknowledge);
+
+// minimax_routes.cpp
+Answer create_task(const Call& call);
+Answer query_task(const Call& call);
+
+// video_routes.cpp
+Answer create_video(const Call& call);
+Answer get_video(const Call& call);
+Answer list_videos(const Call& call);
+Answer cancel_video(const Call& call);
+Answer delete_video(const Call& call);
+Answer follow_video(const Call& call);
+Answer refuse_operation(const Call& call);
+Answer list_models(const Call& call);
+Answer get_model(const Call& call);
+
+/// The job in a store's answer. Throws if it has none.
+Job job_or_refuse(JobAnswer answer, const std::string& id);
+PageRequest requested_page(const http::Request& request);
+std::optional<std::string> query_value(const http::Request& request, std::string_view name);
+
+// content_routes.cpp
+Answer download_video(const Call& call);
+Answer download_input(const Call& call);
+
+/// The reply to a blocking request whose job has ended.
+http::Response blocking_reply(ApiContext& api, const http::Request& request, const Job& job, ReplyForm form);
+
+}  // namespace backlot

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "scheduler/job/request.hpp"
+
+namespace backlot {
+
+/// A job lists what it needs and a group what it has, and a job goes only to a group that has it all.
+/// Records ignore fields that they do not know, so without this an older worker would render a part of the request.
+using Features = std::set<std::string>;
+
+inline std::string family_feature(const std::string& family) { return "family:" + family; }
+inline std::string input_feature(InputRole role) { return "input:" + name_of(role); }
+inline std::string parameter_feature(const std::string& name) { return "parameter:" + name; }
+
+/// Any new field of a request that bears on its video belongs here.
+Features needs_of(const JobRequest& request);
+
+/// What a group has if its report lists nothing.
+Features first_release_features();
+
+}  // namespace backlot

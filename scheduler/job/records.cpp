@@ -1,0 +1,189 @@
+// How a job is stored. Records of format version 1 are older than families, inputs and deliveries, so this file keeps
+// their names and their implied values, and writes anything else beside those. See docs/architecture.md.
+
+#include <fmt/core.h>
+
+#include "scheduler/base/json.hpp"
+#include "scheduler/job/job.hpp"
+
+namespace backlot {
+namespace {
+
+/// The one family that there was.
+constexpr const char* implied_family = "h3";
+
+/// These two are fields of their object, and all others are in its "parameters".
+constexpr const char* top_level_parameters[] = {"flow_shift", "audio_flow_shift"};
+
+void write_parameters(Json& to, const Parameters& parameters) {
+  Json others = parameters;
+  for (const char* name : top_level_parameters) {
+    to[name] = parameters.number(name);
+    others.erase(name);
+  }
+  if (!others.empty()) to["parameters"] = std::move(others);
+}
+
+void read_parameters(const Json& from, Parameters& parameters) {
+  read_field(from, "parameters", parameters);
+  for (const char* name : top_level_parameters) {
+    std::optional<double> value;
+    read_field(from, name, value);
+    if (value) parameters.set(name, *value);
+  }
+}
+
+/// A record that names no key has the object in the job's own folder.
+void fill_in_keys(const std::string& job, JobRequest& request) {
+  const auto fill_in = [&](StoredObject& object, const char* name) {
+    if (object.key.empty()) object.key = fmt::format("jobs/{}/{}", job, name);
+  };
+  for (Input& input : request.spec.inputs) {
+    fill_in(input.object, input.role == InputRole::last_frame ? "keyframe-last.rgb" : "keyframe-first.rgb");
+  }
+  if (request.delivery.follows) fill_in(request.delivery.follows->copy, "source.mp4");
+}
+
+}  // namespace
+
+// Inputs
+
+BACKLOT_JSON(StoredObject, key, bytes, sha256)
+BACKLOT_JSON_ENUM_OR(InputRole, InputRole::unknown, "first_frame", "last_frame", "unknown")
+BACKLOT_JSON_ENUM_OR(MediaKind, MediaKind::unknown, "image", "unknown")
+BACKLOT_JSON(MediaShape, size, frames)
+
+std::string name_of(InputRole role) { return Json(role); }
+
+void to_json(Json& to, const Input& from) {
+  to = from.object;
+  BACKLOT_WRITE_FIELDS(role, kind, shape)
+  to["frame_index"] = frame_index_of(from.role);
+}
+
+/// What the record leaves out stays as `to` has it.
+void read_input(const Json& from, Input& to) {
+  from_json(from, to.object);
+  BACKLOT_READ_FIELDS(role, kind, shape)
+}
+
+// A clip
+
+void to_json(Json& to, const ClipSpec& from) {
+  BACKLOT_WRITE_FIELDS(prompt, size, frames, steps, seed)
+  write_parameters(to, from.parameters);
+  to["keyframes"] = from.inputs;
+  const ClipSpec implied;
+  if (from.format != implied.format) to["format"] = from.format;
+  if (from.canvas_multiple != implied.canvas_multiple) to["canvas_multiple"] = from.canvas_multiple;
+  if (!from.speedups.empty()) to["speedups"] = from.speedups;
+}
+
+void from_json(const Json& from, ClipSpec& to) {
+  BACKLOT_READ_FIELDS(prompt, size, frames, steps, seed, format, canvas_multiple, speedups)
+  if (to.canvas_multiple < 1) throw Failure{Blame::request, errc::invalid_value, "a clip's record has no canvas"};
+  read_parameters(from, to.parameters);
+  for (const Json& input : from.value("keyframes", Json{})) {
+    to.add_keyframe(keyframe_role(input.value("frame_index", 0)));
+    read_input(input, to.inputs.back());
+  }
+}
+
+Json identity_of(const ClipSpec& spec) {
+  Json identity = spec;
+  for (Json& input : identity["keyframes"]) {
+    input = {{"frame_index", input["frame_index"]}, {"sha256", input["sha256"]}};
+  }
+  return identity;
+}
+
+// A request
+
+BACKLOT_JSON_ENUM(Priority, "low", "normal", "high")
+BACKLOT_JSON(Warning, code, message, param)
+
+#define BACKLOT_REQUEST_FIELDS \
+  tenant, profile, family, model, priority, spec, warnings, metadata, webhook_url, whole_seconds
+
+void to_json(Json& to, const JobRequest& from) {
+  BACKLOT_WRITE_FIELDS(BACKLOT_REQUEST_FIELDS)
+  const auto& [first_frame, continued, session, follows] = from.delivery;
+  to["segment"] = to["extends"] = nullptr;
+  if (follows) to["extends"] = {{"video", follows->id}, {"frames", first_frame}, {"copy", follows->copy}};
+  if (session.empty()) return;
+  to["segment"] = {{"session", session},
+                   {"first_frame", first_frame},
+                   {"continued", continued},
+                   {"keyframe", from.spec.inputs.empty() ? "" : from.spec.inputs.front().object.key}};
+}
+
+void from_json(const Json& from, JobRequest& to) {
+  to.family = implied_family;
+  BACKLOT_READ_FIELDS(BACKLOT_REQUEST_FIELDS)
+  if (const Json extends = from.value("extends", Json{}); !extends.empty()) {
+    to.delivery = {
+        .first_frame = extends.at("frames"), .continued = true, .follows = EarlierVideo{extends.at("video")}};
+    read_field(extends, "copy", to.delivery.follows->copy);
+  }
+  if (const Json segment = from.value("segment", Json{}); !segment.empty()) {
+    to.delivery = {segment.at("first_frame"), segment.at("continued"), segment.at("session")};
+    if (!to.spec.inputs.empty()) to.spec.inputs.front().object.key = segment.at("keyframe");
+  }
+}
+
+// A loaded model
+
+BACKLOT_JSON(AppliedAdapter, name, sha256, strength)
+BACKLOT_JSON(ClipDefaults, size, steps)
+
+#define BACKLOT_MODEL_FIELDS \
+  fingerprint, max_rows, steps, synthetic, demo, defaults, weights, precision, adapters, speedups, version
+
+void to_json(Json& to, const Capabilities& from) {
+  BACKLOT_WRITE_FIELDS(BACKLOT_MODEL_FIELDS)
+  write_parameters(to, from.parameters);
+}
+
+void from_json(const Json& from, Capabilities& to) {
+  BACKLOT_READ_FIELDS(BACKLOT_MODEL_FIELDS)
+  read_parameters(from, to.parameters);
+}
+
+// A job
+
+BACKLOT_JSON(Lease, job, fence)
+BACKLOT_JSON_ENUM(JobState, "waiting", "running", "succeeded", "failed", "cancelled")
+BACKLOT_JSON(ResumePoint, object, step, fingerprint)
+BACKLOT_JSON(Allowance, weight, max_queued, max_running)
+BACKLOT_JSON(JobEvent, number, order, at, type, attempt, fence, group, step, not_before, error, note)
+
+#define BACKLOT_STATUS_FIELDS                                                                                        \
+  id, sequence, tenant, profile, priority, allowance, work, needs, session, state, created_at, not_before, ended_at, \
+      expires_at, attempts, charged, failed_on, gpu_seconds, progress, video, last_frame, error, fence, group,       \
+      group_size, on_gpu, preemptible, preempted, granted_at, deadline, estimate, model, key, request_id, warnings
+
+void to_json(Json& to, const JobStatus& from) {
+  BACKLOT_WRITE_FIELDS(BACKLOT_STATUS_FIELDS)
+  write_field(to, "checkpoint", from.resume_point);
+}
+
+void from_json(const Json& from, JobStatus& to) {
+  BACKLOT_READ_FIELDS(BACKLOT_STATUS_FIELDS)
+  read_field(from, "checkpoint", to.resume_point);
+}
+
+void to_json(Json& to, const Job& from) { BACKLOT_WRITE_FIELDS(status, request, download_token, arrival_position) }
+
+void from_json(const Json& from, Job& to) {
+  BACKLOT_READ_FIELDS(status, request, download_token, arrival_position)
+  fill_in_keys(to.status.id, to.request);
+}
+
+Features first_release_features() {
+  Features features{family_feature(implied_family), input_feature(InputRole::first_frame),
+                    input_feature(InputRole::last_frame)};
+  for (const char* name : top_level_parameters) features.insert(parameter_feature(name));
+  return features;
+}
+
+}  // namespace backlot

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "scheduler/base/json_fwd.hpp"
+
+namespace backlot {
+
+enum class Stage { queued, preparing, denoising, decoding, finalizing, done };
+
+/// How much there is to do for a clip.
+struct Work {
+  int rows = 0;  ///< Of the picture, the sound and the inputs.
+  int steps = 0;
+  int frames = 0;
+  int prompt_rows = 0;  ///< At most. It is exact wherever that decides whether a known group has room.
+
+  bool fits(int max_rows) const { return rows + std::max(1, prompt_rows) <= max_rows; }
+};
+
+/// Seconds for each stage of an attempt. In a measurement, 0 means "not finished yet".
+struct Cost {
+  double step = 0;  ///< One transformer run.
+  double decode = 0;
+  double finalize = 0;
+  bool guessed = false;  ///< Nothing has been measured: good for proportions, not for an ETA.
+};
+
+/// Finished work. It never falls within an attempt.
+struct Progress {
+  Stage stage = Stage::queued;
+  int step = 0;
+  int frames = 0;  ///< Decoded.
+  Cost measured;
+};
+
+/// Seconds for which the job still needs its group.
+double gpu_seconds_left(const Work& work, const Progress& progress, const Cost& cost);
+
+/// Seconds until the video is published, preferring the attempt's own pace to the estimate.
+std::optional<double> seconds_left(const Work& work, const Progress& progress, const Cost& estimate);
+
+/// 0 to 99: the share of the estimated time that the finished work stands for.
+int percent_done(const Work& work, const Progress& progress, const Cost& estimate);
+
+BACKLOT_DECLARE_JSON(Stage);
+BACKLOT_DECLARE_JSON(Work);
+BACKLOT_DECLARE_JSON(Cost);
+BACKLOT_DECLARE_JSON(Progress);
+
+}  // namespace backlot

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scheduler/job/features.hpp"
+#include "scheduler/job/work.hpp"
+#include "scheduler/models/parameter.hpp"
+#include "scheduler/models/profile.hpp"
+
+namespace backlot {
+
+/// A clip has stride * n + offset frames.
+struct FrameRule {
+  int stride = 1;
+  int offset = 0;
+  int least = 0;  ///< That a request may ask for, before the count is rounded up.
+  int most = 0;
+
+  /// The next count of that form, or nothing if `requested` is out of range.
+  std::optional<int> playable(std::int64_t requested) const;
+};
+
+/// The sizes that a model renders.
+struct CanvasRule {
+  int multiple = 1;    ///< Of each side.
+  int short_edge = 0;  ///< The model's own.
+  Size largest;        ///< No canvas has more area.
+  int max_ratio = 1;   ///< Of either side to the other.
+
+  int max_pixels() const { return largest.width * largest.height; }
+  bool allows_ratio(double width, double height) const;
+  /// Whether it can be a side of what is delivered, which is cut from a canvas.
+  bool allows_side(double side) const;
+
+  /// The canvas for a ratio that it allows.
+  Size for_ratio(double ratio, int edge) const;
+  /// Shrinks a size to the largest area, if it is larger, and rounds each side to the nearest multiple.
+  Size fit(double width, double height) const;
+};
+
+struct InputRule {
+  InputRole role = InputRole::first_frame;
+  MediaKind kind = MediaKind::image;
+  int most = 1;
+};
+
+/// All that the service knows of a kind of model. It is data and arithmetic, with no torch.
+/// docs/contributing.md says how to add one.
+struct ModelFamily {
+  std::string name;
+  std::string backend;  ///< Its row in workers/rank/backends.cpp.
+  std::vector<std::string>
+      names;  ///< What clients call it. They mean its first profile that is served. The last is for people.
+  MediaFormat format;
+  FrameRule frames;
+  CanvasRule canvas;
+  std::vector<InputRule> inputs;  ///< In the order in which a clip lists them.
+  std::vector<Parameter> parameters;
+  std::vector<ModelProfile> profiles;  ///< The built-in ones. The first is the plain model.
+
+  /// All that the clip takes but its prompt's rows.
+  Work (*work)(const ClipSpec&) = nullptr;
+  /// The texts whose tokens are rows of the sequence too.
+  std::vector<std::string> (*texts)(const ClipSpec&) = nullptr;
+  /// Of each channel, as the model makes them. They may last a little more or less than the frames.
+  std::int64_t (*sound_samples)(const ClipSpec&) = nullptr;
+
+  const Parameter* parameter(std::string_view name) const;
+  bool takes(InputRole role) const;
+  /// Whether the list is within the rules, and in their order.
+  bool takes(std::span<const Input> given) const;
+  Features features() const;
+
+  /// The count for a duration, or nothing if it is out of range.
+  std::optional<int> frames_for(double seconds) const { return frames.playable(format.frames_in(seconds)); }
+
+  /// What a request gets for the parameters that it may set, from a model that was loaded with these.
+  Parameters request_defaults(const Parameters& loaded_with) const;
+  /// The lossy parameters that have other than their usual values.
+  std::vector<std::string> speedups_in(const Parameters& values) const;
+  /// Adds the parameters that a model was loaded with to its fingerprint and its speedups, unless the engine has.
+  void account_for(const Parameters& loaded_with, Capabilities& model) const;
+};
+
+/// The table of families. The first is the default.
+std::span<const ModelFamily* const> model_families();
+
+/// An empty name means the default. Throws a Failure for one that this release does not have.
+const ModelFamily& family_named(std::string_view name);
+
+}  // namespace backlot

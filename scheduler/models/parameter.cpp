@@ -1,0 +1,90 @@
+#include "scheduler/models/parameter.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+namespace backlot {
+namespace {
+
+bool is_ladder(const std::vector<double>& levels) {
+  const bool falls = std::ranges::adjacent_find(levels, std::less_equal{}) == levels.end();
+  return !levels.empty() && std::ssize(levels) <= max_steps && falls && levels.front() <= 1 && levels.back() > 0;
+}
+
+}  // namespace
+
+bool Parameter::admits(const ParameterValue& value) const {
+  const auto* const whole = std::get_if<std::int64_t>(&value);
+  const auto* const number = std::get_if<double>(&value);
+  const auto* const text = std::get_if<std::string>(&value);
+  const auto* const levels = std::get_if<std::vector<double>>(&value);
+  switch (type) {
+    case Type::flag:
+      return std::holds_alternative<bool>(value);
+    case Type::whole:
+      return whole && static_cast<double>(*whole) >= least && static_cast<double>(*whole) <= most;
+    case Type::number:
+      return number && *number >= least && *number <= most;
+    case Type::positive:
+      return number && *number > 0 && std::isfinite(*number);
+    case Type::text:
+      return text && !text->empty();
+    case Type::choice:
+      return text && std::ranges::count(choices, *text) > 0;
+    case Type::ladder:
+      return levels && is_ladder(*levels);
+  }
+  return false;
+}
+
+std::string Parameter::expected() const {
+  switch (type) {
+    case Type::flag:
+      return "true or false";
+    case Type::whole:
+      return fmt::format("a whole number from {} to {}", least, most);
+    case Type::number:
+      return fmt::format("a number from {} to {}", least, most);
+    case Type::positive:
+      return "positive";
+    case Type::text:
+      return "text in quotes";
+    case Type::choice:
+      return fmt::format("{} or {}", fmt::join(choices.begin(), choices.end() - 1, ", "), choices.back());
+    case Type::ladder:
+      return "each run's noise level, falling and without the final 0, like [1, 0.75, 0.5, 0.25]";
+  }
+  return {};
+}
+
+std::string Parameter::dashed_name() const {
+  std::string dashed = name;
+  std::ranges::replace(dashed, '_', '-');
+  return dashed;
+}
+
+std::vector<Parameter> adapter_parameters() {
+  using enum Parameter::Type;
+  std::vector<Parameter> rows{{.name = "adapter", .type = text},
+                              {.name = "adapter_strength", .type = number, .least = -100, .most = 100, .usual = 1.0},
+                              {.name = "adapter_alpha", .type = number, .least = 0.001, .most = 100'000},
+                              {.name = "ladder", .type = ladder}};
+  for (Parameter& row : rows) row.by_profile = row.engine_reports = true;
+  return rows;
+}
+
+Parameter precision_parameter(std::vector<std::string> choices) {
+  choices.insert(choices.begin(), "auto");
+  return {.name = "precision",
+          .type = Parameter::Type::choice,
+          .choices = std::move(choices),
+          .usual = "auto",
+          .by_profile = true,
+          .by_flag = true,
+          .engine_reports = true,
+          .help = "auto is bf16 on a GPU"};
+}
+
+}  // namespace backlot

@@ -1,0 +1,101 @@
+-- Uses: figures.
+-- Jobs' records, their indexes and their histories.
+
+local function peek_job(id)
+  local text = redis.call('HGET', key('job', id), 'status')
+  return text and cjson.decode(text)
+end
+
+-- A record from a later release is left as it is, for a process that understands it.
+local function load_job(id)
+  local job = peek_job(id)
+  if job and job.version ~= RECORD_VERSION then
+    error({err = 'NEWER job ' .. id .. ' has record version ' .. job.version})
+  end
+  return job
+end
+
+-- For the scheduler, which passes over what it does not understand.
+local function schedulable_job(id)
+  local job = peek_job(id)
+  if job and job.version == RECORD_VERSION then return job end
+end
+
+-- The job, if the caller's lease on it still stands.
+local function leased_job()
+  local job = load_job(args.lease.job)
+  if job and job.fence == args.lease.fence then return job end
+end
+
+-- The job, if it is the calling tenant's.
+local function own_job()
+  local job = load_job(args.job)
+  if job and (not args.tenant or job.tenant == args.tenant) then return job end
+end
+
+-- A live session's joined video is no work of the queue's: its segments were counted.
+local function is_recording(job) return job.video and job.attempts == 0 end
+
+local function ended(job) return job.state ~= 'waiting' and job.state ~= 'running' end
+
+-- The request stays text: cjson would round a 64-bit seed.
+local function job_json(id)
+  local fields = redis.call('HMGET', key('job', id), 'status', 'request', 'download_token')
+  local position = (redis.call('ZRANK', key('waiting'), id) or -1) + 1
+  return '{"status":' .. fields[1] .. ',"request":' .. fields[2] .. ',"download_token":"' .. fields[3] ..
+      '","arrival_position":' .. position .. '}'
+end
+
+local function with_job(name, id) return '{"verdict":"' .. name .. '","job":' .. job_json(id) .. '}' end
+
+local function next_change() return redis.call('INCR', key('changes')) end
+
+local function save_job(job)
+  redis.call('HSET', key('job', job.id), 'status', cjson.encode(job))
+  local joined = job.state == 'waiting' and redis.call('ZADD', key('waiting'), job.sequence, job.id)
+      or -redis.call('ZREM', key('waiting'), job.id)
+  if joined ~= 0 then redis.call('HINCRBY', key('waiting_by_tenant'), job.tenant, joined) end
+  if job.state == 'running' then
+    redis.call('ZADD', key('running'), job.sequence, job.id)
+  else
+    redis.call('ZREM', key('running'), job.id)
+  end
+  redis.call('ZADD', key(ended(job) and 'ended' or 'live'), next_change(), job.id)
+  hint('job', job.id)
+  if job.session then hint_session(job.session, 'job') end
+end
+
+local function log_event(job, type, event)
+  event = event or {}
+  job.events = job.events + 1
+  event.number, event.order, event.at, event.type, event.attempt = job.events, next_change(), now, type, job.attempts
+  -- The fence is the one that the writer showed, so that an audit can see a write that should have been refused.
+  if job.fence then event.group = job.group end
+  event.fence = args.lease and args.lease.fence or job.fence
+  redis.call('RPUSH', key('history', job.id), cjson.encode(event))
+end
+
+-- Asks the janitor to remove the job's resume points and unfinished uploads.
+local function ask_cleanup(id) redis.call('ZADD', key('litter'), next_change(), id) end
+
+-- Asks it to remove the video and the inputs too. Nothing else does: a job that Redis merely lacks may be one that a
+-- restore has forgotten.
+local function discard_objects(id, reason)
+  redis.call('HSET', key('discarded'), id, reason)
+  ask_cleanup(id)
+end
+
+-- It may have uploaded something since the janitor last looked.
+local function refuse_late_holder()
+  ask_cleanup(args.lease.job)
+  return verdict('stale')
+end
+
+local function leave_gpu(job)
+  if not job.on_gpu then return end
+  job.on_gpu = false
+  local gpu_seconds = seconds_since(job.granted_at) * job.group_size
+  job.gpu_seconds = job.gpu_seconds + gpu_seconds
+  tally('gpu_seconds', job.tenant .. ' ' .. (job.key or ''), gpu_seconds)
+  log_event(job, 'left_gpu', {step = math.max(job.progress.step, job.checkpoint and job.checkpoint.step or 0)})
+end

@@ -1,0 +1,68 @@
+#include "actors/worker/attempt.hpp"
+
+#include "tests/actors/effects.hpp"
+#include "tests/support/catch.hpp"
+
+namespace backlot::test::attempts {
+namespace {
+
+using namespace std::chrono_literals;
+using namespace attempt;
+
+struct Rendering {
+  Clock::time_point now;
+  Attempt attempt{{.status = {.id = "job", .work = {100, 2, 9}, .fence = "f", .model = Capabilities{}}},
+                  {.lease = 10s, .stall_limit = 60s},
+                  now};
+
+  Rendering() { on(Start{}); }
+
+  Effects on(const Event& event, Clock::duration after = {}) { return attempt.on(event, now += after); }
+
+  void decode() {
+    on(rank::StepFinished{2});
+    on(FramesDecoded{9});
+    on(LeftGroup{});
+    on(rank::ChunkEncoded{});
+  }
+};
+
+TEST_CASE_METHOD(Rendering, "an attempt publishes once its sink has gone, until Redis answers") {
+  CHECK(attempt.phase() == Phase::rendering);
+  decode();
+  CHECK(!effect<Publish>(on(SinkStored{{"video"}})));
+  const Publish publish = effect<Publish>(on(SinkGone{})).value();
+  CHECK(attempt.phase() == Phase::recording);
+  CHECK(!effect<Publish>(on(Tick{})));
+
+  on(Answered{publish, {.error = Error{}}});
+  REQUIRE(effect<Publish>(on(Tick{})));
+  SECTION("and is then over") { CHECK(effect<Quit>(on(Answered{publish}))); }
+  SECTION("and withdraws a video that came too late") {
+    CHECK(effect<Withdraw>(on(Answered{publish, {Verdict::stale}})).value().key == "video");
+  }
+}
+
+TEST_CASE_METHOD(Rendering, "a preempted attempt ends only when its last resume point is saved") {
+  CHECK(
+      std::holds_alternative<rank::Stop>(effect<ToRanks>(on(Answered{Renew{}, {Verdict::preempted}})).value().command));
+  const auto save = effect<SaveResumePoint>(on(rank::ResumePointMade{1})).value();
+  CHECK(effect<DismissSink>(on(LeftGroup{})));
+  CHECK(!effect<End>(on(SinkGone{})));
+  CHECK(attempt.phase() == Phase::writing);
+  SECTION("at once") { CHECK(effect<End>(on(Answered{save})).value().error.code == errc::preempted); }
+  SECTION("or when it has waited too long") { CHECK(effect<End>(on(Tick{}, 61s))); }
+}
+
+TEST_CASE_METHOD(Rendering, "an attempt that is decoding is not preempted") {
+  on(rank::StepFinished{2});
+  CHECK(!effect<ToRanks>(on(Answered{Renew{}, {Verdict::preempted}})));
+}
+
+TEST_CASE_METHOD(Rendering, "an attempt stops its ranks before its lease can have expired") {
+  CHECK(!effect<ToRanks>(on(Tick{}, 8900ms)));
+  CHECK(effect<ToRanks>(on(Tick{}, 200ms)));
+}
+
+}  // namespace
+}  // namespace backlot::test::attempts

@@ -1,0 +1,75 @@
+#include "actors/worker/group_life.hpp"
+
+#include "tests/actors/effects.hpp"
+#include "tests/support/catch.hpp"
+
+namespace backlot::test::groups {
+namespace {
+
+using namespace std::chrono_literals;
+using namespace group;
+
+struct Loaded {
+  Clock::time_point now;
+  GroupLife life{{.id = "g", .setup = {{"version", "v"}}},
+                 {{{.profile = "a", .features = {"old"}}, {.profile = "b"}}, 0, 50s},
+                 {.lease = 10s},
+                 now,
+                 0};
+
+  Loaded() {
+    on(Start{});
+    on(GroupLoaded{.ranks = {{}}});
+  }
+
+  Effects on(const Event& event, Clock::duration after = {}) { return life.on(event, now += after); }
+
+  Effects grant(Features needs = {"old"}) {
+    const Job job{.status = {.id = "job", .profile = "a", .needs = std::move(needs), .fence = "f"},
+                  .request = {.spec = {.steps = 9}}};
+    return on(Answered{Report{}, {.job = job}});
+  }
+};
+
+TEST_CASE_METHOD(Loaded, "ranks that die are charged to a job only if they had begun it") {
+  REQUIRE(effect<StartAttempt>(grant()));
+  CHECK(life.phase() == Phase::preparing);
+  const bool begun = GENERATE(false, true);
+  if (begun) on(ToRanks{"f", rank::Render{}});
+
+  const auto released = effect<ReleaseAttempt>(on(GroupFailed{{Blame::group, errc::rank_died}})).value();
+  CHECK(released.message.error.value().blame == (begun ? Blame::group : Blame::dependency));
+  CHECK(life.phase() == Phase::failing);
+  CHECK(effect<StartRanks>(on(GroupGone{})));
+  CHECK(life.report().restarts == 1);
+}
+
+TEST_CASE_METHOD(Loaded, "a job that needs a missing feature is handed back, until Redis has heard") {
+  const Effects effects = grant({"old", "new"});
+  CHECK(!effect<StartAttempt>(effects));
+  const Decline decline = effect<Decline>(effects).value();
+  on(Answered{.call = decline, .error = Error{}});
+  CHECK(effect<Decline>(on(Tick{})));
+  on(Answered{decline});
+  CHECK(!effect<Decline>(on(Tick{})));
+}
+
+TEST_CASE_METHOD(Loaded, "a reload ends the ranks first, and is no failure") {
+  CHECK(effect<AbortRanks>(on(Answered{Report{}, {.profile = "b"}})));
+  CHECK(life.phase() == Phase::unloading);
+  on(GroupFailed{});
+  CHECK(effect<StartRanks>(on(GroupGone{})));
+  CHECK(life.report().profile == "b");
+  CHECK(life.report().restarts == 0);
+}
+
+TEST_CASE_METHOD(Loaded, "a step that takes ten times as long as the slowest is a hang") {
+  grant();
+  on(ToRanks{"f", rank::Render{}});
+  on(RanksAdvanced{1}, 5s);
+  CHECK(!effect<AbortRanks>(on(Tick{}, 49s)));
+  CHECK(effect<AbortRanks>(on(Tick{}, 2s)).value().reason.code == errc::rank_hung);
+}
+
+}  // namespace
+}  // namespace backlot::test::groups
