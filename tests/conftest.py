@@ -1,12 +1,24 @@
 import os
 
+import pytest
+
+CORES = os.sched_getaffinity(0)
+
 
 def pytest_configure():
     """With a core each, engines start one thread each, and no test takes time from another."""
     worker = os.environ.get("PYTEST_XDIST_WORKER")
     if worker and os.environ.get("ONE_CORE_EACH"):
-        cores = sorted(os.sched_getaffinity(0))
-        os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
+        os.sched_setaffinity(0, {sorted(CORES)[int(worker.removeprefix("gw")) % len(CORES)]})
+
+
+@pytest.fixture
+def all_cores():
+    """x264 makes other pictures with one thread than with several."""
+    own = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, CORES)
+    yield
+    os.sched_setaffinity(0, own)
 
 
 def pytest_collection_modifyitems(items):

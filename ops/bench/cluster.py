@@ -203,7 +203,8 @@ class Cluster:
     def command(self, role: str, flags: Sequence[str | Path]) -> list[str | Path]:
         shared = ["--redis", self.redis.url, "--store", self.store, "--lease-seconds", str(self.lease)]
         words: list[str | Path] = [role, "--data-dir", self.folder / "data", *shared, *self.flags, *flags]
-        return [(NULL_BIN if "null" in words and NULL_BIN.exists() else BIN) / "backlot", *words]
+        backends = [value for flag, value in itertools.pairwise(words) if flag == "--backend"]
+        return [(NULL_BIN if backends[-1:] == ["null"] and NULL_BIN.exists() else BIN) / "backlot", *words]
 
     def serve(self, *flags: str | Path, **environment: str) -> Api:
         log = self.folder / f"serve-{len(self.nodes)}.log"

@@ -31,6 +31,7 @@ def repeated_on_gpu(step: Callable[[], Tensor], count: int) -> list[Tensor]:
 
 def fit(name: str, parts: nn.Module, losses: Callable[[float], Losses], steps: int, rate: float) -> None:
     """Minimises the sum of `losses(progress)`, with Muon for the matrices inside blocks and Adam for the rest."""
+    steps = max(steps, 1)
     matrices, others = list[Tensor](), list[Tensor]()
     for key, weight in parts.named_parameters():
         inner = any(part in key for part in (".attn.", ".ff.", ".parametrizations."))

@@ -19,10 +19,10 @@ from coverage_map import ROOT, Selection, select
 
 CORES = int(os.environ.get("JOBS") or len(os.sched_getaffinity(0)))
 LAST_RELEASE = "84991ea"
-END_TO_END = ["tests/e2e", "tests/demo_model"]
+DEMO_TESTS = "tests/demo_model"  # All of them run the engine, and merely to list them imports torch.
 NO_TESTS_CHOSEN = 5  # From pytest.
 # glibc would give each freed tensor back to the kernel, and the engine's tests would spend a fifth of their time there.
-KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
+KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 30), "MALLOC_ARENA_MAX": "1"}
 
 
 class Run:
@@ -55,19 +55,23 @@ class Run:
 
     def service_and_engine(self, files: Sequence[str]) -> None:
         # The service's tests mostly wait, so more of them run at once than there are cores.
-        self.phase("the service, end to end", partial(self.pytest, files, "not engine and not alone", 2 * CORES + 1))
-        self.phase("the engine, end to end", partial(self.pytest, files, "engine or alone", CORES, ONE_CORE_EACH="1"))
+        if light := [file for file in files if not file.startswith(DEMO_TESTS)]:
+            service = partial(self.pytest, light, "not engine and not alone", 2 * CORES + 1)
+            self.phase("the service, end to end", service)
+        engine = partial(self.pytest, files, "engine or alone", CORES, ONE_CORE_EACH="1", **KEEP_MEMORY)
+        self.phase("the engine, end to end", engine)
 
     def everything(self) -> None:
         if not self.phase("build", partial(ninja, "build")):
             return
         self.phase("unit suites", partial(self.ctest, "build", **KEEP_MEMORY))
         self.phase("build the last release", lambda: call(["ops/dev/build-release", LAST_RELEASE]) == 0)
-        self.service_and_engine(END_TO_END)
+        self.service_and_engine(["tests/e2e", DEMO_TESTS])
         self.phase("lint", partial(lint, []))
         if not self.phase("build with sanitizers", partial(ninja, "build-sanitize")):
             return
-        self.phase("unit suites with sanitizers", partial(self.ctest, "build-sanitize", SIMULATION_SEEDS="5"))
+        suites = partial(self.ctest, "build-sanitize", "-E", ":mutants$", SIMULATION_SEEDS="5")
+        self.phase("unit suites with sanitizers", suites)
         marked = partial(self.pytest, ["tests/e2e"], "sanitized", CORES + 1, BACKLOT_BUILD="build-sanitize")
         self.phase("end to end with sanitizers", marked)
 

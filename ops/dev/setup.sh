@@ -63,7 +63,7 @@ install_python() {
 
 install_build_tools() {
   # Debian 12's plain Boost is too old, and Ubuntu 24.04 has no 1.81.
-  install_packages g++ cmake ninja-build pkg-config ccache mold ca-certificates redis-server \
+  install_packages g++ cmake ninja-build pkg-config ccache lld ca-certificates redis-server \
     libcaf-dev libhiredis-dev 'libboost1.81-dev|libboost1.83-dev' nlohmann-json3-dev libcli11-dev libspdlog-dev \
     libfmt-dev libcurl4-openssl-dev libssl-dev libpcre2-dev libutf8proc-dev libtomlplusplus-dev catch2 \
     libavcodec-dev libavformat-dev libswscale-dev libswresample-dev libjpeg-dev libpng-dev libwebp-dev libyaml-cpp-dev \
@@ -142,6 +142,6 @@ configure() {
 # build FOLDER [TARGET...]
 build() {
   ninja -C "$root/$1" -n "${@:2}" | grep 'no work to do' >/dev/null && return
-  say "building in $1/ (the first build takes about 5 minutes on two cores)"
+  say "building in $1/ (the first build takes about 7 minutes on two cores)"
   ninja -C "$root/$1" -j "${JOBS:-$(nproc)}" "${@:2}" >&2 || die "the build failed"
 }

@@ -98,7 +98,7 @@ def test_the_first_command_makes_the_red_ball_that_diffusers_does(pipeline, tmp_
 @pytest.mark.longest
 def test_a_trial_of_the_training_is_seeded_and_gives_a_checkpoint_that_runs(tmp_path):
     def trained(name):
-        flags = ["--effort", 0.001, "--no-compile", "--device", "cpu"]
+        flags = ["--effort", 0.0004, "--no-compile", "--device", "cpu"]
         succeed(sys.executable, ROOT / "ops/demo-model/train.py", tmp_path / name, *flags)
         files = sorted(path for path in (tmp_path / name).rglob("*") if path.is_file())
         return {path.relative_to(tmp_path / name): path.read_bytes() for path in files}

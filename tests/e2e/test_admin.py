@@ -126,6 +126,7 @@ def test_a_quarantine_is_lifted(cluster, api):
     assert api.await_end(job)["status"] == "completed"
 
 
+@pytest.mark.short_leases
 def test_every_process_reports_its_actors_and_a_frozen_one_is_stuck(cluster):
     api, worker = cluster.serve("--no-workers"), cluster.worker()
     job = api.submit("step_ms=500", num_inference_steps=100)

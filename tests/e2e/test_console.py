@@ -1,8 +1,8 @@
 """/admin, in Chromium."""
 
-import pytest
 from playwright.sync_api import expect
 from receiver import Receiver
+
 expect.set_options(timeout=60_000)
 
 MARKUP = '<img src=x onerror="document.title=1"> & <b>bold</b>'

@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 
-import pytest
 import yaml
 from cluster import ROOT, wait_for
 from command import admin, succeed

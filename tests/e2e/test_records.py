@@ -8,6 +8,7 @@ import pytest
 from cluster import ROOT
 
 
+@pytest.mark.short_leases
 @pytest.mark.parametrize(
     "fixture", sorted((ROOT / "tests/fixtures/records").glob("*.json")), ids=lambda path: path.stem
 )

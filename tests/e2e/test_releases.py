@@ -18,8 +18,21 @@ def mean_distance(ours, theirs):
     return sum(abs(a - b) for a, b in zip(ours, theirs, strict=True)) / len(theirs)
 
 
+def luma(video):
+    return b"".join(pictures(video, 96 * 64))
+
+
+def assert_same_extension(ours, theirs, earlier):
+    """Release 84991ea encoded the whole again. The new parts may differ by no more than that cost the earlier one."""
+    for samples_of, at_the_join in ((luma, 0), (sound, 4000)):
+        got, want, before = samples_of(ours), samples_of(theirs), samples_of(earlier)
+        end, start = len(before) - at_the_join, len(before) + at_the_join
+        assert got[:end] == before[:end]
+        assert mean_distance(got[start:], want[start:]) < mean_distance(want[:end], before[:end])
+
+
 @pytest.mark.engine
-@pytest.mark.alone
+@pytest.mark.usefixtures("all_cores")
 @by_release
 def test_a_release_s_data_folder_opens_and_its_unfinished_jobs_give_the_same_clips(release, tmp_path):
     facts = json.loads((release / "facts.json").read_text())
@@ -47,8 +60,11 @@ def test_a_release_s_data_folder_opens_and_its_unfinished_jobs_give_the_same_cli
         for name, job in facts["unfinished"].items():
             api.await_end(job, 300)
             ours, theirs = api.video(job), (release / f"{name}.mp4").read_bytes()
+            if earlier := api.job(job).get("extended_from_video_id"):
+                assert_same_extension(ours, theirs, api.video(earlier))
+                continue
             # Processors round differently, which moved these by up to 0.008 and 3e-6. Another clip is 37 and 0.08 away.
-            assert mean_distance(b"".join(pictures(ours, 96 * 64)), b"".join(pictures(theirs, 96 * 64))) < 0.25
+            assert mean_distance(luma(ours), luma(theirs)) < 0.25
             assert mean_distance(sound(ours)[: len(sound(theirs))], sound(theirs)) < 1e-4
         interrupted = facts["unfinished"]["interrupted"]
         assert f"{interrupted}: resuming after step 44" in api.log

@@ -49,7 +49,7 @@ TEST_CASE("a seed replays exactly") {
   CHECK(simulate(other_redis, other_store, 7).trace == trace);
 }
 
-TEST_CASE("taking a check out of the scripts is noticed") {
+TEST_CASE("taking a check out of the scripts is noticed", "[mutants]") {
   const auto [cut, paste, expected] = GENERATE(table<std::string, std::string, std::string>({
       {"job.fence == args.lease.fence", "job.fence", "did not bear the current fence"},
       {"if not ended(job) then cancel_job(job) end\nreturn", "return", "runs on after a cancel"},

@@ -33,7 +33,7 @@ struct Attempted {
 };
 
 template <class Call>
-auto over_the_network(World& world, Call call) {
+auto over_the_network(World& world, const Call& call) {
   using Result = Attempted<decltype(call())>;
   const auto caught = [call]() -> Result {
     try {
