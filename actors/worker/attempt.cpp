@@ -69,8 +69,10 @@ void Attempt::handle(const Start&) {
 }
 
 void Attempt::after(const Fetch& fetch, const Reply& reply) {
-  if (reply.error) return fail(*reply.error);
-  if (reply.resume_error) log(Level::warning, "cannot use its resume point: " + reply.resume_error->message);
+  if (reply.error && !fetch.inputs.empty()) return fail(*reply.error);
+  if (const std::optional<Error>& error = reply.error ? reply.error : reply.resume_error) {
+    log(Level::warning, "cannot use its resume point: " + error->message);
+  }
   const int step = reply.resume ? fetch.resume_point->step : 0;
   if (fetch.resume_point) log(Level::info, fmt::format("resuming after step {}", step));
   render(reply, step);
@@ -93,13 +95,13 @@ void Attempt::handle(const rank::StepFinished& finished) {
 }
 
 void Attempt::handle(const FramesDecoded& decoded) {
-  if (chunks_with_sink_) ++*chunks_with_sink_;
+  ++chunks_with_sink_;
   tracker_.frames_decoded(decoded.count, now_);
   renewals_.news = true;
 }
 
 void Attempt::handle(const rank::ChunkEncoded&) {
-  if (chunks_with_sink_) --*chunks_with_sink_;
+  --chunks_with_sink_;
   tell_ranks(rank::ChunkEncoded{});
   fail_if_frames_are_missing();
 }
@@ -181,7 +183,7 @@ void Attempt::fail(const Error& error) {
   result_ = error;
   if (is_object_store_fault(error.code)) effects_.emplace_back(StoreTrouble{});
   stop_ranks(error);
-  if (chunks_with_sink_) effects_.emplace_back(DismissSink{});
+  if (sink_runs_) effects_.emplace_back(DismissSink{});
 }
 
 void Attempt::handle(const LeftGroup& left) {
@@ -196,7 +198,7 @@ void Attempt::handle(const LeftGroup& left) {
 
 /// It waits for the sink, which may know better what is wrong with the frames.
 void Attempt::fail_if_frames_are_missing() {
-  if (phase_ != Phase::writing || chunks_with_sink_ > 0 || tracker_.has_all_frames()) return;
+  if (phase_ != Phase::writing || (sink_runs_ && chunks_with_sink_ > 0) || tracker_.has_all_frames()) return;
   fail({Blame::group, errc::engine_failed, "the model made too few frames"});
 }
 
@@ -209,14 +211,14 @@ void Attempt::handle(const SinkStored& stored) {
 void Attempt::handle(const SinkFailed& failed) { fail(failed.error); }
 
 void Attempt::handle(const SinkGone&) {
-  chunks_with_sink_.reset();
+  sink_runs_ = false;
   fail({Blame::group, errc::encoder_failed, "the sink actor ended unexpectedly"});
 }
 
 void Attempt::finish_writing() {
   const bool retry_needs_more =
       !std::holds_alternative<SinkStored>(result_) && (resume_points_.under_way || resume_points_.unsaved);
-  if (chunks_with_sink_ || retry_needs_more) {
+  if (sink_runs_ || retry_needs_more) {
     if (now_ <= writing_deadline_) return;
     fail(handed_back(errc::store_stalled, "writing the video took longer than --stall-seconds"));
   }

@@ -112,7 +112,8 @@ private:
   Renewals renewals_;
   ResumePoints resume_points_;
 
-  std::optional<int> chunks_with_sink_ = 0;  ///< Nothing once the sink has gone.
+  bool sink_runs_ = true;
+  int chunks_with_sink_ = 0;
   std::optional<Clock::time_point> stop_deadline_;
   Clock::time_point writing_deadline_;
   std::optional<Error> stop_reason_;  ///< Why the ranks were told to stop.

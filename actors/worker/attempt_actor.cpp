@@ -59,7 +59,7 @@ private:
 
   void apply(const attempt::Event& event) {
     for (const attempt::Effect& effect : attempt_.on(event, Clock::now())) {
-      std::visit([this](const auto& wanted) { perform(wanted); }, effect);
+      std::visit([this](const auto& wanted) { this->perform(wanted); }, effect);
     }
   }
 

@@ -86,6 +86,7 @@ private:
 
   void on_attempt_ended(const caf::actor_addr& actor) {
     const auto found = std::ranges::find_if(attempts_, [&](const auto& entry) { return entry.second.actor == actor; });
+    invariant(found != attempts_.end(), "a group monitors only its attempts");
     const std::string fence = attempts_.extract(found).key();
     check_scratch();
     apply(group::AttemptEnded{fence});
@@ -101,7 +102,7 @@ private:
 
   void apply(const group::Event& event) {
     for (group::Effect& effect : life_.on(event, Clock::now())) {
-      std::visit([this](auto& wanted) { perform(wanted); }, effect);
+      std::visit([this](auto& wanted) { this->perform(wanted); }, effect);
     }
   }
 

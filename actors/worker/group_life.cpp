@@ -40,7 +40,7 @@ void GroupLife::handle(const Answered& answered) {
 void GroupLife::handle(const Start&) { start_ranks(); }
 
 void GroupLife::handle(const Tick&) {
-  if (phase_ == Phase::backing_off && now_ >= since_) start_ranks();
+  if (phase_ == Phase::backing_off && now_ >= retry_at_) start_ranks();
   abort_if_stalled();
   if (has_attempt() && stop_deadline_ && now_ >= *stop_deadline_) {
     effects_.emplace_back(AbortRanks{{Blame::dependency, errc::worker_stopped, "the worker was shut down"}});
@@ -76,6 +76,7 @@ void GroupLife::handle(const GroupLoaded& loaded) {
   phase_ = Phase::ready;
   model_ = {loaded, std::chrono::ceil<std::chrono::milliseconds>(now_ - since_).count()};
   model_.loaded.capabilities.version = identity_.setup.at("version");
+  identity_.room[profiles_.current().profile] = loaded.capabilities.max_rows;
   profiles_.loaded(now_);
   send_report();
 }
@@ -103,9 +104,9 @@ void GroupLife::handle(const GroupFailed& failed) {
 void GroupLife::handle(const GroupGone&) {
   const bool on_purpose = std::exchange(phase_, Phase::backing_off) == Phase::unloading;
   restarts_ += on_purpose ? 0 : 1;
-  since_ = now_ + (on_purpose ? 0s : backoff_after(profiles_.failed_rounds()));
-  if (since_ == now_) return start_ranks();
-  effects_.emplace_back(TickAt{since_});
+  retry_at_ = now_ + (on_purpose ? 0s : backoff_after(profiles_.failed_rounds()));
+  if (retry_at_ == now_) return start_ranks();
+  effects_.emplace_back(TickAt{retry_at_});
 }
 
 /// Another profile gets new processes, since only their end is sure to free all of a GPU's memory.

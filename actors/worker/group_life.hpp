@@ -150,8 +150,9 @@ private:
   Clock::time_point wall_epoch_;  ///< When the calendar's time was 0.
 
   Phase phase_ = Phase::backing_off;
-  Clock::time_point since_;  ///< When loading began, or the ranks last advanced. While backing off, when to load.
-  LoadedModel model_;        ///< The last to be loaded.
+  Clock::time_point since_;  ///< When loading began, or the ranks last advanced.
+  Clock::time_point retry_at_;
+  LoadedModel model_;  ///< The last to be loaded.
   int restarts_ = 0;
   std::vector<Restart> last_restarts_;
   std::string last_failure_;

@@ -57,7 +57,7 @@ ShotNews WorkflowRunner::follow(bool impatient) {
   } else if (status.state == JobState::cancelled && std::exchange(shot->stopping, false)) {
     shot->job.clear();
   } else if (status.ended()) {
-    return {.failure = status.error.value()};
+    return {.failure = status.error};
   }
   return {};
 }

@@ -62,7 +62,7 @@ public:
 
   /// These throw a Failure that blames the request, and then nothing has changed.
   void open_project(const Json& init, int default_cap, bool opens_session);
-  void hear(const Json& message);
+  void hear(const Json& message, int fps);
 
   /// What the rewriter should work on, and what it made of that.
   const Draft* draft() const { return state_.drafts.empty() ? nullptr : &state_.drafts.front(); }

@@ -90,9 +90,9 @@ bool is_for_the_director(std::string_view name) {
                            "auto_extension_enabled loop_generation_enabled");
 }
 
-void refuse_unread_fields(const Json& message) {
+void refuse_unread_fields(const Json& message, int fps) {
   for (const auto& [name, value] : message.items()) {
-    if (!is_for_the_director(name)) request::refuse_unread({name, value}, true);
+    if (!is_for_the_director(name)) request::refuse_unread({name, value}, fps);
   }
 }
 

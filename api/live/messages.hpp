@@ -27,7 +27,7 @@ void check_prompts(const std::vector<std::string>& prompts, const char* name);
 bool is_for_the_director(std::string_view name);
 
 /// Refuses media or a clip's settings in a message that is not an init message, where nothing would follow them.
-void refuse_unread_fields(const nlohmann::json& message);
+void refuse_unread_fields(const nlohmann::json& message, int fps);
 
 /// How an init message's `duration_sec`, which is the length of the whole stream, is shared among segments.
 struct Pacing {

@@ -64,7 +64,7 @@ std::optional<std::string_view> utf8_text(std::string_view bytes) {
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
   for (std::string_view rest = bytes; !rest.empty();) {
     const std::size_t length = first_character(rest).bytes;
-    if (length == 0) return std::nullopt;
+    if (length == 0 || rest.front() == 0) return std::nullopt;
     rest.remove_prefix(length);
   }
   return bytes;

@@ -20,7 +20,7 @@ std::string_view take_before(std::string_view& text, char separator);
 /// The start of a client's text, short enough to quote in a message, and valid UTF-8 whatever it was.
 std::string excerpt(std::string_view text);
 
-/// `bytes` without a byte order mark, or nothing unless they are UTF-8.
+/// `bytes` without a byte order mark, or nothing unless they are UTF-8. No text has a NUL, but UTF-16 is full of them.
 std::optional<std::string_view> utf8_text(std::string_view bytes);
 
 /// The same, but other bytes are refused as "invalid_encoding".

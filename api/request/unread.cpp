@@ -96,7 +96,12 @@ bool is_neutral(const Field& field, std::string_view neutral) {
   if (field.value.is_array()) {
     return std::ranges::all_of(field.value, [&](const Json& each) { return is_neutral({"", each}, neutral); });
   }
-  if (field.value.is_object() || field.value.is_binary()) return false;
+  if (field.value.is_binary()) {
+    const Json::binary_t& bytes = field.value.get_binary();
+    const auto text = utf8_text({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    return text && is_neutral({"", std::string{*text}}, neutral);
+  }
+  if (field.value.is_object()) return false;
   std::string said = field.value.is_string() ? field.word() : to_text(field.value);
   if (const auto number = parse_number(said)) said = fmt::format("{}", *number);
   if (said.empty() || is_among(said, neutral)) return true;
@@ -124,7 +129,7 @@ bool is_clip_setting(std::string_view name) { return is_among(name, clip_setting
 /// Looks through one field of a request.
 class Search {
 public:
-  Search(std::string_view param, std::optional<int> fps) : param_{param}, fps_{fps} {}
+  Search(std::string_view param, int fps) : param_{param}, fps_{fps} {}
 
   void visit(const std::string& path, std::string_view key, const Json& value, bool among_settings) {
     if (is_absent(value)) return;
@@ -134,7 +139,8 @@ public:
       --unwrappings_;
       return;
     }
-    check_name(path, key, value, among_settings);
+    if (asks_for_nothing(key, value)) return;
+    check_name(path, key, among_settings);
     if (value.is_array()) {
       for (const Json& element : value) visit(path, "", element, among_settings);
     } else if (value.is_object()) {
@@ -159,15 +165,18 @@ private:
     }
   }
 
-  void check_name(const std::string& path, std::string_view key, const Json& value, bool among_settings) const {
-    if (const Feature* feature = feature_named(missing_features, key);
-        feature && !is_neutral({path, value}, feature->neutral)) {
+  bool asks_for_nothing(std::string_view key, const Json& value) const {
+    if (const Feature* feature = feature_named(missing_features, key)) return is_neutral({"", value}, feature->neutral);
+    return is_among(snake_case(key), rate_names) && is_neutral({"", value}, std::to_string(fps_));
+  }
+
+  void check_name(const std::string& path, std::string_view key, bool among_settings) const {
+    if (const Feature* feature = feature_named(missing_features, key)) {
       refuse(feature->code, param_, fmt::format("{}; send the request without {}", feature->reason, path));
     }
-    if (is_among(snake_case(key), rate_names) && !(fps_ && is_neutral({path, value}, std::to_string(*fps_)))) {
+    if (is_among(snake_case(key), rate_names)) {
       refuse(errc::unsupported_parameter, param_,
-             fps_ ? fmt::format("the model makes only {} frames a second; send the request without {}", *fps_, path)
-                  : fmt::format("the rate cannot be chosen; send the message without {}", path));
+             fmt::format("the model makes only {} frames a second; send the request without {}", fps_, path));
     }
     if (const std::string plain = snake_case(key); among_settings && is_clip_setting(plain)) {
       refuse(errc::unsupported_parameter, param_,
@@ -178,7 +187,7 @@ private:
   }
 
   std::string_view param_;
-  std::optional<int> fps_;  ///< The only rate that may be named.
+  int fps_;  ///< The only rate that may be named.
   int unwrappings_ = 0;
 };
 
@@ -194,14 +203,14 @@ void refuse_misnamed_setting(const Field& field) {
          fmt::format("{} would not be followed; give it as {}, at the top level", excerpt(field.name), right));
 }
 
-void search_field(const Field& field, std::optional<int> fps, bool holds_settings = false) {
+void search_field(const Field& field, int fps, bool holds_settings = false) {
   const std::string_view key = std::string_view{field.name}.substr(field.name.rfind('.') + 1);
   Search{field.name, fps}.visit(excerpt(field.name), key, field.value, holds_settings);
 }
 
 }  // namespace
 
-void refuse_unread(const Field& field, bool holds_settings) { search_field(field, std::nullopt, holds_settings); }
+void refuse_unread(const Field& field, int fps) { search_field(field, fps, true); }
 
 void take_unread(Fields& fields, const ModelFamily& family) {
   for (const Field& field : fields.overridden()) {

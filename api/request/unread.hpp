@@ -7,8 +7,8 @@
 namespace backlot::request {
 
 /// Refuses a field that holds media or asks for a feature that is missing here, however deep within it.
-/// If the field `holds_settings`, the settings of a clip count too, since they are followed only at the top level.
-void refuse_unread(const Field& field, bool holds_settings = false);
+/// The settings of a clip count too, and so does a rate other than `fps`.
+void refuse_unread(const Field& field, int fps);
 
 /// Does that for every field that is left, and takes those that are known to make no difference.
 void take_unread(Fields& fields, const ModelFamily& family);

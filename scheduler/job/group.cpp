@@ -10,7 +10,7 @@ BACKLOT_JSON_ENUM_OR(GroupState, GroupState::failed, "loading", "ready", "busy",
 BACKLOT_JSON(MemoryUse, resident, gpu_used, gpu_total)
 BACKLOT_JSON(RankInfo, pid, device, gpu, memory)
 BACKLOT_JSON(Restart, at, cause)
-BACKLOT_JSON(GroupReport, id, host, profile, state, detail, ranks, restarts, model, features, tokenizer, profiles,
+BACKLOT_JSON(GroupReport, id, host, profile, state, detail, ranks, restarts, model, features, tokenizer, profiles, room,
              load_ms, last_restarts, setup)
 BACKLOT_JSON(Group, report, deadline, quarantined_until, lease, ordered, loaded_at, drained, expected_weights)
 
@@ -36,6 +36,17 @@ std::string Group::trouble() const {
 }
 
 bool Group::has_features_for(const JobStatus& job) const { return std::ranges::includes(report.features, job.needs); }
+
+std::optional<int> Group::max_rows_for(const std::string& profile) const {
+  if (report.model && report.profile == profile) return report.model->max_rows;
+  const auto found = report.room.find(profile);
+  return found == report.room.end() ? std::nullopt : std::optional{found->second};
+}
+
+bool Group::has_room_for(const JobStatus& job) const {
+  const std::optional<int> max_rows = max_rows_for(job.profile);
+  return !max_rows || job.work.fits(*max_rows);
+}
 
 bool Group::offers(const std::string& profile) const { return std::ranges::count(report.profiles, profile) > 0; }
 

@@ -44,6 +44,7 @@ struct GroupReport {
   Features features = first_release_features();  ///< For the jobs of its profile.
   std::string tokenizer;                         ///< The prefix of its files in the object store.
   std::vector<std::string> profiles;             ///< Those that it would load if it were told to.
+  std::map<std::string, int> room;               ///< The max_rows of each profile that it has ever loaded.
   std::int64_t load_ms = 0;                      ///< How long its last load took.
   std::vector<Restart> last_restarts;
   /// By name: the source's revision, the versions of libraries, and the files that were last loaded.
@@ -65,8 +66,10 @@ struct Group {
   const std::string& profile() const { return ordered.empty() ? report.profile : ordered; }
   bool offers(const std::string& profile) const;
   bool has_features_for(const JobStatus& job) const;
-  /// True also while it has no model, and so cannot say.
-  bool has_room_for(const JobStatus& job) const { return !report.model || job.work.fits(report.model->max_rows); }
+  /// Nothing until it has loaded the profile once.
+  std::optional<int> max_rows_for(const std::string& profile) const;
+  /// True also while it cannot say.
+  bool has_room_for(const JobStatus& job) const;
 
   /// Why it takes no jobs, if that is for a fault of its own or of its settings.
   std::string trouble() const;

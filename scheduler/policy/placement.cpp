@@ -8,16 +8,20 @@ namespace {
 
 using Groups = std::vector<const Group*>;
 
+/// Now, or once it is back from a failure, a load or another profile.
+bool may_have_room(const Round& round, const Group& group, const JobStatus& job) {
+  if (!group.expected_weights.empty() || !group.has_room_for(job)) return false;
+  const bool known = group.max_rows_for(job.profile).has_value();
+  if (group.profile() != job.profile) return known && group.offers(job.profile);
+  return group.has_features_for(job) && (known || group.loading(round.now));
+}
+
 /// Those of `serving` that may have the job. It waits for one with room, and then for one that has not failed it, as
 /// long as there is such. If no living group has room, any may have it, and will refuse it with the reason.
 Groups suitable_groups(const Round& round, const JobStatus& job, Groups serving) {
   std::erase_if(serving, [&](const Group* group) { return !group->has_features_for(job); });
 
-  const auto may_have_room = [&](const Group* group) {
-    const bool has_a_model = group->report.model || group->loading(round.now);
-    return group->profile() == job.profile && has_a_model && group->has_features_for(job) && group->has_room_for(job);
-  };
-  if (std::ranges::any_of(round.living, may_have_room)) {
+  if (std::ranges::any_of(round.living, [&](const Group* group) { return may_have_room(round, *group, job); })) {
     std::erase_if(serving, [&](const Group* group) { return !group->has_room_for(job); });
   }
 

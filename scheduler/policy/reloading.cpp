@@ -15,6 +15,11 @@ std::int64_t turn_ms(const Round& round, const Group& group) {
   return std::max(loads_per_turn * group.report.load_ms, round.policy.lease_ms);
 }
 
+/// How long jobs wait before they take a group from those of so many levels higher.
+std::int64_t patience_ms(const Round& round, const Group& group, int levels_behind) {
+  return std::max(turn_ms(round, group), levels_behind * round.policy.ageing_ms);
+}
+
 /// Loading another profile and then this one again.
 double round_trip_seconds(const Group& group) { return 2 * static_cast<double>(group.report.load_ms) / 1000; }
 
@@ -78,6 +83,24 @@ double longest_wait(const Round& round, const Demand& demand, Priority level) {
   }
 }
 
+/// The first in line that the group has room for, and that none of the profile's groups has.
+const JobStatus* job_that_needs(const Round& round, const Demand& demand, const Group& group) {
+  const std::optional<int> max_rows = group.max_rows_for(demand.profile);
+  const auto has_as_much = [&](const Seat& seat) {
+    return seat.profile == demand.profile && seat.group->max_rows_for(demand.profile) == max_rows;
+  };
+  if (!max_rows || round.groups_of(demand.profile) == 0 || std::ranges::any_of(round.seats, has_as_much))
+    return nullptr;
+  for (WaitingLine line{*demand.queue, round.now};; line.pop()) {
+    const auto turn = line.head(round.on_gpus);
+    if (!turn) return nullptr;
+    const auto takes_it = [&](const Seat& seat) {
+      return seat.profile == demand.profile && seat.group->has_room_for(*turn->job);
+    };
+    if (group.has_room_for(*turn->job) && std::ranges::none_of(round.seats, takes_it)) return turn->job;
+  }
+}
+
 /// A group that is still at work is only set aside, and is reloaded in the round that finds it free.
 void reload(Round& round, Seat& seat, const std::string& profile) {
   const Group& group = *seat.group;
@@ -98,12 +121,24 @@ void give_turn(Round& round, const Demand& demand) {
     if (!has_had_its_turn(round, group)) continue;
 
     const int behind = levels_between(strongest_claim(round, seat), demand.standing);
-    const bool due =
-        behind >= 0 && demand.unserved_ms >= std::max(turn_ms(round, group), behind * round.policy.ageing_ms);
+    const bool due = behind >= 0 && demand.unserved_ms >= patience_ms(round, group, behind);
     const bool outnumbered = behind == 0 && groups + 1 < round.groups_of(seat.profile);
     if (!due && !outnumbered) continue;
     const double wait = longest_wait(round, demand, demand.standing);
     if (outnumbered ? wait > round_trip_seconds(group) : std::isinf(wait)) return reload(round, seat, demand.profile);
+  }
+}
+
+void make_room(Round& round, const Demand& demand) {
+  for (Seat& seat : round.seats) {
+    if (round.availability(seat) != Availability::idle || !could_load(seat, demand.profile)) continue;
+    const JobStatus* const job = job_that_needs(round, demand, *seat.group);
+    if (!job) continue;
+    const std::optional<Priority> rival = round.standing_of(seat.profile);
+    const bool due = !rival || (has_had_its_turn(round, *seat.group) &&
+                                round.now - job->created_at >=
+                                    patience_ms(round, *seat.group, levels_between(*rival, job->priority)));
+    if (due) return reload(round, seat, demand.profile);
   }
 }
 

@@ -9,6 +9,9 @@ namespace backlot {
 /// has a backlog and fewer groups than its equals.
 void give_turn(Round& round, const Demand& demand);
 
+/// Takes a group for a job that is too large for all the groups that its profile has.
+void make_room(Round& round, const Demand& demand);
+
 /// Reloads groups that the jobs of this level may have, for as long as that shortens their wait.
 void reload_for(Round& round, const Demand& demand, Priority level);
 

@@ -36,7 +36,10 @@ std::vector<Proposal> Round::run() && {
   for (Demand& demand : demands) neediest_first.push_back(&demand);
   std::ranges::stable_sort(neediest_first, std::greater{}, &Demand::unserved_ms);
 
-  for (const Demand* demand : neediest_first) give_turn(*this, *demand);
+  for (const Demand* demand : neediest_first) {
+    give_turn(*this, *demand);
+    make_room(*this, *demand);
+  }
   // Within a priority, a job that needs no reload goes first.
   for (const Priority level : {Priority::high, Priority::normal, Priority::low}) {
     for (Demand* demand : neediest_first) place_jobs(*this, *demand, level);

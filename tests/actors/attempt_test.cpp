@@ -54,6 +54,13 @@ TEST_CASE_METHOD(Rendering, "a preempted attempt ends only when its last resume 
   SECTION("or when it has waited too long") { CHECK(effect<End>(on(Tick{}, 61s))); }
 }
 
+TEST_CASE("an attempt that cannot fetch its resume point starts from noise") {
+  Attempt attempt{{.status = {.resume_point = ResumePoint{.step = 3}, .model = Capabilities{}}}, {}, {}};
+  const Fetch fetch = effect<Fetch>(attempt.on(Start{}, {})).value();
+  const Effects effects = attempt.on(Answered{fetch, {.error = Error{Blame::dependency, errc::overloaded}}}, {});
+  CHECK(!std::get<rank::Render>(effect<ToRanks>(effects).value().command).resume);
+}
+
 TEST_CASE_METHOD(Rendering, "an attempt that is decoding is not preempted") {
   on(rank::StepFinished{2});
   CHECK(!effect<ToRanks>(on(Answered{Renew{}, {Verdict::preempted}})));

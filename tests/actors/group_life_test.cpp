@@ -19,7 +19,7 @@ struct Loaded {
 
   Loaded() {
     on(Start{});
-    on(GroupLoaded{.ranks = {{}}});
+    on(GroupLoaded{.capabilities = {.max_rows = 7}, .ranks = {{}}});
   }
 
   Effects on(const Event& event, Clock::duration after = {}) { return life.on(event, now += after); }
@@ -42,6 +42,7 @@ TEST_CASE_METHOD(Loaded, "ranks that die are charged to a job only if they had b
   CHECK(life.phase() == Phase::failing);
   CHECK(effect<StartRanks>(on(GroupGone{})));
   CHECK(life.report().restarts == 1);
+  CHECK(life.report().room == std::map<std::string, int>{{"a", 7}});
 }
 
 TEST_CASE_METHOD(Loaded, "a job that needs a missing feature is handed back, until Redis has heard") {

@@ -97,6 +97,16 @@ def test_the_weights_are_reckoned_as_they_were_measured(doctor, driver):
     assert gib(memory()) - gib(memory("--precision", "fp8")) == pytest.approx(38.535e9 / 2 / 2**30, abs=0.15)
 
 
+@pytest.mark.engine
+def test_a_first_profile_that_needs_no_gpu_does_not_hide_the_gpus(doctor, driver):
+    if not WITH_NCCL:
+        pytest.skip("this build has no CUDA kernels")
+    flags = ["--device", "cuda", "--synthetic-weights", "--profile", "testcard", "--profile", "h3"]
+    findings = doctor(*flags, LD_LIBRARY_PATH=driver, STAND_IN=B200S)
+    assert findings["driver"]["health"] == "ok"
+    assert "of 4" in findings["gpus"]["found"]
+
+
 def test_a_shared_redis_is_judged_by_its_settings(doctor, cluster):
     def health(*flags):
         return doctor("--no-workers", "--redis", cluster.redis.url, *flags)["redis"]["health"]

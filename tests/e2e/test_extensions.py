@@ -71,6 +71,19 @@ def test_the_earlier_video_is_copied_and_not_encoded_again(api):
     client.socket.close()
 
 
+def test_workers_that_take_turns_add_no_parameter_sets_and_a_lossless_one_serves_too(cluster):
+    api = cluster.serve("--no-workers")
+    video = None
+    for crf, sets in [("18", 1), ("0", 2), ("18", 2), ("0", 2)]:
+        worker = cluster.worker("--crf", crf)
+        video = extend_and_compare(api, video or api.submit())
+        assert parameter_sets(api.video(video)) == sets
+        client = Client(api).start(["a boat"])
+        client.until("ltx2_segment_complete")
+        client.socket.close()
+        worker.terminate()
+
+
 def test_a_video_of_other_encoder_settings_is_extended_too_and_plays_in_a_browser(cluster, page):
     api = cluster.serve("--no-workers")
     video = None
@@ -128,6 +141,7 @@ def test_an_extension_inherits_as_far_as_its_key_allows(cluster):
         assert job["priority"] == priority
 
 
+@pytest.mark.short_leases
 def test_an_extension_outlives_its_video_and_its_worker(cluster):
     api = cluster.serve("--no-workers")
     worker = cluster.worker()

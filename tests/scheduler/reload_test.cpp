@@ -6,6 +6,30 @@
 namespace backlot::test {
 namespace {
 
+TEST_CASE("a group that has turned to another profile turns back for a job that only it has room for") {
+  SharedFloor floor{2};
+  floor.group("g0").report.model = {.max_rows = 2000};
+  floor.group("g1").report.profile = "fast";
+  floor.group("g1").report.room = {{"h3", 5000}};
+  floor.submit("large", Priority::normal, "a", {3000, 10, 124}).created_at = floor.now;
+  floor.sync({floor.jobs["large"]});
+  CHECK(floor.proposed<Grant>().empty());
+
+  SECTION("at once if it has nothing to do") {}
+  SECTION("after a turn if it has a backlog") {
+    floor.group("g0").report.profiles = {"h3"};
+    floor.add("f", 50);
+    CHECK(floor.proposed<Reload>().empty());
+    floor.pass(4 * load);
+  }
+  Group& roomy = floor.order_reload();
+  CHECK(roomy.report.id == "g1");
+  CHECK(floor.scheduler.propose().empty());
+  floor.load_ordered(roomy);
+  CHECK(floor.start_next().id == "large");
+  CHECK(roomy.lease);
+}
+
 TEST_CASE("a group that has the profile is preferred to a reload, until the backlog outlasts two loads") {
   SharedFloor floor{2};
   floor.group("g1").report.profile = "fast";

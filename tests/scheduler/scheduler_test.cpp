@@ -176,7 +176,7 @@ TEST_CASE("a prompt's rows count towards the room that a job needs") {
   CHECK(floor.proposed<Grant>().at(0).group == "g1");
 }
 
-TEST_CASE("a large job waits while the group that has room is drained or loading, and is refused if there is none") {
+TEST_CASE("a large job waits while the group that has room is away, and is refused if there is none") {
   Floor floor{2};
   floor.group("g0").report.model = {.max_rows = 2000};
   Group& roomy = floor.group("g1");
@@ -189,7 +189,13 @@ TEST_CASE("a large job waits while the group that has room is drained or loading
   floor.sync();
   CHECK(floor.proposed<Grant>().empty());
 
-  roomy.deadline = 0;
+  roomy.report.state = GroupState::failed;
+  roomy.report.room = {{"h3", 5000}};
+  floor.sync();
+  CHECK(floor.proposed<Grant>().empty());
+
+  SECTION("because it has died") { roomy.deadline = 0; }
+  SECTION("because it has other weights") { roomy.expected_weights = "those of g0"; }
   floor.sync();
   CHECK(floor.proposed<Grant>().at(0).group == "g0");
 }

@@ -64,11 +64,12 @@ public:
     const auto backend = kind.load(load.options, load.placement);
     Capabilities model = backend->capabilities();
     family_named(load.options.family).account_for(load.options.parameters, model);
-    channel_.send(rank::Loaded{std::move(model), backend->device(), build_identity(),
-                               kind.describe(load.options, load.placement)});
+    channel_.send(
+        rank::Loaded{model, backend->device(), build_identity(), kind.describe(load.options, load.placement)});
     while (true) {
       memory_.sample_gpu();
-      const rank::Render render = await_render();
+      rank::Render render = await_render();
+      render.spec.parameters = render.spec.parameters.over(model.parameters);
       resume_point_interval_ = std::chrono::duration<double>{render.resume_point_seconds};
       last_resume_point_ = Clock::now();
       last_frame_wanted_ = render.last_frame_wanted;

@@ -227,16 +227,17 @@ private:
 }  // namespace
 
 Findings examine_engine(const ServiceOptions& options, const std::vector<ModelProfile>& profiles, bool load) {
-  if (options.engine.backend == "null") return {{"engine", Health::skipped, "--backend null runs no model"}};
   std::vector<Subject> subjects;
   try {
     for (const ModelProfile& profile : profiles) {
+      if (runs_null_backend(options, profile)) continue;
       subjects.push_back({profile, diagnose_machine(options.rank_program, engine_for(options, profile))});
     }
   } catch (const Failure& failure) {
     return {{"engine", Health::failed, failure.what(),
              "see that backlot-rank lies beside backlot, and that `ldd` finds all its libraries"}};
   }
+  if (subjects.empty()) return {{"engine", Health::skipped, "the null backend runs no model"}};
   return Examination{options, std::move(subjects)}.run(load);
 }
 

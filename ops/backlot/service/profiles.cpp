@@ -84,6 +84,10 @@ void require_named_model(const ServiceOptions& options) {
                     options.demo_model.string() + "), or --no-workers for an API node"};
 }
 
+bool runs_null_backend(const ServiceOptions& options, const ModelProfile& profile) {
+  return options.engine.backend == "null" || profile.family().backend == "null";
+}
+
 EngineOptions engine_for(const ServiceOptions& options, const ModelProfile& profile) {
   EngineOptions engine = options.engine;
   engine.family = profile.family().name;
@@ -95,7 +99,8 @@ EngineOptions engine_for(const ServiceOptions& options, const ModelProfile& prof
 
 GroupPlan plan_shared_groups(const ServiceOptions& options, const std::vector<ModelProfile>& profiles,
                              const std::vector<MachineInfo>& machines) {
-  MachineInfo machine = machines.front();
+  // A backend that needs no GPU does not look for any.
+  MachineInfo machine = std::ranges::max(machines, {}, [](const MachineInfo& each) { return each.gpus.size(); });
   for (const MachineInfo& other : machines) {
     std::erase_if(machine.group_sizes, [&](int size) { return std::ranges::count(other.group_sizes, size) == 0; });
   }

@@ -17,6 +17,8 @@ bool runs_unnamed_model(const ServiceOptions& options);
 /// Throws a Failure if workers would take an outside Redis's jobs with such a checkpoint.
 void require_named_model(const ServiceOptions& options);
 
+bool runs_null_backend(const ServiceOptions& options, const ModelProfile& profile);
+
 /// What a rank loads for the profile.
 EngineOptions engine_for(const ServiceOptions& options, const ModelProfile& profile);
 

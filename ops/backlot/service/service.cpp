@@ -129,8 +129,9 @@ struct Service::Parts {
                              .size = plan.size,
                              .silence_limit = std::max<std::chrono::milliseconds>(jobs().lease(), 2s)};
       ranks.engine.cpu_threads = std::max(1, usable_cores() / (plan.groups * plan.size));
+      const std::string weights = options.engine.synthetic_weights ? "synthetic weights" : ranks.engine.model;
       logging::info("serving {} from {} on {} group(s) of {} ({})", profiles[index].name,
-                    options.engine.synthetic_weights ? "synthetic weights" : ranks.engine.model, plan.groups, plan.size,
+                    runs_null_backend(options, profiles[index]) ? "the null backend" : weights, plan.groups, plan.size,
                     machines[index].gpus.empty() ? "CPU" : machines[index].gpus.front().name);
       launches.push_back({profiles[index].name, share_tokenizer(objects(), machines[index].tokenizer_folder), ranks,
                           profiles[index].family().features()});

@@ -15,7 +15,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      # SIGTERM hands jobs back with their checkpoints, within BACKLOT_DRAIN_SECONDS.
+      # SIGTERM hands jobs back with their resume points, within BACKLOT_DRAIN_SECONDS.
       terminationGracePeriodSeconds: 80
       nodeSelector: {nvidia.com/gpu.product: NVIDIA-B200}
       tolerations:

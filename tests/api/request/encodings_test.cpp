@@ -96,6 +96,16 @@ TEST_CASE("the field decides whether a file is text or bytes") {
   CHECK(submission.images.at(0).bytes == text);
 }
 
+TEST_CASE("a file may hold a value that asks for nothing") {
+  const auto with = [](const char* name, const char* value) {
+    return multipart_post({{"prompt", "a"}, {name, value, "; filename=a"}});
+  };
+  for (const auto& [name, value] : {std::pair{"n", "1"}, {"generate_audio", "true"}, {"frame_rate", "24"}}) {
+    CHECK(with(name, value).decode().request.warnings.empty());
+    CHECK(with(name, "0").refusal().param == name);
+  }
+}
+
 TEST_CASE("a query string gives its pairs in order") {
   CHECK(parse_query("").empty());
   CHECK(parse_query("b=1&a=x%3Dy=z+%2B&flag&&b=%zz%4") ==
@@ -130,6 +140,8 @@ TEST_CASE("a body that cannot be read is refused with the cause") {
       {{whole.content_type, "--edge\r\n--edge--"}, "invalid_form", "Content-Disposition"},
       {multipart_post({{"prompt", "caf\xE9"}}), "invalid_encoding", "prompt"},
       {multipart_post({{"prompt", "caf\xE9", "; filename=a.txt"}}), "invalid_value", "not UTF-8"},
+      {multipart_post({{"prompt", "h\0i\0"s, "; filename=utf-16.txt"}}), "invalid_value", "not UTF-8"},
+      {multipart_post({{"prompt", "h\0i\0"s}}), "invalid_encoding", "prompt"},
       {multipart_post({{"prompt", "YQ==", "\r\nContent-Transfer-Encoding: base64"}}), "invalid_form", "base64"},
       {multipart_post({{"prompt", "a", repeated("\r\nX: y", 2000)}}), "invalid_form", "8192 bytes"},
       {multipart_post(std::vector<test::Part>(257, {"prompt", "a"})), "invalid_form", "256 fields"},

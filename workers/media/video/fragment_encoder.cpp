@@ -49,7 +49,7 @@ std::int64_t first_sample(std::int64_t frame, MediaFormat format) {
 
 EncoderSettings live_settings(int crf) {
   return {.codec = "libx264",
-          .crf = crf,
+          .crf = std::max(crf, 1),  // The baseline profile cannot be lossless.
           .preset = "superfast",
           .options = {{"profile", "baseline"},
                       {"tune", "zerolatency"},

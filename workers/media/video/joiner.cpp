@@ -17,6 +17,8 @@ namespace {
 
 /// x264 shows a frame at most this many places before the one in which it stores it.
 constexpr int max_reordering = 2;
+/// The header of a track counts them in five bits.
+constexpr std::size_t max_sequence_sets = 31;
 
 std::string_view header_of(const auto& codec) {
   return {reinterpret_cast<const char*>(codec.extradata), static_cast<std::size_t>(codec.extradata_size)};
@@ -153,11 +155,20 @@ EncoderSettings settings_to_follow(const std::filesystem::path& video, Size size
     settings.options["x264-params"] = "sync-lookahead=0:sps-id=" + std::to_string(id);
     return settings;
   };
-  // Ids are given out in turn, so the last is the likeliest to be these settings'.
-  const std::size_t new_id = sets.sequence.size();
-  for (const EncoderSettings& settings : {under_id(new_id - 1), live_settings(usual.crf)}) {
+  const auto is_known = [&](const EncoderSettings& settings) {
     const PictureEncoder encoder{size, format.fps, settings};
-    if (sets.includes(ParameterSets::from_stream(header_of(encoder.codec())))) return settings;
+    return sets.includes(ParameterSets::from_stream(header_of(encoder.codec())));
+  };
+  // Ids are given out in turn.
+  const std::size_t new_id = sets.sequence.size();
+  for (std::size_t id = 0; id < new_id; ++id) {
+    if (is_known(under_id(id))) return under_id(id);
+  }
+  if (is_known(live_settings(usual.crf))) return live_settings(usual.crf);
+  if (new_id >= max_sequence_sets) {
+    throw Failure{Blame::request, errc::too_large,
+                  "the video has been extended under as many encoder settings as an MP4 can hold; start a new video "
+                  "from its last frame"};
   }
   return under_id(new_id);
 }

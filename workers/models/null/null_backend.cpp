@@ -67,7 +67,6 @@ Capabilities capabilities_of(const EngineOptions& options) {
   Capabilities model{.fingerprint = "null",
                      .max_rows = max_rows,
                      .steps = static_cast<int>(parameters.numbers("ladder").size()),
-                     .parameters = family_named(options.family).request_defaults(parameters),
                      .synthetic = true,
                      .weights = "none",
                      .precision = "none"};
@@ -200,10 +199,9 @@ private:
   }
 
   std::vector<std::uint8_t> ramp(const ClipSpec& spec, const State& state, int first, int count) const {
-    const Parameters look = spec.parameters.over(capabilities_.parameters);
-    const int band = look.flag("banded") ? 8 : 1;
+    const int band = spec.parameters.flag("banded") ? 8 : 1;
     std::vector<std::uint8_t> pixels(count * frame_bytes(spec.size),
-                                     static_cast<std::uint8_t>(look.number("tint").value_or(128)));
+                                     static_cast<std::uint8_t>(spec.parameters.number("tint").value_or(128)));
     for (int frame = 0; frame < count; ++frame) {
       for (int y = 0; y < spec.size.height; ++y) {
         std::fill_n(&pixels[frame * frame_bytes(spec.size) + y * spec.size.width], spec.size.width,

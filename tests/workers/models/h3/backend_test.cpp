@@ -83,9 +83,9 @@ struct Interruptions {
 
 /// Long enough for cuDNN's attention, and tiled.
 ClipSpec gpu_clip() {
-  ClipSpec spec = with_keyframes(short_clip);
+  ClipSpec spec = short_clip;
   spec.size = {448, 256};
-  return spec;
+  return with_keyframes(spec);
 }
 
 /// Has the latents, the pictures and the sound overflow in turn, and then renders a good clip. Returns how each ended.
