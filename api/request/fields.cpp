@@ -105,12 +105,17 @@ std::optional<bool> Field::as_boolean() const {
   return std::nullopt;
 }
 
+std::optional<std::string> Field::file_text() const {
+  if (!value.is_binary()) return std::nullopt;
+  const Json::binary_t& bytes = value.get_binary();
+  return std::optional<std::string>{utf8_text({reinterpret_cast<const char*>(bytes.data()), bytes.size()})};
+}
+
 Field Field::as_text() && {
   if (!value.is_binary()) return std::move(*this);
-  const Json::binary_t& bytes = value.get_binary();
-  const auto text = utf8_text({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  std::optional<std::string> text = file_text();
   if (!text) reject("text");
-  value = std::string{*text};
+  value = std::move(*text);
   return std::move(*this);
 }
 

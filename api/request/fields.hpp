@@ -32,6 +32,8 @@ struct Field {
   std::optional<std::uint64_t> as_unsigned() const;
   std::int64_t integer() const;
   std::optional<bool> as_boolean() const;
+  /// Nothing unless the value is an uploaded file of UTF-8 text.
+  std::optional<std::string> file_text() const;
   /// The same field, with an uploaded file read as UTF-8. It is for a field that cannot hold bytes, so that
   /// `-F prompt=@prompt.txt` and JSON in a Blob mean what they seem to.
   Field as_text() &&;

@@ -96,12 +96,8 @@ bool is_neutral(const Field& field, std::string_view neutral) {
   if (field.value.is_array()) {
     return std::ranges::all_of(field.value, [&](const Json& each) { return is_neutral({"", each}, neutral); });
   }
-  if (field.value.is_binary()) {
-    const Json::binary_t& bytes = field.value.get_binary();
-    const auto text = utf8_text({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-    return text && is_neutral({"", std::string{*text}}, neutral);
-  }
-  if (field.value.is_object()) return false;
+  if (const auto text = field.file_text()) return is_neutral({"", *text}, neutral);
+  if (field.value.is_object() || field.value.is_binary()) return false;
   std::string said = field.value.is_string() ? field.word() : to_text(field.value);
   if (const auto number = parse_number(said)) said = fmt::format("{}", *number);
   if (said.empty() || is_among(said, neutral)) return true;

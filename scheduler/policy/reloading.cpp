@@ -87,7 +87,7 @@ double longest_wait(const Round& round, const Demand& demand, Priority level) {
 const JobStatus* job_that_needs(const Round& round, const Demand& demand, const Group& group) {
   const std::optional<int> max_rows = group.max_rows_for(demand.profile);
   const auto has_as_much = [&](const Seat& seat) {
-    return seat.profile == demand.profile && seat.group->max_rows_for(demand.profile) == max_rows;
+    return seat.profile == demand.profile && seat.group->max_rows_for(demand.profile) >= max_rows;
   };
   if (!max_rows || round.groups_of(demand.profile) == 0 || std::ranges::any_of(round.seats, has_as_much))
     return nullptr;

@@ -52,7 +52,7 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${launcher})
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${launcher})
 endif()
-# Not mold: Debian 12's now and then links a program that cannot start (mold issue 1151).
+# Not mold: Debian 12's now and then links a program that cannot start.
 find_program(LLD ld.lld)
 if(LLD)
   add_link_options($<$<LINK_LANGUAGE:CXX>:-fuse-ld=lld>)
