@@ -9,9 +9,11 @@
 #include "api/fleet_view.hpp"
 #include "api/http/message.hpp"
 #include "api/live/settings.hpp"
+#include "api/loras/library.hpp"
 #include "api/metrics/traffic.hpp"
 #include "api/outbound/url.hpp"
 #include "scheduler/models/profile.hpp"
+#include "storage/jobs/asset_store.hpp"
 #include "storage/jobs/operations.hpp"
 #include "storage/jobs/outbox.hpp"
 #include "storage/jobs/pairing.hpp"
@@ -25,6 +27,8 @@ struct ApiSettings {
   bool file_urls = false;
   UrlPolicy urls;  ///< For images and webhooks.
   QueueLimits limits;
+  int max_rows = 0;  ///< Of one clip. 0: as many as a group fits.
+  std::filesystem::path lora_dir;
   LiveSettings live;
   ProcessIdentity process;
 };
@@ -34,7 +38,9 @@ struct ApiContext {
   ApiSettings settings;
   JobStore& store;
   ObjectStore& objects;
-  FleetView fleet{objects};
+  FleetView fleet{objects, settings.max_rows};
+  AssetStore assets{store.scripts(), objects};
+  LoraLibrary loras{settings.lora_dir, store.scripts(), objects};
   Outbox outbox{store.scripts()};
   KeyStore keys{store.scripts()};
   Gate gate{settings.access, keys};

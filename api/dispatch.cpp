@@ -43,8 +43,8 @@ http::Server::Handler start_api(Supervisor& supervisor, ApiContext& api) {
   constexpr int threads = 16;
   const caf::actor pool =
       supervisor.adopt({.name = "api", .actor = spawn_pool(supervisor.system(), "api", threads, 2s)});
-  const auto slow_pool = [&](const char* name, int count) {
-    return supervisor.adopt({.name = name, .actor = spawn_pool(supervisor.system(), name, count, 30s)});
+  const auto slow_pool = [&](const char* name, int count, std::chrono::seconds patience = 30s) {
+    return supervisor.adopt({.name = name, .actor = spawn_pool(supervisor.system(), name, count, patience)});
   };
   const caf::actor files = slow_pool("files", 16);
   start_refresher(supervisor, api, pool);
@@ -54,6 +54,7 @@ http::Server::Handler start_api(Supervisor& supervisor, ApiContext& api) {
                               {{SlowPool::lookups, slow_pool("lookups", 8)},
                                {SlowPool::downloads, slow_pool("downloads", 16)},
                                {SlowPool::pictures, slow_pool("pictures", 4)},
+                               {SlowPool::recordings, slow_pool("recordings", 4, 300s)},
                                {SlowPool::files, files}}};
   return [&api, pool, dispatcher](const std::shared_ptr<http::Exchange>& exchange) {
     // Not through the pool: the process is alive even while every thread of it waits for Redis.

@@ -1,6 +1,7 @@
 #include "api/fleet_view.hpp"
 
 #include <algorithm>
+#include <climits>
 
 #include <fmt/core.h>
 
@@ -19,6 +20,9 @@ void FleetView::update(const Overview& overview) {
   const std::lock_guard lock{mutex_};
   // A group that has turned to another profile will load the same model when it turns back.
   for (const Group& group : overview.groups) {
+    for (const auto& [profile, sizes] : group.report.input_sizes) {
+      if (group.alive(overview.now) && group.expected_weights.empty()) input_sizes_[profile] = sizes;
+    }
     const auto seen_here = [&](const auto& entry) { return entry.second.id == group.report.id; };
     if (group.alive(overview.now)) std::ranges::copy_if(roomiest_, std::inserter(roomiest, roomiest.end()), seen_here);
   }
@@ -55,6 +59,9 @@ std::optional<Capabilities> FleetView::model(const std::string& profile) const {
 std::vector<ModelProfile> FleetView::refine(std::vector<ModelProfile> profiles) const {
   for (ModelProfile& profile : profiles) {
     if (const auto loaded = model(profile.name)) profile = profile.refined_by(*loaded);
+    const std::lock_guard lock{mutex_};
+    if (const auto stated = input_sizes_.find(profile.name); stated != input_sizes_.end())
+      profile.input_sizes = stated->second;
   }
   return profiles;
 }
@@ -86,19 +93,34 @@ Work FleetView::work_of(const JobRequest& request) {
 int FleetView::least_room(const GroupReport& roomiest) const {
   const std::lock_guard lock{mutex_};
   const auto found = least_room_.find(roomiest.profile);
-  return found == least_room_.end() ? roomiest.model->max_rows : found->second;
+  const int room = found == least_room_.end() ? roomiest.model->max_rows : found->second;
+  return max_rows_ > 0 ? std::min(room, max_rows_) : room;
 }
 
 Work FleetView::admit(const JobRequest& request) {
   const Work work = work_of(request);
   const std::optional<Capabilities> loaded = model(request.profile);
-  if (!loaded || work.fits(loaded->max_rows)) return work;
-  const bool prompt_decides = work.rows < loaded->max_rows;
-  throw Failure{Blame::request, errc::too_large,
-                fmt::format("This clip needs {} rows, and the workers have memory for {}. Ask for a smaller size, "
-                            "fewer seconds or a shorter prompt.",
-                            work.rows + (prompt_decides ? work.prompt_rows : 0), loaded->max_rows),
-                prompt_decides ? "prompt" : "size"};
+  const bool is_limited = max_rows_ > 0 && (!loaded || max_rows_ < loaded->max_rows);
+  const int most = is_limited ? max_rows_ : loaded ? loaded->max_rows : INT_MAX;
+  if (work.fits(most)) return work;
+
+  const bool prompt_decides = work.rows < most;
+  ClipSpec bare = request.spec;
+  if (bare.has_references()) bare.inputs.clear();
+  const int of_references = work.rows - family_named(request.family).work(bare).rows;
+  const std::string remedy = of_references == 0
+                                 ? "Ask for a smaller size, fewer seconds or a shorter prompt."
+                                 : fmt::format(
+                                       "Its references take {} of them. Send fewer, or shorter videos, set "
+                                       "reference_resize_mode to match, or ask for a smaller size or fewer seconds.",
+                                       of_references);
+  throw Failure{
+      Blame::request, errc::too_large,
+      fmt::format("This clip needs {} rows, and {} {}. {}", work.rows + (prompt_decides ? work.prompt_rows : 0),
+                  is_limited ? "this server allows" : "the workers have memory for", most, remedy),
+      prompt_decides                     ? "prompt"
+      : work.rows - of_references < most ? "references"
+                                         : "size"};
 }
 
 }  // namespace backlot

@@ -18,7 +18,8 @@ namespace backlot {
 /// second or so old. Any thread may use it.
 class FleetView {
 public:
-  explicit FleetView(ObjectStore& objects) : objects_{objects} {}
+  /// `max_rows` is the operator's limit on a clip, or 0.
+  FleetView(ObjectStore& objects, int max_rows) : objects_{objects}, max_rows_{max_rows} {}
 
   void update(const Overview& overview);
   void update(Forecast forecast);
@@ -35,7 +36,7 @@ public:
   /// All that the clip takes. It may block, to fetch a tokenizer.
   Work work_of(const JobRequest& request);
 
-  /// The same, but it throws a Failure for a clip that no group has room for.
+  /// The same, but it throws a Failure for a clip that is over the limit, or that no group has room for.
   Work admit(const JobRequest& request);
 
 private:
@@ -44,10 +45,12 @@ private:
   std::shared_ptr<const Tokenizer> tokenizer(const std::string& prefix);
 
   ObjectStore& objects_;
+  int max_rows_;
   mutable std::mutex mutex_;
   Forecast forecast_;
   std::map<std::string, GroupReport> roomiest_;
-  std::map<std::string, int> least_room_;  ///< By profile, in rows.
+  std::map<std::string, int> least_room_;          ///< By profile, in rows.
+  std::map<std::string, Parameters> input_sizes_;  ///< By profile, as any group last stated them.
   std::map<std::string, std::shared_ptr<const Tokenizer>> tokenizers_;
 };
 

@@ -131,14 +131,14 @@ paths:
   /v1/videos/{id}/inputs/{n}:
     parameters:
       - $ref: "#/components/parameters/Id"
-      - {name: n, in: path, required: true, description: "From 0, a first frame before a last.", schema: {type: integer, minimum: 0}}
+      - {name: n, in: path, required: true, description: "From 0: a first frame before a last, or in the order of `references`.", schema: {type: integer, minimum: 0}}
     get:
       operationId: downloadInput
       summary: See an input as the model was given it
       responses:
         "200":
-          description: A keyframe, at the video's size.
-          content: {image/png: {}}
+          description: A keyframe at the video's size, or the part of a reference that is used, at the size that the model sees.
+          content: {image/png: {}, video/mp4: {}, audio/wav: {}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/videos/{id}/content:
@@ -186,6 +186,121 @@ paths:
         "200": {$ref: "#/components/responses/Webhook"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/assets:
+    post:
+      operationId: createAsset
+      summary: Keep a picture, a video or a sound, for requests to name
+      requestBody: {$ref: "#/components/requestBodies/Asset"}
+      responses:
+        "200": {$ref: "#/components/responses/Asset"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listAssets
+      summary: List the tenant's assets
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 100, default: 20}}
+        - {name: after, in: query, description: The id of the last one on the page before., schema: {type: string}}
+        - {name: order, in: query, schema: {enum: [asc, desc], default: desc}}
+      responses:
+        "200":
+          description: A page of them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [object, data, first_id, last_id, has_more, used_bytes, quota_bytes]
+                properties:
+                  object: {const: list}
+                  data: {type: array, items: {$ref: "#/components/schemas/Asset"}}
+                  first_id: {type: [string, "null"]}
+                  last_id: {type: [string, "null"]}
+                  has_more: {type: boolean}
+                  used_bytes: {type: integer, description: By the assets that this key uploaded.}
+                  quota_bytes: {type: [integer, "null"]}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/assets/{id}:
+    parameters: [{$ref: "#/components/parameters/AssetId"}]
+    get:
+      operationId: getAsset
+      summary: Describe an asset
+      responses:
+        "200": {$ref: "#/components/responses/Asset"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteAsset
+      summary: Delete an asset. Jobs that were accepted have their own copies
+      responses:
+        "200":
+          description: It is gone.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id, object, deleted]
+                properties: {id: {type: string}, object: {const: asset.deleted}, deleted: {const: true}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/assets/{id}/content:
+    parameters: [{$ref: "#/components/parameters/AssetId"}]
+    get:
+      operationId: downloadAsset
+      summary: Download an asset
+      responses:
+        "200":
+          description: The file as it was sent.
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/files/upload:
+    post:
+      operationId: uploadFile
+      summary: Keep an asset, as MiniMax's hosted API does
+      requestBody: {$ref: "#/components/requestBodies/Asset"}
+      responses:
+        "200":
+          description: The asset, which `mm_file://` and its `file_id` name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [file, base_resp]
+                properties:
+                  file:
+                    allOf:
+                      - $ref: "#/components/schemas/Asset"
+                      - {required: [file_id], properties: {file_id: {type: integer}}}
+                  base_resp: {type: object}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/loras:
+    get:
+      operationId: listLoras
+      summary: List the names that `loras` may have
+      responses:
+        "200":
+          description: What is in the server's `--lora-dir` now.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [object, data]
+                properties:
+                  object: {const: list}
+                  data:
+                    type: array
+                    items:
+                      type: object
+                      required: [id, object, name, bytes, created, error]
+                      properties:
+                        id: {type: string}
+                        object: {const: lora}
+                        name: {type: string}
+                        bytes: {type: integer}
+                        created: {type: integer, description: When its file last changed.}
+                        error: {type: [string, "null"], description: Why its file cannot be used.}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/models:
     get:
       operationId: listModels
@@ -228,7 +343,10 @@ paths:
               schema:
                 type: object
                 required: [task_id, warnings]
-                properties: {task_id: {type: string}, warnings: {$ref: "#/components/schemas/Warnings"}}
+                properties:
+                  task_id: {type: string}
+                  warnings: {$ref: "#/components/schemas/Warnings"}
+                  references: {$ref: "#/components/schemas/Labels"}
         default: {$ref: "#/components/responses/Error"}
 
   /v2/query/video_generation/{id}:
@@ -306,6 +424,7 @@ components:
 
   parameters:
     Id: {name: id, in: path, required: true, schema: {type: string}}
+    AssetId: {name: id, in: path, required: true, description: Its id or its name., schema: {type: string}}
     IdempotencyKey:
       name: Idempotency-Key
       in: header
@@ -313,6 +432,11 @@ components:
       schema: {type: string}
 
   requestBodies:
+    Asset:
+      required: true
+      content:
+        multipart/form-data: {schema: {$ref: "#/components/schemas/AssetUpload"}}
+        application/json: {schema: {$ref: "#/components/schemas/AssetUpload"}}
     Submission:
       required: true
       content:
@@ -321,6 +445,9 @@ components:
         application/x-www-form-urlencoded: {schema: {$ref: "#/components/schemas/Submission"}}
 
   responses:
+    Asset:
+      description: The asset.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Asset"}}}
     Video:
       description: The job, whether or not it has failed.
       content: {application/json: {schema: {$ref: "#/components/schemas/Video"}}}
@@ -376,24 +503,33 @@ components:
         fps: {$ref: "#/components/schemas/Fps"}
         num_inference_steps: {type: integer, minimum: 1, maximum: 200, description: Transformer runs.}
         seed: {type: integer, minimum: -1, maximum: 18446744073709551615, description: "Absent or -1: the server picks one."}
-        task: {enum: [t2va, fl2va], description: It must agree with the images.}
+        task: {enum: [t2va, fl2va, ref2va], description: It must agree with the inputs.}
         first_frame: {$ref: "#/components/schemas/Image"}
         last_frame: {$ref: "#/components/schemas/Image"}
         fit: {enum: [cover, contain, stretch], description: How an image of another shape is fitted. By default it is cropped.}
         input_reference: {$ref: "#/components/schemas/Image"}
-        input_references: {type: array, maxItems: 2, items: {$ref: "#/components/schemas/Image"}}
+        references: {$ref: "#/components/schemas/References"}
+        loras: {type: array, maxItems: 4, items: {$ref: "#/components/schemas/Lora"}}
+        lora: {$ref: "#/components/schemas/Lora"}
+        input_references: {$ref: "#/components/schemas/References"}
+        video_reference: {$ref: "#/components/schemas/Reference"}
+        audio_reference: {$ref: "#/components/schemas/Reference"}
+        reference_image_urls: {$ref: "#/components/schemas/References"}
+        reference_video_urls: {$ref: "#/components/schemas/References"}
+        reference_audio_urls: {$ref: "#/components/schemas/References"}
         image_reference: {$ref: "#/components/schemas/Image"}
         frame_indices: {type: array, maxItems: 2, uniqueItems: true, items: {enum: [0, -1]}}
         conditions:
           type: array
-          maxItems: 2
+          maxItems: 12
           items:
             type: object
             required: [uri]
             properties:
-              type: {const: image}
-              role: {const: keyframe}
-              uri: {$ref: "#/components/schemas/Image"}
+              type: {enum: [image, video, audio, video_audio]}
+              role: {enum: [keyframe, reference]}
+              uri: {$ref: "#/components/schemas/Media"}
+              start_time_seconds: {type: number, minimum: 0}
               frame_index: {enum: [0, -1]}
         target:
           type: object
@@ -414,7 +550,7 @@ components:
     Extension:
       type: object
       required: [prompt, video]
-      description: It may also have any field of a Submission, except images and another size.
+      description: It may also have any field of a Submission, except inputs and another size.
       properties:
         prompt: {type: string, minLength: 1}
         video:
@@ -442,7 +578,13 @@ components:
                 properties:
                   type: {const: image_url}
                   image_url: {$ref: "#/components/schemas/Image"}
-                  role: {enum: [first_frame, last_frame]}
+                  role: {enum: [first_frame, last_frame, reference_image]}
+              - type: object
+                required: [type, video_url]
+                properties: {type: {const: video_url}, video_url: {$ref: "#/components/schemas/Reference"}, role: {const: reference_video}}
+              - type: object
+                required: [type, audio_url]
+                properties: {type: {const: audio_url}, audio_url: {$ref: "#/components/schemas/Reference"}, role: {const: reference_audio}}
         resolution: {$ref: "#/components/schemas/Resolution"}
         ratio: {$ref: "#/components/schemas/Ratio"}
         duration: {$ref: "#/components/schemas/Seconds"}
@@ -461,9 +603,63 @@ components:
     Image:
       description: A PNG, JPEG, WebP, HEIC, AVIF, TIFF, GIF or BMP of up to 30 MiB and 67 megapixels.
       anyOf:
-        - {type: string, description: "An uploaded file, a data URL, base64 or an http(s) URL."}
+        - $ref: "#/components/schemas/Media"
         - {type: object, required: [image_url], properties: {image_url: {type: string}}}
         - {type: object, required: [url], properties: {url: {type: string}}}
+    Media:
+      type: string
+      description: An uploaded file, a data URL, base64, an http(s) URL, `asset://NAME`, or the id of an asset or a finished video.
+    References: {type: array, maxItems: 12, items: {$ref: "#/components/schemas/Reference"}}
+    Reference:
+      description: An image, or a video or a sound of up to 200 MiB. Its bytes tell which.
+      anyOf:
+        - $ref: "#/components/schemas/Media"
+        - type: object
+          required: [url]
+          properties:
+            url: {$ref: "#/components/schemas/Media"}
+            type: {enum: [image, video, audio], description: "With `audio`, only a video's sound is used."}
+            start_time_seconds: {type: number, minimum: 0, maximum: 86400}
+    Labels:
+      type: array
+      description: The references in the order in which the model is given them, and what the prompt calls each.
+      items:
+        type: object
+        required: [type, label]
+        properties:
+          type: {enum: [image, video, audio]}
+          label: {type: string, examples: [<Picture 1>]}
+          audio_label: {type: string, description: Of a video's sound.}
+          size: {type: string}
+          start_time_seconds: {type: number}
+          seconds: {type: number, description: Of the part that is used.}
+    Lora:
+      type: object
+      required: [name]
+      properties: {name: {type: string, minLength: 1}, scale: {type: number, minimum: -100, maximum: 100, default: 1}}
+
+    AssetUpload:
+      type: object
+      description: It has `file` or `url`. A body that is the file itself does too, with `?name=`.
+      properties:
+        name: {type: string, maxLength: 128, description: "Unique within the tenant, and without slashes."}
+        file: {$ref: "#/components/schemas/Media"}
+        url: {$ref: "#/components/schemas/Media"}
+    Asset:
+      type: object
+      required: [id, object, name, type, bytes, sha256, created_at, width, height, seconds, has_audio]
+      properties:
+        id: {type: string}
+        object: {const: asset}
+        name: {type: [string, "null"]}
+        type: {enum: [image, video, audio]}
+        bytes: {type: integer}
+        sha256: {type: string}
+        created_at: {type: integer}
+        width: {type: [integer, "null"]}
+        height: {type: [integer, "null"]}
+        seconds: {type: [number, "null"]}
+        has_audio: {type: boolean}
 
     Video:
       type: object
@@ -491,7 +687,9 @@ components:
           type: [object, "null"]
           required: [code, message]
           properties: {code: {type: string}, message: {type: string}}
-        task: {enum: [t2va, fl2va]}
+        task: {enum: [t2va, fl2va, ref2va]}
+        references: {$ref: "#/components/schemas/Labels"}
+        loras: {type: array, items: {$ref: "#/components/schemas/Lora"}}
         seed: {type: integer, minimum: 0, maximum: 18446744073709551615}
         fps: {type: integer}
         num_frames: {type: integer}

@@ -5,7 +5,9 @@
 #include "actors/runtime/log.hpp"
 #include "api/access/routes.hpp"
 #include "api/admin/routes.hpp"
+#include "api/assets/routes.hpp"
 #include "api/live/routes.hpp"
+#include "api/loras/routes.hpp"
 #include "api/pages/routes.hpp"
 #include "api/public_error.hpp"
 #include "api/request/form.hpp"
@@ -41,6 +43,13 @@ constexpr Route routes[] = {
     {"POST", "/v1/videos/{id}/remix", Access::client, refuse_operation},
     {"GET", "/v1/videos/{id}/webhook", Access::client, show_webhook},
     {"POST", "/v1/videos/{id}/webhook/replay", Access::client, replay_webhook},
+    {"POST", "/v1/assets", Access::client, create_asset},
+    {"GET", "/v1/assets", Access::client, list_assets, "limit after order"},
+    {"GET", "/v1/assets/{id}", Access::client, get_asset},
+    {"DELETE", "/v1/assets/{id}", Access::client, delete_asset},
+    {"GET", "/v1/assets/{id}/content", Access::client, download_asset},
+    {"POST", "/v1/files/upload", Access::client, upload_file},
+    {"GET", "/v1/loras", Access::client, list_loras, ""},
     {"GET", "/v1/models", Access::client, list_models, ""},
     {"GET", "/v1/models/{id}", Access::client, get_model},
     {"POST", "/v2/video_generation", Access::client, create_task},
@@ -129,7 +138,9 @@ int status_of(const Error& error) {
       {errc::video_expired, 410},          {errc::video_failed, 422},
       {errc::idempotency_key_reused, 422}, {errc::queue_full, 429},
       {errc::object_missing, 500},         {errc::wrong_state, 409},
-      {errc::link_expired, 403},           {errc::input_removed, 410}};
+      {errc::link_expired, 403},           {errc::input_removed, 410},
+      {errc::asset_not_found, 404},        {errc::name_taken, 409},
+      {errc::asset_quota_exceeded, 413},   {errc::request_too_large, 413}};
   for (const auto& [code, status] : statuses) {
     if (code == error.code) return status;
   }

@@ -20,7 +20,7 @@ add_custom_command(OUTPUT ${revision_file}
 
 add_executable(backlot ${revision_file})
 target_link_libraries(backlot PRIVATE backlot::cli)
-add_dependencies(backlot backlot-image backlot-rank)
+add_dependencies(backlot backlot-image backlot-media backlot-rank)
 
 # The command finds the bundled checkpoint and the scripts beside itself, as it would when installed.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/backlot)

@@ -3,8 +3,11 @@ find_package(Catch2 REQUIRED)
 # The code under test is optimised. Optimising the assertions would only slow the build.
 add_compile_options(-O0)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-# A suite that decodes an image looks for this beside itself.
-file(CREATE_LINK ../bin/backlot-image ${PROJECT_BINARY_DIR}/tests/backlot-image SYMBOLIC)
+# A suite that decodes a file looks for these beside itself.
+set(decoders backlot-image backlot-media)
+foreach(decoder ${decoders})
+  file(CREATE_LINK ../bin/${decoder} ${PROJECT_BINARY_DIR}/tests/${decoder} SYMBOLIC)
+endforeach()
 
 backlot_library(test_support support USES backlot::base Catch2::Catch2WithMain Threads::Threads)
 target_compile_definitions(backlot_test_support PRIVATE BACKLOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -46,15 +49,16 @@ if(NOT BACKLOT_SANITIZE)
   endforeach()
 endif()
 set_tests_properties(simulation PROPERTIES COST 100)
-add_dependencies(workers_test backlot-image backlot-rank)
+add_dependencies(workers_test ${decoders} backlot-rank)
 add_dependencies(actors_test backlot-rank)
-add_dependencies(api_request_test backlot-image)
+add_dependencies(api_request_test ${decoders})
 
 if(BACKLOT_ENGINE)
   backlot_library(test_ranks support/ranks USES backlot::test_support backlot::contract backlot::engine)
   backlot_suite(workers/engine USES backlot::test_ranks APART gpu)
   backlot_suite(workers/models/h3 USES backlot::test_ranks backlot::h3 backlot::media backlot::text
-                APART gpu release long tiled keyframes)
+                APART gpu release long tiled keyframes references)
+  add_dependencies(workers_models_h3_test ${decoders})
   set_tests_properties(workers/models/h3:long workers/models/h3:tiled workers/models/h3 PROPERTIES COST 100)
 endif()
 
@@ -65,7 +69,9 @@ add_executable(null_rank ${PROJECT_SOURCE_DIR}/workers/rank/main.cpp ${PROJECT_S
 target_link_libraries(null_rank PRIVATE backlot::rank backlot::null)
 set_target_properties(null_rank PROPERTIES OUTPUT_NAME backlot-rank RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/null/bin)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/null/bin)
-file(CREATE_LINK ../../bin/backlot-image ${PROJECT_BINARY_DIR}/null/bin/backlot-image SYMBOLIC)
+foreach(decoder ${decoders})
+  file(CREATE_LINK ../../bin/${decoder} ${PROJECT_BINARY_DIR}/null/bin/${decoder} SYMBOLIC)
+endforeach()
 file(CREATE_LINK ../share ${PROJECT_BINARY_DIR}/null/share SYMBOLIC)
 
 add_custom_target(programs ALL DEPENDS backlot-audit null_rank ${PROJECT_BINARY_DIR}/null/bin/backlot)

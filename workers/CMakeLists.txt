@@ -3,7 +3,7 @@ backlot_library(group group USES backlot::contract Threads::Threads)
 backlot_library(text text USES backlot::base PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
 
 backlot_library(ffmpeg media USES backlot::base PkgConfig::ffmpeg)
-backlot_library(media media/image media/video
+backlot_library(media media/image media/recording media/video
   APART media/image/resize.cpp
   USES backlot::job
   PRIVATE backlot::ffmpeg backlot::group PkgConfig::images PkgConfig::lcms)
@@ -13,7 +13,12 @@ set_source_files_properties(media/image/resize.cpp PROPERTIES COMPILE_OPTIONS "-
 backlot_units(decoders media/image/decoders)
 add_executable(backlot-image ${decoders})
 target_link_libraries(backlot-image PRIVATE backlot::ffmpeg backlot::media PkgConfig::more_images)
-target_compile_definitions(backlot-image PRIVATE BACKLOT_SANITIZE=$<BOOL:${BACKLOT_SANITIZE}>)
+backlot_units(decoder media/recording/decoder)
+add_executable(backlot-media ${decoder})
+target_link_libraries(backlot-media PRIVATE backlot::ffmpeg backlot::media)
+foreach(program backlot-image backlot-media)
+  target_compile_definitions(${program} PRIVATE BACKLOT_SANITIZE=$<BOOL:${BACKLOT_SANITIZE}>)
+endforeach()
 
 backlot_library(null models/null USES backlot::contract)
 backlot_library(backends APART rank/backends.cpp USES backlot::contract PRIVATE backlot::null)

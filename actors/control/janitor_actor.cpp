@@ -5,6 +5,7 @@
 
 #include "actors/runtime/log.hpp"
 #include "actors/runtime/removal.hpp"
+#include "storage/jobs/kept_objects.hpp"
 #include "storage/objects/object_names.hpp"
 
 namespace backlot {
@@ -65,6 +66,7 @@ private:
         if (may_remove() && Clock::now() < deadline) tidy(cleanup);
       }
       more = found.more;
+      remove_doomed(Clock::now() + 1s);
       if (Clock::now() >= next_search_) {
         next_search_ = Clock::now() + leases_between_searches * store_.lease();
         remove_orphans();
@@ -82,6 +84,18 @@ private:
       return store_.postpone_cleanup(cleanup);
     }
     store_.finish_cleanup(cleanup);
+  }
+
+  void remove_doomed(Clock::time_point deadline) {
+    const std::vector<std::string> doomed = doomed_objects(store_.scripts(), removed_);
+    removed_.clear();
+    for (const std::string& key : doomed) {
+      if (!may_remove() || Clock::now() >= deadline) return;
+      removals_.attempt([&] {
+        remove_kept_object(objects_, key);
+        removed_.push_back(key);
+      });
+    }
   }
 
   /// Finds what nothing marked as cleanup: the resume point of a writer that died, or the inputs of a submit that was
@@ -108,7 +122,9 @@ private:
   Retention retention_;
   const std::atomic<Custody>& custody_;
   Clock::time_point next_search_;
+  std::vector<std::string> removed_;  ///< Since Redis was last told.
   Outage outage_{"janitor"};
+  Outage removals_{"janitor"};
 };
 
 }  // namespace

@@ -20,8 +20,7 @@ std::vector<std::string> keys_of(ObjectStore& objects, const std::string& job, b
 void remove_objects(ObjectStore& objects, const std::vector<std::string>& keys, std::string_view reason) {
   std::optional<Error> first_error;
   for (const std::string& key : keys) {
-    const std::optional<OwnObject> own = recognise(key);
-    if (!own) continue;
+    if (!recognise(key) && !is_kept_object(key)) continue;
     try {
       objects.remove(key);
       logging::info("removed {}: {}", key, reason);
@@ -34,6 +33,14 @@ void remove_objects(ObjectStore& objects, const std::vector<std::string>& keys, 
 
 void remove_temporaries(ObjectStore& objects, const std::string& job) {
   remove_objects(objects, keys_of(objects, job, true), "no attempt needs it");
+}
+
+void remove_kept_object(ObjectStore& objects, const std::string& key) {
+  std::vector<std::string> keys;
+  for (ListedObject& object : objects.list(key.substr(0, key.rfind('/') + 1))) {
+    keys.push_back(std::move(object.key));
+  }
+  remove_objects(objects, keys, "no asset or LoRA needs it");
 }
 
 void remove_job_objects(ObjectStore& objects, const std::string& job, std::string_view reason) {

@@ -15,6 +15,9 @@ void remove_objects(ObjectStore& objects, const std::vector<std::string>& keys, 
 /// Its resume points, and the uploads that never finished.
 void remove_temporaries(ObjectStore& objects, const std::string& job);
 
+/// An asset's object or a LoRA's, and any upload of it that never finished.
+void remove_kept_object(ObjectStore& objects, const std::string& key);
+
 /// Its video and its inputs too.
 void remove_job_objects(ObjectStore& objects, const std::string& job, std::string_view reason);
 

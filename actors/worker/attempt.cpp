@@ -64,12 +64,13 @@ void Attempt::handle(const Tick&) {
 void Attempt::handle(const Start&) {
   log(Level::info, fmt::format("attempt {} on {}", job_.status.attempts, job_.status.group));
   if (job_.status.preempted) heed(Verdict::preempted);
-  if (job_.request.spec.inputs.empty() && !job_.status.resume_point) return render({}, 0);
-  effects_.emplace_back(Fetch{job_.request.spec.inputs, job_.status.resume_point});
+  const Fetch fetch{job_.request.spec, settings_.loras, job_.status.resume_point};
+  if (!fetch.is_essential() && !fetch.resume_point) return render({}, 0);
+  effects_.emplace_back(fetch);
 }
 
 void Attempt::after(const Fetch& fetch, const Reply& reply) {
-  if (reply.error && !fetch.inputs.empty()) return fail(*reply.error);
+  if (reply.error && fetch.is_essential()) return fail(*reply.error);
   if (const std::optional<Error>& error = reply.error ? reply.error : reply.resume_error) {
     log(Level::warning, "cannot use its resume point: " + error->message);
   }

@@ -4,25 +4,38 @@
 
 #include "actors/runtime/removal.hpp"
 #include "scheduler/base/crypto.hpp"
+#include "workers/media/recording/recording.hpp"
 
 namespace backlot::attempt {
 namespace {
 
-/// End to end. No other attempt could do without one that is missing or damaged, so that fails the job.
-Blob fetch_inputs(ObjectStore& objects, const std::vector<Input>& inputs) {
-  std::string all;
-  for (const Input& input : inputs) {
-    const std::optional<std::string> bytes = objects.find(input.object.key);
-    if (!bytes || sha256_hex(*bytes) != input.object.sha256) {
-      std::string role = name_of(input.role);
-      std::ranges::replace(role, '_', ' ');
-      throw Failure{Blame::request, errc::keyframe_lost,
-                    fmt::format("the job's {} is {} in the object store; submit the job again", role,
-                                bytes ? "damaged" : "missing")};
+/// No other attempt could do without one that is missing or damaged, so that fails the job.
+Content fetch_input(ObjectStore& objects, const Input& input) {
+  // In shared memory, since a worker may have no TMPDIR to write in.
+  const std::optional<Content> content = objects.find_content(input.object.key, Spool{Blob::empty_file()});
+  if (content && content->sha256() == input.object.sha256) return *content;
+  std::string role = name_of(input.role);
+  std::ranges::replace(role, '_', ' ');
+  throw Failure{Blame::request, input.is_reference() ? errc::reference_lost : errc::keyframe_lost,
+                fmt::format("the job's {} is {} in the object store; submit the job again", role,
+                            content ? "damaged" : "missing")};
+}
+
+/// Decoded, and end to end.
+Blob fetch_inputs(ObjectStore& objects, const ClipSpec& spec) {
+  Descriptor all = Blob::empty_file();
+  for (const Input& input : spec.inputs) {
+    const Content content = fetch_input(objects, input);
+    if (input.kind != MediaKind::image) {
+      decode_recording(content, Excerpt::of(input, spec), input.shape, all);
+      continue;
     }
-    all += *bytes;
+    content.for_each_block([&](std::string_view block) {
+      if (!all.write_all(block.data(), block.size()))
+        throw_errno(Blame::group, errc::out_of_memory, "filling shared memory");
+    });
   }
-  return Blob::copy_of(all);
+  return Blob::adopt(std::move(all));
 }
 
 Blob fetch_resume_point(ObjectStore& objects, const StoredObject& object) {
@@ -37,7 +50,8 @@ struct Carrier {
   ObjectStore& objects;
 
   Reply operator()(const Fetch& fetch) const {
-    Reply reply{.inputs = fetch_inputs(objects, fetch.inputs)};
+    for (const Lora& lora : fetch.spec.loras) fetch.shelf.fetch(lora, objects);
+    Reply reply{.inputs = fetch_inputs(objects, fetch.spec)};
     try {
       if (fetch.resume_point) reply.resume = fetch_resume_point(objects, fetch.resume_point->object);
     } catch (const Failure& failure) {

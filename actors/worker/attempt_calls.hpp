@@ -9,10 +9,13 @@
 /// What an attempt needs done in Redis and the object store. Each may be repeated.
 namespace backlot::attempt {
 
-/// Gets the job's inputs, and its resume point if that is whole.
+/// Gets the job's inputs and its LoRAs, and its resume point if that is whole.
 struct Fetch {
-  std::vector<Input> inputs;
+  ClipSpec spec;
+  LoraShelf shelf;
   std::optional<ResumePoint> resume_point;
+
+  bool is_essential() const { return !spec.inputs.empty() || !spec.loras.empty(); }
 };
 struct Renew {
   Progress progress;

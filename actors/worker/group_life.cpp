@@ -109,12 +109,17 @@ void GroupLife::handle(const GroupGone&) {
   effects_.emplace_back(TickAt{retry_at_});
 }
 
-/// Another profile gets new processes, since only their end is sure to free all of a GPU's memory.
+/// Another model gets new processes, since only their end is sure to free all of a GPU's memory.
 void GroupLife::reload(const std::string& profile) {
+  const ProfileLaunch& earlier = profiles_.current();
   if (has_attempt() || stop_deadline_ || !profiles_.turn_to(profile, now_)) return;
   log(Level::info, "reloading for " + profile);
   last_failure_.clear();
-  if (phase_ != Phase::backing_off) {
+  if (phase_ == Phase::ready && profiles_.current().is_other_half_of(earlier)) {
+    phase_ = Phase::loading;
+    since_ = now_;
+    effects_.emplace_back(rank::Turn{profiles_.current().ranks.engine});
+  } else if (phase_ != Phase::backing_off) {
     phase_ = Phase::unloading;
     effects_.emplace_back(AbortRanks{{Blame::dependency, errc::reloading, "the group was needed for another profile"}});
   }
@@ -141,6 +146,10 @@ void GroupLife::abort_if_stalled() {
     effects_.emplace_back(AbortRanks{{Blame::group, errc::rank_hung, "loading took over three times --stall-seconds"}});
   }
   if (phase_ != Phase::rendering) return;
+  // References can make a sequence several times as long as any clip's own, and attention goes by the square.
+  constexpr double usual_rows = 1 << 17;
+  const double excess = std::max(1.0, current_.rows / usual_rows);
+  limit = std::chrono::duration_cast<Clock::duration>(limit * excess * excess);
   if (current_.last_step > 0 && current_.last_step < current_.steps) {
     limit = std::min(limit, std::max<Clock::duration>(30s, 10 * current_.slowest_step));
   }
@@ -166,7 +175,7 @@ void GroupLife::take(const Job& job, Clock::time_point leased_at) {
     return;
   }
   phase_ = Phase::preparing;
-  current_ = {.fence = status.fence, .steps = job.request.spec.steps};
+  current_ = {.fence = status.fence, .steps = job.request.spec.steps, .rows = status.work.rows};
   attempts_.insert(status.fence);
   effects_.emplace_back(StartAttempt{job, leased_at});
   send_report();
@@ -246,6 +255,7 @@ GroupReport GroupLife::report() const {
   report.features = launch.features;
   report.tokenizer = launch.tokenizer;
   report.profiles = profiles_.offered(now_);
+  report.input_sizes = profiles_.input_sizes();
   report.state = state();
   report.detail = has_model() ? impediment() : last_failure_;
   if (report.detail.empty()) report.detail = profiles_.troubles();

@@ -95,6 +95,7 @@ private:
   struct CurrentAttempt {
     std::string fence;
     int steps = 0;
+    int rows = 0;
     int last_step = 0;
     Clock::duration slowest_step{};
   };

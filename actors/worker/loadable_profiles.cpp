@@ -23,6 +23,14 @@ std::vector<std::string> LoadableProfiles::offered(Clock::time_point now) const 
   return profiles;
 }
 
+std::map<std::string, Parameters> LoadableProfiles::input_sizes() const {
+  std::map<std::string, Parameters> sizes;
+  for (const Entry& entry : entries_) {
+    if (!entry.launch.input_sizes.values.empty()) sizes[entry.launch.profile] = entry.launch.input_sizes;
+  }
+  return sizes;
+}
+
 bool LoadableProfiles::turn_to(const std::string& profile, Clock::time_point now) {
   for (std::size_t index = 0; index < entries_.size(); ++index) {
     const Entry& entry = entries_[index];

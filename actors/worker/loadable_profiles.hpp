@@ -3,6 +3,7 @@
 #include <chrono>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "workers/group/rank_group.hpp"
@@ -15,6 +16,16 @@ struct ProfileLaunch {
   std::string tokenizer;  ///< The prefix of its files in the object store.
   RankGroupOptions ranks;
   Features features;
+  Parameters input_sizes;
+  bool takes_references = false;
+
+  /// The two are the halves of one model, so ranks that have either can keep its shared parts.
+  bool is_other_half_of(const ProfileLaunch& other) const {
+    const auto model = [](const EngineOptions& engine) {
+      return std::tie(engine.family, engine.model, engine.revision);
+    };
+    return takes_references != other.takes_references && model(ranks.engine) == model(other.ranks.engine);
+  }
 };
 
 /// The profiles that a group can load, and which of them it is on. One that fails to load is left alone for a time that
@@ -27,6 +38,7 @@ public:
 
   const ProfileLaunch& current() const { return entries_[current_].launch; }
   std::vector<std::string> offered(Clock::time_point now) const;
+  std::map<std::string, Parameters> input_sizes() const;
 
   /// False if it is on that profile already, or does not offer it.
   bool turn_to(const std::string& profile, Clock::time_point now);

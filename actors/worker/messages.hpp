@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "actors/runtime/log.hpp"
+#include "actors/worker/lora_shelf.hpp"
 #include "workers/group/protocol.hpp"
 #include "workers/media/video/mp4_encoder.hpp"
 
@@ -19,6 +20,7 @@ using Clock = std::chrono::steady_clock;
 struct WorkerSettings {
   std::chrono::milliseconds lease{10'000};
   std::filesystem::path scratch;
+  LoraShelf loras;
   EncoderSettings encoder;
   double resume_point_seconds = 5;
   std::chrono::milliseconds stall_limit{600'000};  ///< For a step or a chunk of frames.

@@ -21,7 +21,7 @@ constexpr std::size_t id_digits = 12;
 
 char lower_case(char letter) { return static_cast<char>(std::tolower(static_cast<unsigned char>(letter))); }
 
-ApiKey unlimited_key(bool admin) { return {.admin = admin, .max_priority = Priority::high}; }
+ApiKey unlimited_key(bool admin) { return {.admin = admin, .max_priority = Priority::high, .max_asset_bytes = 0}; }
 
 std::string_view bearer_token(const http::Request& request) {
   constexpr std::string_view scheme = "bearer ";

@@ -24,6 +24,7 @@ Json key_object(const ApiKey& key) {
           {"max_queued", key.allowance.max_queued},
           {"max_running", key.allowance.max_running},
           {"requests_per_minute", key.requests_per_minute},
+          {"max_asset_bytes", key.max_asset_bytes},
           {"block_on_json", key.block_on_json},
           {"webhook_url", key.webhook_url.empty() ? Json{} : Json(key.webhook_url)},
           {"created_at", key.created_at / 1000},
@@ -33,7 +34,7 @@ Json key_object(const ApiKey& key) {
 /// Takes the fields of a JSON object one at a time, so that a misspelt limit is refused rather than left off.
 class Fields {
 public:
-  explicit Fields(const std::string& body) : rest_(Json::parse(body.size() < 16384 ? body : "", nullptr, false)) {
+  explicit Fields(const Content& body) : rest_(Json::parse(body.size() < 16384 ? body.read() : "", nullptr, false)) {
     if (!rest_.is_object())
       throw Failure{Blame::request, errc::invalid_json, "Send a JSON object, such as {\"tenant\": \"acme\"}."};
   }
@@ -79,6 +80,9 @@ ApiKey requested_key(const http::Request& request) {
   fields.take("max_queued", key.allowance.max_queued, limit, is_limit);
   fields.take("max_running", key.allowance.max_running, limit, is_limit);
   fields.take("requests_per_minute", key.requests_per_minute, limit, is_limit);
+  // Lua writes numbers with 14 digits.
+  fields.take("max_asset_bytes", key.max_asset_bytes, limit,
+              [](const Json& given) { return given.is_number_unsigned() && given < 100'000'000'000'000; });
   fields.take("block_on_json", key.block_on_json, "true or false", is_flag);
   fields.take("webhook_url", key.webhook_url, "a URL", is_text);
   fields.refuse_the_rest();

@@ -6,6 +6,7 @@
 #include "api/videos/video_object.hpp"
 #include "scheduler/base/json.hpp"
 #include "scheduler/base/printable.hpp"
+#include "storage/jobs/kept_objects.hpp"
 #include "storage/objects/local_copy.hpp"
 
 namespace backlot {
@@ -163,7 +164,8 @@ std::vector<std::string> copy_inputs(ObjectStore& objects, const Job& from, NewJ
     object.key = key;
   };
   try {
-    for (Input& input : to.request.spec.inputs) copy(input.object, input_key(to.id, input.role));
+    for (std::size_t index = 0; Input & input : to.request.spec.inputs)
+      copy(input.object, input_key(to.id, input.role, index++));
     if (auto& earlier = to.request.delivery.follows) copy(earlier->copy, source_key(to.id));
   } catch (const Failure& failure) {
     if (failure.error().code != errc::object_missing) throw;
@@ -188,6 +190,11 @@ Answer submit_again(const Call& call, const Job& old) {
              .key = old.status.key,
              .request_id = call.request.id};
   job.request.priority = old.status.priority;
+  for (const Lora& lora : job.request.spec.loras) {
+    ScriptRunner& scripts = api.store.scripts();
+    if (use_lora_file(scripts, lora.weights) && (!lora.settings || use_lora_file(scripts, *lora.settings))) continue;
+    throw wrong_state(old, "Its LoRAs are no longer in the object store, so its client must submit it again.");
+  }
   const std::vector<std::string> inputs = copy_inputs(api.objects, old, job);
   const JobAnswer answer = api.store.submit(job, api.settings.limits);
   if (answer.job && answer.job->status.id == job.id) {
@@ -224,7 +231,7 @@ Answer show_job(const Call& call) { return job_details(call, named_job(call)); }
 Answer cancel_job(const Call& call) { return change_job(call, "job.cancel", "", "It has already ended."); }
 
 Answer reprioritise_job(const Call& call) {
-  const Json body = Json::parse(call.request.body.size() < 1024 ? call.request.body : "", nullptr, false);
+  const Json body = Json::parse(call.request.body.size() < 1024 ? call.request.body.read() : "", nullptr, false);
   const bool given = body.contains("priority") && body["priority"].is_string();
   if (!given)
     throw Failure{Blame::request, errc::invalid_json, R"(Send JSON, such as {"priority": "high"}.)", "priority"};

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "scheduler/base/content.hpp"
 #include "scheduler/base/error.hpp"
 
 namespace backlot::http {
@@ -19,7 +20,7 @@ struct Request {
   std::string path;
   std::string query;
   std::map<std::string, std::string, std::less<>> headers;  ///< Names in lower case.
-  std::string body;
+  Content body;                                             ///< A large one is on disk.
   std::string id;    ///< The client's X-Request-Id if that is a plain word, or else one made up.
   int version = 11;  ///< 10 is HTTP/1.0.
   bool from_loopback = false;

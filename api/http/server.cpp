@@ -20,9 +20,9 @@
 #include <boost/beast/core/tcp_stream.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/read.hpp>
-#include <boost/beast/http/string_body.hpp>
 #include <fmt/core.h>
 
+#include "api/http/request_body.hpp"
 #include "api/http/websocket_stream.hpp"
 
 namespace backlot::http {
@@ -47,6 +47,7 @@ struct Shared {
   int connections = 0;
   asio::io_context io{1};
   asio::thread_pool readers{4};  ///< For BodySource::read.
+  asio::thread_pool writers{2};  ///< For large bodies, so that a slow disk holds up no other request.
 };
 
 /// Counts itself in for as long as it lives.
@@ -61,25 +62,6 @@ private:
   Counter& counter_;
 };
 
-/// One request's part of the memory that all bodies may take.
-class BodyShare {
-public:
-  explicit BodyShare(Shared& shared) : shared_{shared} {}
-  BodyShare(BodyShare&& other) noexcept : shared_{other.shared_}, bytes_{std::exchange(other.bytes_, 0)} {}
-  ~BodyShare() { resize(0); }
-
-  /// False if that is more than there is room for.
-  bool resize(std::int64_t body_size) {
-    const std::int64_t counted = std::max<std::int64_t>(0, body_size - shared_.limits.small_body_bytes);
-    const std::int64_t total = shared_.body_bytes += counted - std::exchange(bytes_, counted);
-    return counted == 0 || total <= shared_.limits.all_body_bytes;
-  }
-
-private:
-  Shared& shared_;
-  std::int64_t bytes_ = 0;
-};
-
 /// What other threads have said, kept on the server's thread for the connection to act on.
 class Mailbox : public Exchange, public std::enable_shared_from_this<Mailbox> {
 public:
@@ -90,7 +72,7 @@ public:
   bool abandoned() const override { return abandoned_; }
 
   void drop_body() override {
-    std::string{}.swap(request_.body);
+    request_.body = {};
     share_.resize(0);
   }
 
@@ -159,13 +141,13 @@ bool is_loopback(const asio::ip::address& address) {
   return mapped ? asio::ip::make_address_v4(asio::ip::v4_mapped, address.to_v6()).is_loopback() : address.is_loopback();
 }
 
-Request converted(beast::http::request<beast::http::string_body> message, bool from_loopback) {
+Request converted(const beast::http::request_header<>& message, Content body, bool from_loopback) {
   const std::string_view target = message.target();
   const std::size_t question = std::min(target.find('?'), target.size());
   Request request{.method = std::string{message.method_string()},
                   .path = std::string{target.substr(0, question)},
                   .query = std::string{target.substr(std::min(question + 1, target.size()))},
-                  .body = std::move(message.body()),
+                  .body = std::move(body),
                   .version = static_cast<int>(message.version()),
                   .from_loopback = from_loopback};
   for (const auto& field : message) {
@@ -202,7 +184,7 @@ public:
   }
 
 private:
-  using Parser = beast::http::request_parser<beast::http::string_body>;
+  using Parser = beast::http::request_parser<ArrivingBody>;
 
   /// Null if it has been refused.
   awaitable<std::shared_ptr<Mailbox>> read_request() {
@@ -213,10 +195,12 @@ private:
     Error refusal;
     try {
       Parser parser;
-      BodyShare share{shared_};
-      co_await read_message(parser, share);
+      BodyShare share{shared_.limits, shared_.body_bytes};
+      Spool body;
+      co_await read_message(parser, share, body);
       keep_alive_ = parser.get().keep_alive();
-      co_return std::make_shared<Mailbox>(shared_, converted(parser.release(), from_loopback_), std::move(share));
+      co_return std::make_shared<Mailbox>(shared_, converted(parser.get(), std::move(body).finish(), from_loopback_),
+                                          std::move(share));
     } catch (const Failure& failure) {
       refusal = failure.error();
     }
@@ -224,7 +208,7 @@ private:
     co_return nullptr;
   }
 
-  awaitable<void> read_message(Parser& parser, BodyShare& share) {
+  awaitable<void> read_message(Parser& parser, BodyShare& share, Spool& body) {
     const ServerLimits& limits = shared_.limits;
     parser.header_limit(limits.header_bytes);
     parser.body_limit(limits.body_bytes);
@@ -239,16 +223,24 @@ private:
     if (beast::iequals(parser.get()["Expect"], "100-continue")) co_await write("HTTP/1.1 100 Continue\r\n\r\n");
     stream_.expires_never();
     buffer_.reserve(64 * 1024);  // Beast reads as much as the buffer has room for.
-    for (std::int64_t size = 0; !parser.is_done();) {
-      const std::chrono::seconds earned{size / limits.slowest_body_bytes_per_second};
+    while (!parser.is_done()) {
+      const std::chrono::seconds earned{body.size() / limits.slowest_body_bytes_per_second};
       interrupt_reading_at(std::min(Clock::now(), began + earned) + limits.stall);
       const auto [error, count] = co_await beast::http::async_read_some(stream_, buffer_, parser, without_throwing);
       check_read(error);
-      size = std::ssize(parser.get().body());
+      const std::string arrived = std::exchange(parser.get().body(), {});
+      const std::int64_t size = body.size() + std::ssize(arrived);
       if (!share.resize(size))
         throw Failure{Blame::dependency, errc::server_busy, "Too many large uploads are under way. Try again."};
+      if (std::cmp_less(size, Spool::block_bytes)) {
+        body.add(arrived);
+      } else {
+        co_await asio::co_spawn(shared_.writers, add_to(body, arrived), use_awaitable);
+      }
     }
   }
+
+  static awaitable<void> add_to(Spool& body, std::string_view arrived) { co_return body.add(arrived); }
 
   void interrupt_reading_at(Clock::time_point deadline) {
     read_deadline_.expires_at(deadline);
@@ -279,11 +271,9 @@ private:
   }
 
   awaitable<void> refuse(const Error& error) {
-    static constexpr std::pair<ErrorCode, int> statuses[]{{errc::invalid_http, 400},
-                                                          {errc::request_timeout, 408},
-                                                          {errc::request_too_large, 413},
-                                                          {errc::headers_too_large, 431},
-                                                          {errc::server_busy, 503}};
+    static constexpr std::pair<ErrorCode, int> statuses[]{
+        {errc::invalid_http, 400},      {errc::request_timeout, 408}, {errc::request_too_large, 413},
+        {errc::headers_too_large, 431}, {errc::server_busy, 503},     {errc::no_temporary_folder, 503}};
     keep_alive_ = false;
     const auto* const known = std::ranges::find(statuses, error.code, &std::pair<ErrorCode, int>::first);
     Response response = error_response(known == std::end(statuses) ? 500 : known->second, error);
@@ -456,6 +446,7 @@ void Server::stop(std::chrono::milliseconds grace) {
   state_->io.stop();
   state_->thread.join();
   state_->readers.join();
+  state_->writers.join();
   state_->handler = nullptr;
 }
 

@@ -11,8 +11,9 @@ namespace backlot::http {
 
 struct ServerLimits {
   std::uint32_t header_bytes = 32 * 1024;
-  std::uint64_t body_bytes = 96 << 20;      ///< Two of the largest images, in base64.
-  std::int64_t all_body_bytes = 256 << 20;  ///< Held at once, not counting each request's first `small_body_bytes`.
+  std::uint64_t body_bytes = 320 << 20;  ///< The largest video, in base64, and some images.
+  /// On disk at once, not counting each request's first `small_body_bytes`.
+  std::int64_t all_body_bytes = std::int64_t{8} << 30;
   std::int64_t small_body_bytes = 128 * 1024;
   std::size_t message_bytes = 24 << 20;  ///< On a WebSocket: an image of 15 MiB in base64, and its prompts.
   int connections = 4096;

@@ -1,78 +1,17 @@
 #include "api/ingest/keyframes.hpp"
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "api/ingest/fitting.hpp"
-#include "api/outbound/outbound.hpp"
 #include "scheduler/base/error.hpp"
 
 namespace backlot {
 namespace {
 
-constexpr std::chrono::seconds download_timeout{20};
-constexpr int max_redirects = 5;
 constexpr double unremarkable_crop = 1.05;
-
-/// The largest image takes about 800 MB to decode, however small its file.
-class DecodingTurn {
-public:
-  DecodingTurn() {
-    std::unique_lock lock{mutex_};
-    freed_.wait(lock, [] { return free_ > 0; });
-    --free_;
-  }
-  DecodingTurn(const DecodingTurn&) = delete;
-  ~DecodingTurn() {
-    const std::lock_guard lock{mutex_};
-    ++free_;
-    freed_.notify_one();
-  }
-
-private:
-  // Not std::counting_semaphore, which can miss a release in libstdc++ (GCC bug 104928).
-  static inline std::mutex mutex_;
-  static inline std::condition_variable freed_;
-  static inline int free_ = 2;
-};
-
-/// Lays whatever `action` refuses on a field.
-template <class Action>
-void for_field(const std::string& param, Action action) {
-  try {
-    action();
-  } catch (const Failure& failure) {
-    const Error& error = failure.error();
-    throw Failure{error.blame, error.code, fmt::format("{}: {}", param, error.message), param};
-  }
-}
-
-std::string download(const std::string& url, const UrlPolicy& policy, const std::stop_token& stop) {
-  OutboundReply reply;
-  try {
-    reply = send({.url = url,
-                  .headers = {{"Accept", "image/png, image/jpeg, image/webp, */*;q=0.1"}},
-                  .timeout = download_timeout,
-                  .max_bytes = max_image_bytes,
-                  .redirects = max_redirects,
-                  .stop = stop},
-                 policy);
-  } catch (const Failure& failure) {
-    const Error& error = failure.error();
-    if (error.blame == Blame::request || error.code == errc::stopped) throw;
-    throw Failure{Blame::request, error.code == errc::reply_too_large ? errc::invalid_image : errc::download_failed,
-                  error.message};
-  }
-  if (reply.status / 100 == 2) return std::move(reply.body);
-  throw Failure{Blame::request, errc::download_failed,
-                fmt::format("the URL was answered with HTTP {}; check that it is public and has not expired, or "
-                            "upload the image",
-                            reply.status)};
-}
 
 void follow_shape(Submission& submission, Size image, const std::string& param) {
   JobRequest& job = submission.request;
@@ -106,20 +45,16 @@ void warn_if_cropped(JobRequest& job, Size image, const std::string& param) {
 
 }  // namespace
 
-void open_image(ImageInput& input, const UrlPolicy& policy, const std::stop_token& stop,
+void open_image(const ImageInput& input, const Fetcher& fetch,
                 const std::function<void(const Image&, std::string_view file)>& use) {
-  for_field(input.param, [&] {
-    const std::string bytes = input.url.empty() ? std::move(input.bytes) : download(input.url, policy, stop);
-    const DecodingTurn turn;
-    use(decode_image(bytes), bytes);
-  });
+  for_field(input.param, [&] { with_image(fetch(input, input.role), use); });
 }
 
-std::vector<Image> fit_keyframes(Submission& submission, const UrlPolicy& policy, const std::stop_token& stop) {
+std::vector<Image> fit_keyframes(Submission& submission, const Fetcher& fetch) {
   JobRequest& job = submission.request;
   std::vector<Image> fitted;
-  for (ImageInput& input : submission.images) {
-    open_image(input, policy, stop, [&](const Image& image, std::string_view /*file*/) {
+  for (const ImageInput& input : submission.images) {
+    open_image(input, fetch, [&](const Image& image, std::string_view /*file*/) {
       if (fitted.empty() && submission.open_framing) follow_shape(submission, image.size, input.param);
       if (fitted.empty() && !submission.fit) warn_if_cropped(job, image.size, input.param);
       fitted.push_back(fit_to_canvas(image, job.spec, submission.fit.value_or(Fit::cover)));

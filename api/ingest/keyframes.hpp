@@ -1,24 +1,22 @@
 #pragma once
 
 #include <functional>
-#include <stop_token>
 #include <vector>
 
-#include "api/outbound/url.hpp"
+#include "api/ingest/fetching.hpp"
 #include "api/request/submission.hpp"
-#include "workers/media/image/image.hpp"
 
 namespace backlot {
 
-/// Downloads, decodes and fits a submission's images, which it uses up, and returns them at the size of the canvas, in
+/// Downloads, decodes and fits a submission's images, and returns them at the size of the canvas, in
 /// order. It settles the spec's size, if that was left to the first image, and adds any warnings.
 ///
 /// It blocks, for as long as a host takes and while other threads decode: only two do at once, to bound memory.
 /// Throws the request's "invalid_image", "download_failed", "url_not_allowed" or "invalid_value".
-std::vector<Image> fit_keyframes(Submission& submission, const UrlPolicy& policy, const std::stop_token& stop = {});
+std::vector<Image> fit_keyframes(Submission& submission, const Fetcher& fetch);
 
-/// Downloads and decodes one image in the same way, and uses it up.
-void open_image(ImageInput& input, const UrlPolicy& policy, const std::stop_token& stop,
+/// Downloads and decodes one image in the same way.
+void open_image(const ImageInput& input, const Fetcher& fetch,
                 const std::function<void(const Image&, std::string_view file)>& use);
 
 inline std::string_view bytes_of(const Image& image) {

@@ -8,11 +8,14 @@
 #include "api/live/messages.hpp"
 #include "api/request/fields.hpp"
 #include "api/request/text.hpp"
+#include "api/videos/stored_media.hpp"
 #include "scheduler/base/crypto.hpp"
 
 namespace backlot::live {
 
 namespace {
+
+constexpr const char* no_references = "a session's segments start from frames, so they cannot have references (Ref2VA)";
 
 using request::refuse;
 
@@ -48,7 +51,8 @@ Order order_in(const Json& init, std::span<const ModelProfile> profiles) {
   const auto family_of = [&](const Order& order) -> const ModelFamily& {
     return family_of_model(model_for(init, order, profiles), profiles);
   };
-  Order order = read_order({.content_type = "application/json", .body = to_text(request)}, family_of);
+  if (request.value("generation_mode", Json{}) == "ref2va") refuse_in_session("generation_mode", no_references);
+  Order order = read_order({.content_type = "application/json", .body = Content{to_text(request)}}, family_of);
   order.model = model_for(init, order, profiles);
   if (const std::optional<Pacing> pacing = pacing_in(init)) {
     if (order.frames) refuse_in_session("duration_sec", "the length of each segment is given too");
@@ -60,6 +64,7 @@ Order order_in(const Json& init, std::span<const ModelProfile> profiles) {
 void check_for_session(const Order& order) {
   if (order.priority) refuse_in_session("priority", "a session has the highest priority that its key allows");
   if (!order.webhook_url.empty()) refuse_in_session("webhook_url", "only a key's own webhook hears of a session");
+  if (!order.references.empty()) refuse_in_session(order.references.front().param, no_references);
   for (const ImageInput& image : order.images) {
     if (image.role != InputRole::first_frame) {
       refuse_in_session(image.param, "a session cannot end on a given frame, though POST /v1/videos can");
@@ -77,9 +82,10 @@ Workflow read_project(ApiContext& api, const std::string& session, const Session
   const std::vector<ModelProfile> profiles = api.fleet.refine(api.settings.profiles);
   Order order = order_in(init, profiles);
   check_for_session(order);
-  order.shape_follows_image = false;
+  order.shape_follows_image = order.images_are_bare = false;
   Submission submission = fill_in(std::move(order), profiles);
-  const std::vector<Image> images = fit_keyframes(submission, {});
+  const std::vector<Image> images = fit_keyframes(submission, fetcher_for(api, state.customer.tenant));
+  api.loras.resolve(submission.request.spec.loras);
 
   Workflow project{.video = new_job_id(), .request = std::move(submission.request), .session = session};
   JobRequest& request = project.request;

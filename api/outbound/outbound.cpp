@@ -66,6 +66,7 @@ public:
       check_patience(request_, destination_, deadline);
       curl_multi_poll(multi_.get(), nullptr, 0, static_cast<int>(left), nullptr);
     }
+    if (spool_failure_) std::rethrow_exception(spool_failure_);
     int more = 0;
     const CURLMsg* const outcome = curl_multi_info_read(multi_.get(), &more);
     const CURLcode result = outcome ? outcome->data.result : CURLE_FAILED_INIT;
@@ -142,8 +143,16 @@ private:
 
   static std::size_t on_body(char* bytes, std::size_t /*one*/, std::size_t count, void* hop) {
     HttpCall& self = *static_cast<HttpCall*>(hop);
-    const std::size_t taken = std::min(count, self.request_.max_bytes - self.reply_.body.size());
-    self.reply_.body.append(bytes, taken);
+    Spool* const spool = self.reply_.status / 100 == 2 ? self.request_.download : nullptr;
+    if (self.request_.download && !spool) return count;
+    const std::size_t taken =
+        std::min(count, self.request_.max_bytes - (spool ? spool->size() : self.reply_.body.size()));
+    try {
+      spool ? spool->add({bytes, taken}) : void(self.reply_.body.append(bytes, taken));
+    } catch (const Failure&) {
+      self.spool_failure_ = std::current_exception();  // It must not pass through libcurl.
+      return 0;
+    }
     self.too_large_ = taken < count;
     return taken;
   }
@@ -154,6 +163,7 @@ private:
   std::size_t header_bytes_ = 0;
   bool headers_ended_ = false;
   bool too_large_ = false;
+  std::exception_ptr spool_failure_;
   std::array<char, CURL_ERROR_SIZE> reason_{};
   List headers_{nullptr, &curl_slist_free_all};
   List stand_in_{nullptr, &curl_slist_free_all};

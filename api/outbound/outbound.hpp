@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "api/outbound/url.hpp"
+#include "scheduler/base/content.hpp"
 
 namespace backlot {
 
@@ -25,6 +26,7 @@ struct OutboundRequest {
   /// Each is checked like the first URL, and followed by a plain GET. With 0, a redirect is a reply like any other.
   int redirects = 0;
   std::stop_token stop;
+  Spool* download = nullptr;  ///< If set, it gets the body of a successful reply, and no other is kept.
 };
 
 struct OutboundReply {

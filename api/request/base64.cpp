@@ -33,25 +33,26 @@ int base64_digit(char letter) {
 
 }  // namespace
 
-std::string decode_base64(std::string_view text, std::string_view param) {
-  // `curl -d` does not escape a plus, so it arrives as a space.
-  const bool plus_is_space = text.find('+') == std::string_view::npos;
+// `curl -d` does not escape a plus, so it arrives as a space.
+Base64Decoder::Base64Decoder(std::string_view start, std::string_view param)
+    : param_{param}, plus_is_space_{start.find('+') == std::string_view::npos} {}
+
+std::string Base64Decoder::operator()(std::string_view text) {
   std::string bytes;
   bytes.reserve(text.size() / 4 * 3);
-  unsigned bits = 0;
-  for (int count = 0; !text.empty();) {
+  while (!text.empty()) {
     const char letter = take_byte(text);
-    const int digit = base64_digit(letter == ' ' && plus_is_space ? '+' : letter);
+    const int digit = base64_digit(letter == ' ' && plus_is_space_ ? '+' : letter);
     if (digit < 0) {
       if (std::string_view{" \t\r\n="}.find(letter) != std::string_view::npos) continue;
-      refuse(errc::invalid_image, param,
-             fmt::format("{} is not valid base64: it has '{}'", param, excerpt({&letter, 1})));
+      refuse(errc::invalid_image, param_,
+             fmt::format("{} is not valid base64: it has '{}'", param_, excerpt({&letter, 1})));
     }
-    bits = bits << 6 | digit;
-    count += 6;
-    if (count < 8) continue;
-    count -= 8;
-    bytes += static_cast<char>(bits >> count);
+    bits_ = bits_ << 6 | digit;
+    count_ += 6;
+    if (count_ < 8) continue;
+    count_ -= 8;
+    bytes += static_cast<char>(bits_ >> count_);
   }
   return bytes;
 }
@@ -59,7 +60,8 @@ std::string decode_base64(std::string_view text, std::string_view param) {
 std::string base64_start(std::string_view text) {
   const std::string start = decode_escapes(text.substr(0, 64));
   const auto end = std::ranges::find_if(start, [](char letter) { return letter != ' ' && base64_digit(letter) < 0; });
-  return decode_base64({start.begin(), end}, "");
+  const std::string_view digits{start.begin(), end};
+  return Base64Decoder{digits, ""}(digits);
 }
 
 bool is_base64(std::string_view text) {

@@ -1,7 +1,6 @@
 #include "api/request/form.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 
 #include <fmt/core.h>
@@ -29,29 +28,34 @@ std::string form_text(std::string_view escaped, std::string_view param) {
 
 /// A line of a multipart body that separates parts. Lines may end in a bare LF, as bodies built by hand often do.
 struct Delimiter {
-  std::size_t start = 0;  ///< Of the line break before it, which is no part of the content.
-  std::size_t end = 0;    ///< After the line.
+  std::int64_t start = 0;  ///< Of the line break before it, which is no part of the content.
+  std::int64_t end = 0;    ///< After the line.
   bool is_last = false;
 };
 
-std::optional<Delimiter> find_delimiter(std::string_view body, std::size_t from, std::string_view marker) {
-  // Unlike string_view::find, memmem takes linear time on any input.
-  while (const void* found = memmem(body.data() + from, body.size() - from, marker.data(), marker.size())) {
-    const std::size_t at = static_cast<const char*>(found) - body.data();
-    from = at + marker.size();
-    if (at > 0 && body[at - 1] != '\n') continue;
+std::optional<Delimiter> find_delimiter(const Content& body, std::int64_t from, const std::string& marker) {
+  constexpr std::int64_t longest_tail = 256;
+  // A line that only begins like one costs a read, so there is a limit.
+  for (std::size_t tries = 0; tries < request_limits::form_fields; ++tries) {
+    const bool opens = from == 0 && body.read(0, std::ssize(marker)) == marker;
+    const std::int64_t at = opens ? 0 : body.find("\n" + marker, std::max<std::int64_t>(0, from - 1)) + 1;
+    if (at == 0 && !opens) break;
+    from = at + std::ssize(marker);
 
-    std::string_view rest = body.substr(from);
+    const std::string after = body.read(from, longest_tail);
+    std::string_view rest = after;
     const std::string_view tail = trimmed(take_before(rest, '\n'));
     if (!tail.empty() && tail != "--") continue;
-    const std::size_t line_break = at == 0 ? 0 : (body.substr(0, at).ends_with("\r\n") ? 2 : 1);
-    return Delimiter{at - line_break, body.size() - rest.size(), !tail.empty()};
+    const std::int64_t line_break = opens ? 0 : (at >= 2 && body.read(at - 2, 1) == "\r" ? 2 : 1);
+    return Delimiter{at - line_break, from + std::ssize(after) - std::ssize(rest), !tail.empty()};
   }
   return std::nullopt;
 }
 
-FormPart parse_part(std::string_view text) {
+FormPart parse_part(const Content& content) {
   FormPart part;
+  const std::string start = content.read(0, request_limits::part_header_bytes + 256);
+  std::string_view text = start;
   const std::size_t whole = text.size();
   for (std::string_view line; !(line = trimmed(take_before(text, '\n'))).empty();) {
     if (whole - text.size() > request_limits::part_header_bytes) {
@@ -73,7 +77,7 @@ FormPart parse_part(std::string_view text) {
   }
   if (part.name.empty())
     refuse(errc::invalid_form, "", "a part of the form has no Content-Disposition header with a name");
-  part.content = text;
+  part.content = content.part(std::ssize(start) - std::ssize(text));
   return part;
 }
 
@@ -92,7 +96,7 @@ QueryPairs parse_query(std::string_view query) {
   return pairs;
 }
 
-std::vector<FormPart> parse_multipart(std::string_view body, std::string_view boundary) {
+std::vector<FormPart> parse_multipart(const Content& body, std::string_view boundary) {
   if (boundary.empty()) {
     refuse(errc::invalid_form, "Content-Type",
            "the Content-Type of a multipart form needs a boundary; let the HTTP library set that header itself");
@@ -108,7 +112,7 @@ std::vector<FormPart> parse_multipart(std::string_view body, std::string_view bo
     const std::optional<Delimiter> closing = find_delimiter(body, opening->end, marker);
     if (!closing) refuse(errc::invalid_form, "", "the multipart form is cut short: it has no closing boundary");
     check_field_count(parts.size());
-    parts.push_back(parse_part(body.substr(0, closing->start).substr(std::min(opening->end, closing->start))));
+    parts.push_back(parse_part(body.part(opening->end, closing->start - opening->end)));
     opening = closing;
   }
   return parts;

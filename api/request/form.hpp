@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "scheduler/base/content.hpp"
+
 namespace backlot {
 
 using QueryPairs = std::vector<std::pair<std::string, std::string>>;
@@ -13,14 +15,14 @@ using QueryPairs = std::vector<std::pair<std::string, std::string>>;
 /// Throws a Failure that blames the request if they are not text, or if there are too many.
 QueryPairs parse_query(std::string_view query);
 
-/// One part of a multipart form. The views point into the body.
+/// One part of a multipart form.
 struct FormPart {
   std::string name;
-  std::string_view content_type;
+  std::string content_type;
   bool is_file = false;
-  std::string_view content;
+  Content content;
 };
 
-std::vector<FormPart> parse_multipart(std::string_view body, std::string_view boundary);
+std::vector<FormPart> parse_multipart(const Content& body, std::string_view boundary);
 
 }  // namespace backlot

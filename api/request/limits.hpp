@@ -10,8 +10,11 @@ namespace backlot::request_limits {
 
 inline constexpr std::size_t prompt_bytes = max_prompt_bytes;
 inline constexpr int steps = max_steps;
+inline constexpr double lora_scale = 100;  ///< Either way from 0.
+inline constexpr double start_seconds = 86400;
 inline constexpr int extended_seconds = 120;  ///< Each extension stores the whole video again.
 
+inline constexpr std::size_t text_bytes = 16 << 20;  ///< Not counting what LongValues cuts out.
 inline constexpr std::size_t form_fields = 256;
 inline constexpr std::size_t part_header_bytes = 8 * 1024;
 inline constexpr int json_values = 4096;

@@ -7,8 +7,10 @@
 
 #include "api/request/clip_fields.hpp"
 #include "api/request/fields.hpp"
-#include "api/request/image_fields.hpp"
+#include "api/request/input_fields.hpp"
 #include "api/request/limits.hpp"
+#include "api/request/lora_fields.hpp"
+#include "api/request/media_source.hpp"
 #include "api/request/size_fields.hpp"
 #include "api/request/text.hpp"
 #include "api/request/tree.hpp"
@@ -87,11 +89,11 @@ std::map<std::string, std::string> take_metadata(Fields& fields) {
 }
 
 /// From {"id": ...}, from the id alone, or from a file, which is all that OpenAI's Python client can send.
-VideoReference take_video(Fields& fields) {
+VideoReference take_video(Fields& fields, const LongValues& long_values) {
   std::optional<Field> video = fields.take_loose("video");
   if (!video)
     refuse(errc::missing_parameter, "video", R"(name the finished video to extend, as "video": {"id": "..."})");
-  if (video->value.is_binary()) return {.file = {video->value.get_binary().begin(), video->value.get_binary().end()}};
+  if (video->value.is_binary()) return {.file = read_media_source(*video, long_values).file};
   const Json id = video->value.is_object() ? video->value.value("id", Json{}) : video->value;
   if (!id.is_string()) video->reject("the id of a finished video, or an object with that id");
   return {.id = std::string{trimmed(id.get_ref<const std::string&>())}};
@@ -111,12 +113,14 @@ Order read_order(const RawSubmission& raw, const FamilyChooser& choose_family) {
   Fields fields{std::move(tree.root)};
 
   Order order;
-  if (raw.extension_route) order.video = take_video(fields);
+  if (raw.extension_route) order.video = take_video(fields, tree.long_values);
   if (const auto model = fields.take("model")) order.model = trimmed(model->text());
   const ModelFamily& family = choose_family(order);
-  order.images = take_images(fields);
+  take_inputs(fields, tree.long_values, order);
   order.fit = take_fit(fields);
+  order.loras = take_loras(fields);
   take_clip(fields, family, order);
+  order.length_follows_sound = order.length_follows_sound && !order.frames;
   order.framing = take_framing(fields, family.canvas);
   order.shape_follows_image = shape_follows_image(order);
   order.priority = take_priority(fields);

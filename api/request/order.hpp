@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "api/request/framing.hpp"
+#include "scheduler/base/content.hpp"
 #include "scheduler/base/error.hpp"
 
 namespace backlot {
@@ -24,7 +25,7 @@ enum class ReplyForm {
 /// What matters of a POST that asks for a video. A header that was not sent is empty.
 struct RawSubmission {
   std::string_view content_type;
-  std::string_view body;
+  Content body;
   std::string_view prefer;
   bool sync_route = false;       ///< It came to /v1/videos/sync.
   bool extension_route = false;  ///< It came to /v1/videos/extensions.
@@ -33,15 +34,30 @@ struct RawSubmission {
 /// Which video to extend: one of the two is given.
 struct VideoReference {
   std::string id;
-  std::string file;
+  Content file;
 };
 
-/// A first or last frame, not yet decoded.
-struct ImageInput {
-  InputRole role = InputRole::first_frame;
+/// Media that has not been opened yet. One of its four places is given.
+struct MediaSource {
   std::string param;  ///< The field that it came in.
-  std::string bytes;
-  std::string url;  ///< Instead of `bytes`.
+  Content file;
+  std::string url;
+  std::string asset;                    ///< Its id or its name.
+  std::string video;                    ///< The id of a finished one.
+  MediaKind kind = MediaKind::unknown;  ///< So far as its label or its first bytes tell.
+};
+
+/// A first or last frame.
+struct ImageInput : MediaSource {
+  InputRole role = InputRole::first_frame;
+};
+
+struct ReferenceInput : MediaSource {
+  double start_seconds = 0;
+  bool sound_only = false;  ///< It was given as a sound, so a video's pictures are not meant.
+  bool needs_sound = false;
+  /// Its field keeps no order among kinds. Such references follow the others: images, then videos, then sounds.
+  bool grouped = false;
 };
 
 /// How an image is brought to a size of another shape.
@@ -62,6 +78,11 @@ struct Order {
   std::optional<std::uint64_t> seed;
   Parameters parameters;
   std::vector<ImageInput> images;  ///< The first frame before the last.
+  bool images_are_bare =
+      false;  ///< Nothing says that they are keyframes, so a model for references takes them as those.
+  std::vector<ReferenceInput> references;
+  bool length_follows_sound = false;       ///< That of its one video or sound.
+  std::optional<std::vector<Lora>> loras;  ///< With only their names and scales.
   std::optional<Fit> fit;
   bool shape_follows_image = false;
   std::optional<VideoReference> video;

@@ -1,6 +1,7 @@
 #include "api/request/submission.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -25,10 +26,48 @@ const ModelProfile& find_profile(std::string_view model, std::span<const ModelPr
 }
 
 std::string default_model(std::span<const ModelProfile> profiles, const SourceVideo* source) {
-  if (!source) return profiles.front().aliases.empty() ? profiles.front().name : profiles.front().aliases.front();
+  // A model for references cannot continue its own videos.
+  if (!source || source->request.spec.has_references())
+    return profiles.front().aliases.empty() ? profiles.front().name : profiles.front().aliases.front();
   // The name may have passed to another profile since.
   const JobRequest& parent = source->request;
   return find_profile(parent.profile, profiles).answers_to(parent.model) ? parent.model : parent.profile;
+}
+
+/// The profile that can run the order, if the one that it names cannot.
+const ModelProfile* other_profile_for(Order& order, const ModelProfile& named, std::span<const ModelProfile> profiles) {
+  if (named.takes_references() && order.images_are_bare) {
+    for (ImageInput& image : std::exchange(order.images, {}))
+      order.references.push_back({std::move(image), 0, false, false, true});
+    order.shape_follows_image = false;
+  }
+  if (named.takes_references() != order.references.empty()) return nullptr;
+  if (order.references.empty()) {
+    refuse(
+        errc::unsupported_task, order.images.empty() ? "references" : order.images.front().param,
+        fmt::format("{} makes clips only from references; send some in references, or for a prompt alone, a first or "
+                    "last frame or an extension use a server that also has --profile {}, and that model",
+                    named.name, named.family().profiles.front().name));
+  }
+  const auto fits = [&](const ModelProfile& each) {
+    return each.takes_references() && &each.family() == &named.family();
+  };
+  if (const auto served = std::ranges::find_if(profiles, fits); served != profiles.end()) return &*served;
+  const auto& built_in = named.family().profiles;
+  const auto possible = std::ranges::find_if(built_in, &ModelProfile::takes_references);
+  refuse(errc::unsupported_task, order.references.back().param,
+         possible == built_in.end()
+             ? "this model takes no references; choose another"
+             : fmt::format("this request has references (Ref2VA), and this server has no model for them; start it with "
+                           "--profile {} as well, or send at most a first and a last frame",
+                           possible->name));
+}
+
+/// Whether a name is that of one way to run a model, and not of the model as such.
+bool names_a_variant(const std::string& model, const ModelProfile& profile) {
+  const ModelFamily& family = profile.family();
+  return std::ranges::count(family.names, model) == 0 && !model.starts_with("sora-") &&
+         profile.name != family.profiles.front().name;
 }
 
 int steps_for(std::int64_t asked, const ModelProfile& profile, std::vector<Warning>& warnings) {
@@ -57,6 +96,9 @@ void inherit(Order& order, const JobRequest& parent, const ModelProfile& profile
   if (profile.name != parent.profile) return;
   if (!order.steps && !profile.distilled) order.steps = parent.spec.steps;
   order.parameters = order.parameters.over(parent.spec.parameters);
+  if (order.loras) return;
+  order.loras.emplace();
+  for (const Lora& lora : parent.spec.loras) order.loras->push_back({lora.name, lora.scale});
 }
 
 void check_parameters(ClipSpec spec, const ModelProfile& profile) {
@@ -64,7 +106,19 @@ void check_parameters(ClipSpec spec, const ModelProfile& profile) {
   profile.family().check(spec, profile.distilled || profile.few_step_weights);
 }
 
-void check_images(const Order& order, const ModelFamily& family) {
+void check_inputs(const Order& order, const ModelFamily& family) {
+  if (order.loras && !order.loras->empty() && !family.takes_loras) {
+    refuse(errc::unsupported_parameter, "loras", "this model takes no LoRAs; send the request without them");
+  }
+  if (!order.references.empty() && order.fit) {
+    refuse(errc::unsupported_parameter, "fit",
+           "fit is for first and last frames, and references keep their own shapes; leave it out");
+  }
+  if (std::ssize(order.references) > family.references.most) {
+    refuse(
+        errc::invalid_value, order.references.back().param,
+        fmt::format("there are {} references, and {} are the most", order.references.size(), family.references.most));
+  }
   for (const ImageInput& image : order.images) {
     if (family.takes(image.role)) continue;
     refuse(errc::unsupported_parameter, image.param,
@@ -80,8 +134,8 @@ void fit_to_source(JobRequest& job, const Order& order, const ModelFamily& famil
                        "POST /v1/videos as first_frame",
                        job.model, source.request.model));
   }
-  if (!order.images.empty()) {
-    const std::string& param = order.images.front().param;
+  if (!order.images.empty() || !order.references.empty()) {
+    const std::string& param = order.images.empty() ? order.references.front().param : order.images.front().param;
     refuse(errc::unsupported_parameter, param,
            fmt::format("an extension starts from its video's last frame; send the request without {}", param));
   }
@@ -116,12 +170,24 @@ const ModelFamily& family_of_model(std::string_view model, std::span<const Model
 
 Submission fill_in(Order order, std::span<const ModelProfile> profiles, const SourceVideo* source) {
   invariant(!profiles.empty(), "the API has a default profile");
-  const std::string model = order.model.empty() ? default_model(profiles, source) : order.model;
-  const ModelProfile& profile = find_profile(model, profiles);
+  std::string model = order.model.empty() ? default_model(profiles, source) : order.model;
+  const ModelProfile& named = find_profile(model, profiles);
   if (order.refusal) throw Failure{*order.refusal};
+  const ModelProfile* const other =
+      source && !order.references.empty() ? nullptr : other_profile_for(order, named, profiles);
+  const ModelProfile& profile = other ? *other : named;
+  if (other && names_a_variant(model, named)) {
+    if (!order.model.empty()) {
+      order.warnings.push_back({"model_changed",
+                                fmt::format("{} takes no references, so {} makes this clip", model, profile.name),
+                                "model"});
+    }
+    model = profile.name;
+  }
+  if (order.references.empty()) order.parameters.values.erase("reference_resize_mode");
   if (source) inherit(order, source->request, profile);
   const ModelFamily& family = profile.family();
-  check_images(order, family);
+  check_inputs(order, family);
 
   JobRequest job{.profile = profile.name,
                  .family = family.name,
@@ -133,6 +199,7 @@ Submission fill_in(Order order, std::span<const ModelProfile> profiles, const So
                           .steps = profile.steps,
                           .seed = order.seed.value_or(0),
                           .parameters = family.without_needless(order.parameters),
+                          .loras = order.loras.value_or(std::vector<Lora>{}),
                           .speedups = family.speedups_in(order.parameters),
                           .format = family.format,
                           .canvas_multiple = family.canvas.multiple},
@@ -151,6 +218,8 @@ Submission fill_in(Order order, std::span<const ModelProfile> profiles, const So
           .reply = order.reply,
           .seed_given = order.seed.has_value(),
           .images = std::move(order.images),
+          .references = std::move(order.references),
+          .length_follows_sound = order.length_follows_sound,
           .fit = order.fit,
           .open_framing = order.shape_follows_image ? std::optional{order.framing} : std::nullopt,
           .profile = profile,

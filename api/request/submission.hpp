@@ -19,9 +19,12 @@ struct SourceVideo {
 /// An order with all that it left out filled in.
 struct Submission {
   JobRequest request;  ///< The tenant is the caller's to fill in. For an extension, it is that of the clip alone.
+  ///< Its LoRAs have no files yet.
   ReplyForm reply = ReplyForm::job;
-  bool seed_given = false;         ///< If not, the spec's seed is 0 and the caller picks one.
-  std::vector<ImageInput> images;  ///< The first frame before the last. keyframes.hpp takes them from here.
+  bool seed_given = false;                 ///< If not, the spec's seed is 0 and the caller picks one.
+  std::vector<ImageInput> images;          ///< The first frame before the last. keyframes.hpp takes them from here.
+  std::vector<ReferenceInput> references;  ///< And references.hpp these.
+  bool length_follows_sound = false;
   std::optional<Fit> fit;
   /// Set if the first image decides the shape. Until it has, the spec has the profile's size.
   std::optional<Framing> open_framing;
@@ -33,6 +36,7 @@ struct Submission {
 const ModelFamily& family_of_model(std::string_view model, std::span<const ModelProfile> profiles);
 
 /// Fills in an order from the video that it extends, if any, and then from its profile. The first is the default.
+/// An order with references goes to the profile for those, whichever of its family it names.
 /// Throws a Failure that blames the request; its code is "model_not_found" if no profile answers to `model`.
 Submission fill_in(Order order, std::span<const ModelProfile> profiles, const SourceVideo* source = nullptr);
 

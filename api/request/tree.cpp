@@ -71,13 +71,14 @@ Upload upload_kind(std::string_view type) {
 }
 
 /// A file stays bytes, whatever it holds. A field that takes text decodes it: see Field::as_text().
-Json part_value(const FormPart& part) {
+Json part_value(const FormPart& part, LongValues& long_values) {
   const HeaderValue type{part.content_type};
   const Upload kind = upload_kind(type.word());
   if (part.content.empty()) return "";
   const bool is_upload = part.is_file || kind != Upload::unknown || type.word() == "application/octet-stream";
-  if (!is_upload) return require_utf8(part.content, part.name);
-  return Json::binary({part.content.begin(), part.content.end()}, static_cast<std::uint8_t>(kind));
+  if (!is_upload) return require_utf8(long_values.shortened_text(part.content), part.name);
+  const std::string bytes = long_values.shortened_file(part.content);
+  return Json::binary({bytes.begin(), bytes.end()}, static_cast<std::uint8_t>(kind));
 }
 
 bool looks_like_json(std::string_view body) {
@@ -135,24 +136,27 @@ Json parse_json(std::string_view text, std::string_view param) {
   }
 }
 
-Tree decode_tree(std::string_view content_type, std::string_view body) {
+Tree decode_tree(std::string_view content_type, const Content& content) {
   const HeaderValue type{content_type};
   Tree tree{Json::object()};
-  if (trimmed(body).empty()) return tree;
+  const std::string start = content.read(0, LongValues::kept_bytes);
+  if (trimmed(start).empty() && std::ssize(start) == content.size()) return tree;
 
   if (type.word() == "multipart/form-data") {
-    for (const FormPart& part : parse_multipart(body, type.parameter("boundary").value_or(""))) {
-      insert(tree.root, part.name, part_value(part));
+    for (const FormPart& part : parse_multipart(content, type.parameter("boundary").value_or(""))) {
+      insert(tree.root, part.name, part_value(part, tree.long_values));
     }
   } else if (type.word() == "application/x-www-form-urlencoded") {
-    if (looks_like_json(body)) {
+    if (looks_like_json(start)) {
       refuse(errc::missing_parameter, "prompt",
              "the body looks like JSON but is labelled as a form, so it has no prompt; "
              "send the header 'Content-Type: application/json'");
     }
-    for (auto& [name, value] : parse_query(body)) insert(tree.root, name, std::move(value));
-  } else if (type.word().ends_with("json") || looks_like_json(body)) {  // A browser's fetch() says text/plain.
-    tree = {parse_json(require_utf8(body, ""), ""), true};
+    for (auto& [name, value] : parse_query(tree.long_values.shortened_text(content)))
+      insert(tree.root, name, std::move(value));
+  } else if (type.word().ends_with("json") || looks_like_json(start)) {  // A browser's fetch() says text/plain.
+    tree.root = parse_json(require_utf8(tree.long_values.shortened_text(content), ""), "");
+    tree.was_json = true;
     if (!tree.root.is_object()) {
       refuse(errc::invalid_json, "",
              fmt::format("the body must be a JSON object, not a JSON {}", tree.root.type_name()));

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "api/request/long_values.hpp"
 #include "scheduler/base/json.hpp"
 
 namespace backlot::request {
@@ -14,11 +15,12 @@ enum class Upload : std::uint8_t { unknown, image, video, audio };
 struct Tree {
   Json root;  ///< An object.
   bool was_json = false;
+  LongValues long_values;
 };
 
 /// Decodes JSON, a multipart form or a URL-encoded one. In a form, `a[b]`, `a[]`, `a[0]` and `a[][b]` nest, and a
 /// repeated name makes a list.
-Tree decode_tree(std::string_view content_type, std::string_view body);
+Tree decode_tree(std::string_view content_type, const Content& body);
 
 /// Parses UTF-8 within the limits on depth and size. `param` is the field that held the text, if any.
 Json parse_json(std::string_view text, std::string_view param);

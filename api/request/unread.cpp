@@ -21,32 +21,31 @@ struct Feature {
   ErrorCode code = errc::unsupported_parameter;
 };
 
-constexpr std::string_view fixed_adapter =
-    "the adapter is fixed when the server starts, and model chooses among those in GET /v1/models";
-constexpr std::string_view no_references =
-    "reference-conditioned generation (Ref2VA) is not supported; only a first and a last frame can be given";
+constexpr std::string_view loras_by_name =
+    R"(a LoRA is chosen only by the top-level field loras, as [{"name": ..., "scale": ...}])";
 
 constexpr auto missing_features = std::to_array<Feature>({
     {"references reference_url reference_urls reference_image reference_images reference_image_urls "
      "reference_image_files reference_video reference_videos reference_audio reference_audios subject_reference "
      "characters",
-     "false", no_references, errc::unsupported_task},
-    {"conditioning_assets", "false", "no assets are kept here, so a picture must be sent itself"},
-    {"video remix_video_id", "false", "a video cannot be an input, but POST /v1/videos/extensions continues one"},
-    {"source_audio", "false", "the sound cannot be supplied"},
+     "false", "references are read only from the top-level field references, and the others that the manual lists",
+     errc::unsupported_task},
+    {"conditioning_assets", "false", "an asset is named where its file would go, as asset://NAME"},
+    {"video remix_video_id", "false", "a video goes in references, and POST /v1/videos/extensions continues one"},
+    {"source_audio", "false", "the clip's own sound cannot be supplied, but one in references guides it"},
     {"audio_mode", "native", "the sound cannot be supplied"},
     {"audio sound generate_audio with_audio enable_audio", "true", "every video has the model's own sound"},
     {"sound_duration", "", "the sound lasts as long as the picture"},
     {"watermark aigc_watermark add_watermark", "false", "watermarks are not supported"},
     {"lora loras lora_path lora_paths lora_name lora_url lora_weights adapter adapters adapter_path adapter_name",
-     "false", fixed_adapter},
-    {"lora_scale lora_strength lora_alpha adapter_scale adapter_strength adapter_alpha", "", fixed_adapter},
+     "false", loras_by_name},
+    {"lora_scale lora_strength lora_alpha adapter_scale adapter_strength adapter_alpha", "", loras_by_name},
     {"enhance_prompt", "false", "prompts are used unchanged"},
     {"sampler sampler_name scheduler solver sample_solver", "euler default",
      "a sampler is chosen only by the top-level field sampler, and only where the model has a choice"},
     {"sigmas timesteps", "", "only num_inference_steps and flow_shift shape the schedule"},
     {"strength denoise denoising_strength image_strength", "1", "every clip is denoised in full"},
-    {"start_time_seconds", "0", "a clip cannot start part of the way in"},
+    {"start_time_seconds", "0", "only a reference can start part of the way in"},
     {"control control_reference control_video camera_control camera_fixed", "false", "control input is not supported"},
     {"mask mask_reference video_noise_mask audio_noise_mask", "false", "masking is not supported"},
     {"upscale latent_upscale enable_upscaling", "false", "upscaling is not supported"},
@@ -146,7 +145,7 @@ public:
     } else if (holds_media(path, value)) {
       refuse(errc::unsupported_parameter, param_,
              fmt::format("{} holds a picture, a sound or a video, which would not be used; give a first or last frame "
-                         "as first_frame or last_frame, or send the request without it",
+                         "as first_frame or last_frame and anything else in references, or send the request without it",
                          path));
     }
   }

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "api/videos/routes.hpp"
-#include "scheduler/base/crypto.hpp"
 #include "workers/media/image/resize.hpp"
+#include "workers/media/recording/playable.hpp"
 
 namespace backlot {
 namespace {
@@ -15,23 +15,31 @@ const Input& named_input(const Call& call, const ClipSpec& spec) {
                 fmt::format("{} has {} input(s), which are numbered from 0.", call.id, spec.inputs.size())};
 }
 
+std::string as_png(const Content& content, const Input& input, const ClipSpec& spec) {
+  const std::string pixels = content.read();
+  const Image image{input.shape.size, {pixels.begin(), pixels.end()}};
+  return encode_png(input.is_reference() ? image : centred(image, spec.size));
+}
+
 }  // namespace
 
 Answer download_input(const Call& call) {
   const Job job = job_or_refuse(call.api.store.find(call.tenant, call.id), call.id);
   const Input input = named_input(call, job.request.spec);
-  if (input.kind != MediaKind::image) {
+  if (input.kind == MediaKind::unknown) {
     throw Failure{Blame::dependency, errc::newer_record, "a later release stored this input; upgrade this process"};
   }
+  const bool is_image = input.kind == MediaKind::image;
   return Deferred{
-      SlowPool::pictures, [call, size = job.request.spec.size, input] {
-        const auto pixels = call.api.objects.find(input.object.key);
-        if (!pixels || sha256_hex(*pixels) != input.object.sha256) {
+      is_image ? SlowPool::pictures : SlowPool::recordings, [=, spec = job.request.spec] {
+        const auto content = call.api.objects.find_content(input.object.key);
+        if (!content || content->sha256() != input.object.sha256) {
           throw Failure{Blame::request, errc::input_removed, "This input is no longer in the object store."};
         }
-        const Image canvas{input.shape.size, {pixels->begin(), pixels->end()}};
-        return http::Response{.headers = {{"Content-Type", "image/png"}, {"Cache-Control", "private, max-age=86400"}},
-                              .body = encode_png(centred(canvas, size))};
+        const char* const type = is_image ? "image/png" : input.kind == MediaKind::video ? "video/mp4" : "audio/wav";
+        return http::Response{.headers = {{"Content-Type", type}, {"Cache-Control", "private, max-age=86400"}},
+                              .body = is_image ? as_png(*content, input, spec)
+                                               : playable_excerpt(*content, Excerpt::of(input, spec), input.shape)};
       }};
 }
 

@@ -9,7 +9,9 @@ namespace backlot {
 Answer create_task(const Call& call) {
   return submit(call, [](const Call& call, const Job& job, ReplyForm) -> Answer {
     const Json video = video_object(call.api, call.request, job);
-    return http::json_response({{"task_id", job.status.id}, {"warnings", video["warnings"]}});
+    Json task{{"task_id", job.status.id}, {"warnings", video["warnings"]}};
+    if (video.contains("references")) task["references"] = video["references"];
+    return http::json_response(task);
   });
 }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "api/ingest/keyframes.hpp"
+#include "api/ingest/references.hpp"
 #include "api/videos/source_video.hpp"
+#include "api/videos/stored_media.hpp"
 #include "scheduler/base/crypto.hpp"
 #include "scheduler/base/json.hpp"
 #include "workers/media/image/resize.hpp"
@@ -18,14 +20,24 @@ bool is_from_first_release(const KeyedJob& earlier) { return earlier.digest.size
 /// Whether the order names the video that the job extends. `parent` is that video, unless it has gone.
 bool names_video(const VideoReference& video, const KeyedJob& earlier, const std::optional<Job>& parent) {
   if (video.file.empty()) return video.id == earlier.job.request.delivery.follows->id;
-  return !parent || parent->status.video.value().sha256 == sha256_hex(video.file);
+  return !parent || parent->status.video.value().sha256 == video.file.sha256();
 }
 
-/// Compares all but the pictures, and a size that they decide.
+std::string place_of(const MediaSource& source) { return source.url + source.asset + source.video; }
+
+Json names_and_scales(const std::vector<Lora>& loras) {
+  Json all = Json::array();
+  for (const Lora& lora : loras) all.push_back({lora.name, lora.scale});
+  return all;
+}
+
+/// Compares all but the inputs, and a size that they decide.
 bool has_same_settings(const Call& call, const Submission& submission, const KeyedJob& earlier) {
   const JobRequest& stored = earlier.job.request;
   JobRequest asked = submission.request;
-  if (submission.extends.empty() &&
+  if (names_and_scales(asked.spec.loras) != names_and_scales(stored.spec.loras)) return false;
+  asked.spec.loras = stored.spec.loras;
+  if (submission.extends.empty() && submission.references.empty() &&
       !std::ranges::equal(submission.images, stored.spec.inputs, {}, &ImageInput::role, &Input::role)) {
     return false;
   }
@@ -36,9 +48,13 @@ bool has_same_settings(const Call& call, const Submission& submission, const Key
   return earlier.digest.starts_with(job_digest(asked, submission.seed_given, ""));
 }
 
-bool has_same_pictures(ApiContext& api, Submission& submission, const ClipSpec& stored) {
+bool has_same_inputs(const Fetcher& fetch, Submission& submission, const ClipSpec& stored) {
   try {
-    const std::vector<Image> images = fit_keyframes(submission, api.settings.urls, api.stopping.get_token());
+    if (!submission.references.empty()) {
+      prepare_references(submission, fetch);
+      return identity_of(submission.request.spec).at("references") == identity_of(stored).value("references", Json{});
+    }
+    const std::vector<Image> images = fit_keyframes(submission, fetch);
     const auto checksum = [](const Image& image) { return sha256_hex(bytes_of(image)); };
     return submission.request.spec.size == stored.size &&
            std::ranges::equal(images, stored.inputs, {}, checksum,
@@ -56,11 +72,11 @@ bool has_colour_profile(std::string_view file) {
 }
 
 /// It stretched the first picture to the canvas and cropped the second. One that cannot be compared counts as the same.
-bool had_same_pictures(ApiContext& api, std::vector<ImageInput>& images, const ClipSpec& stored) {
+bool had_same_pictures(const Fetcher& fetch, const std::vector<ImageInput>& images, const ClipSpec& stored) {
   bool same = true;
   for (std::size_t i = 0; i < images.size() && same; ++i) {
     try {
-      open_image(images[i], api.settings.urls, api.stopping.get_token(), [&](const Image& image, auto file) {
+      open_image(images[i], fetch, [&](const Image& image, auto file) {
         const Image fitted = i == 0 ? stretch(image, stored.canvas()) : cover(image, stored.canvas());
         same = sha256_hex(bytes_of(fitted)) == stored.inputs[i].object.sha256 || has_colour_profile(file);
       });
@@ -119,9 +135,14 @@ std::string stated_digest(const Order& order) {
   add("webhook_url", order.webhook_url);
   for (const ImageInput& image : order.images) {
     stated["images"].push_back(
-        {frame_index_of(image.role), image.url, sha256_hex(image.bytes), order.shape_follows_image});
+        {frame_index_of(image.role), place_of(image), image.file.sha256(), order.shape_follows_image});
   }
-  if (order.video) stated["video"] = Json::array({order.video->id, sha256_hex(order.video->file)});
+  for (const ReferenceInput& each : order.references) {
+    stated["references"].push_back({place_of(each), each.file.sha256(), each.start_seconds, each.sound_only,
+                                    each.grouped, order.length_follows_sound});
+  }
+  if (order.loras) add("loras", names_and_scales(*order.loras));
+  if (order.video) stated["video"] = Json::array({order.video->id, order.video->file.sha256()});
   if (order.refusal) stated["refused"] = true;
   return sha256_hex(to_text(stated));
 }
@@ -142,18 +163,20 @@ bool comes_to_the_same(const Call& call, const KeyedJob& earlier, Order order) {
   const std::optional<Job> parent =
       order.video ? api.store.find(call.tenant, stored.delivery.follows->id).job : std::nullopt;
   if (order.video && !names_video(*order.video, earlier, parent)) return false;
+  const Fetcher fetch = fetcher_for(api, call.tenant);
   const std::vector<ModelProfile> profiles = api.fleet.refine(api.settings.profiles);
 
   if (is_from_first_release(earlier)) {
     const auto profile = std::ranges::find(profiles, stored.profile, &ModelProfile::name);
     if (profile == profiles.end() || !(order.model.empty() || profile->answers_to(order.model))) return false;
     Submission submission = fill_in_as_first_released(std::move(order), *profile, stored);
-    return has_same_settings(call, submission, earlier) && had_same_pictures(api, submission.images, stored.spec);
+    return has_same_settings(call, submission, earlier) && had_same_pictures(fetch, submission.images, stored.spec);
   }
   if (order.video && !parent) return false;
   const std::optional<SourceVideo> source = parent ? std::optional{as_source(*parent, call.key)} : std::nullopt;
   Submission submission = fill_in(std::move(order), profiles, source ? &*source : nullptr);
-  return has_same_settings(call, submission, earlier) && (source || has_same_pictures(api, submission, stored.spec));
+  if (submission.length_follows_sound) submission.request.spec.frames = stored.spec.frames;
+  return has_same_settings(call, submission, earlier) && (source || has_same_inputs(fetch, submission, stored.spec));
 }
 
 }  // namespace backlot

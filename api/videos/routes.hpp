@@ -28,6 +28,8 @@ Answer get_model(const Call& call);
 /// The job in a store's answer. Throws if it has none.
 Job job_or_refuse(JobAnswer answer, const std::string& id);
 PageRequest requested_page(const http::Request& request);
+/// OpenAI's list, of objects that have ids.
+nlohmann::json page_object(nlohmann::json items, bool more);
 std::optional<std::string> query_value(const http::Request& request, std::string_view name);
 
 // content_routes.cpp

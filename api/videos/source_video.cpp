@@ -4,7 +4,6 @@
 
 #include "api/videos/routes.hpp"
 #include "api/videos/stored_video.hpp"
-#include "scheduler/base/crypto.hpp"
 
 namespace backlot {
 
@@ -17,7 +16,7 @@ Job finished_video(const Call& call, const std::string& id) {
 /// An upload is only recognised, never decoded.
 SourceVideo source_video(const Call& call, const VideoReference& video) {
   if (video.file.empty()) return as_source(finished_video(call, video.id), call.key);
-  if (const auto job = call.api.store.find_by_video(call.tenant, sha256_hex(video.file)).job) {
+  if (const auto job = call.api.store.find_by_video(call.tenant, video.file.sha256()).job) {
     return as_source(*job, call.key);
   }
   throw Failure{Blame::request, errc::unsupported_parameter,

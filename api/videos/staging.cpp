@@ -2,7 +2,9 @@
 
 #include "actors/workflow/workflow.hpp"
 #include "api/ingest/keyframes.hpp"
+#include "api/ingest/references.hpp"
 #include "api/videos/source_video.hpp"
+#include "api/videos/stored_media.hpp"
 #include "api/videos/stored_video.hpp"
 #include "scheduler/base/crypto.hpp"
 #include "workers/media/image/resize.hpp"
@@ -11,8 +13,11 @@
 namespace backlot {
 
 StagedInputs::StagedInputs(const Call& call, Submission& submission, const std::string& job)
-    : images_{fit_keyframes(submission, call.api.settings.urls, call.api.stopping.get_token())} {
+    : images_{fit_keyframes(submission, fetcher_for(call.api, call.tenant))},
+      references_{prepare_references(submission, fetcher_for(call.api, call.tenant))} {
   JobRequest& request = submission.request;
+  for (std::size_t i = 0; i < references_.size(); ++i)
+    request.spec.inputs[i].object.key = input_key(job, InputRole::reference, i);
   const auto described = [&](InputRole role, const Image& image) {
     return StoredObject{.key = input_key(job, role), .sha256 = sha256_hex(bytes_of(image))};
   };
@@ -24,7 +29,7 @@ StagedInputs::StagedInputs(const Call& call, Submission& submission, const std::
   const Job earlier = finished_video(call, submission.extends);
   const int frames = earlier.request.frames();
   earlier_video_.emplace(*open_video(call.api.objects, earlier));
-  images_ = {centred(last_frame_of(earlier_video_->path(), frames, request.spec.format), request.spec.canvas())};
+  images_ = {centred(end_frame_of(earlier_video_->path(), frames - 1, request.spec.format), request.spec.canvas())};
   StoredObject copy = earlier.status.video.value();
   copy.key = source_key(job);
   request =
@@ -35,9 +40,12 @@ StagedInputs::StagedInputs(const Call& call, Submission& submission, const std::
 
 std::vector<std::string> StagedInputs::store(ObjectStore& objects, const JobRequest& request) const {
   std::vector<std::string> keys;
-  keys.reserve(images_.size() + 1);
+  keys.reserve(images_.size() + references_.size() + 1);
   for (std::size_t i = 0; i < images_.size(); ++i) {
     keys.push_back(objects.put(request.spec.inputs.at(i).object.key, bytes_of(images_[i])).key);
+  }
+  for (std::size_t i = 0; i < references_.size(); ++i) {
+    keys.push_back(objects.put_content(request.spec.inputs.at(i).object.key, references_[i]).key);
   }
   if (earlier_video_) keys.push_back(objects.put_file(request.delivery.follows->copy.key, earlier_video_->path()).key);
   return keys;

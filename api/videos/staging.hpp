@@ -19,6 +19,7 @@ public:
 
 private:
   std::vector<Image> images_;
+  std::vector<Content> references_;
   std::optional<LocalCopy> earlier_video_;
 };
 

@@ -40,6 +40,7 @@ Job accept(const Call& call, Submission& submission, const std::string& stated) 
   ApiContext& api = call.api;
   check_webhook_url(submission.request, api.settings.urls);
   NewJob job{.id = new_job_id(), .idempotency_key = std::string{call.request.header("idempotency-key")}};
+  api.loras.resolve(submission.request.spec.loras);
   const StagedInputs inputs{call, submission, job.id};
   job.request = std::move(submission.request);
   apply_key(call, job);
@@ -78,9 +79,12 @@ const ModelFamily& family_for(const Call& call, const Order& order, const std::o
 }
 
 std::optional<SlowPool> pool_for(const Order& order) {
-  const auto is_link = [](const ImageInput& image) { return !image.url.empty(); };
-  if (std::ranges::any_of(order.images, is_link)) return SlowPool::downloads;
+  const auto is_link = [](const MediaSource& source) { return !source.url.empty(); };
+  if (std::ranges::any_of(order.images, is_link) || std::ranges::any_of(order.references, is_link))
+    return SlowPool::downloads;
+  if (!order.references.empty()) return SlowPool::recordings;
   if (!order.images.empty() || order.video) return SlowPool::pictures;
+  if (order.loras && !order.loras->empty()) return SlowPool::files;
   return order.webhook_url.empty() ? std::nullopt : std::optional{SlowPool::lookups};
 }
 

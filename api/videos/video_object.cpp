@@ -65,6 +65,23 @@ std::vector<Warning> warnings_of(const Job& job, const Capabilities& model) {
   return warnings;
 }
 
+Json references_of(const JobRequest& request) {
+  const ClipSpec& spec = request.spec;
+  const auto labels = family_named(request.family).references.labels(spec);
+  Json references = Json::array();
+  for (std::size_t index = 0; index < labels.size(); ++index) {
+    const auto& [role, kind, object, shape, start_seconds] = spec.inputs[index];
+    Json& shown = references.emplace_back(Json{{"type", kind}, {"label", labels[index].front()}});
+    if (labels[index].size() > 1) shown["audio_label"] = labels[index].back();
+    if (shape.frames > 0) shown["size"] = fmt::format("{}x{}", shape.size.width, shape.size.height);
+    if (kind == MediaKind::image) continue;
+    const double seconds =
+        shape.frames > 0 ? spec.format.seconds_of(shape.frames) : 1.0 * shape.samples / spec.format.sample_rate;
+    shown.update({{"start_time_seconds", start_seconds}, {"seconds", std::round(1e3 * seconds) / 1e3}});
+  }
+  return references;
+}
+
 }  // namespace
 
 std::string origin_of(const ApiContext& api, const http::Request& request) {
@@ -98,7 +115,9 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
              {"size", fmt::format("{}x{}", spec.size.width, spec.size.height)},
              {"remixed_from_video_id", nullptr},
              {"error", nullptr},
-             {"task", spec.inputs.empty() ? "t2va" : "fl2va"},
+             {"task", spec.has_references() ? "ref2va"
+                      : spec.inputs.empty() ? "t2va"
+                                            : "fl2va"},
              {"seed", spec.seed},
              {"fps", spec.format.fps},
              {"num_frames", job.request.frames()},
@@ -115,6 +134,9 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
              {"provenance", status.model ? provenance_of(*status.model, spec) : Json{}}};
 
   video.update(spec.parameters.over(model.parameters));
+  if (spec.has_references()) video["references"] = references_of(job.request);
+  if (!spec.has_references()) video.erase("reference_resize_mode");
+  for (const Lora& lora : spec.loras) video["loras"].push_back({{"name", lora.name}, {"scale", lora.scale}});
   if (const auto& earlier = job.request.delivery.follows) video["extended_from_video_id"] = earlier->id;
   if (status.state == JobState::waiting) {
     const Forecast::Place place = api.fleet.place_of(job);

@@ -46,6 +46,13 @@ PageRequest requested_page(const http::Request& request) {
   return page;
 }
 
+Json page_object(Json items, bool more) {
+  const Json first_id = items.empty() ? Json{} : items.front().at("id");
+  const Json last_id = items.empty() ? Json{} : items.back().at("id");
+  return {
+      {"object", "list"}, {"data", std::move(items)}, {"first_id", first_id}, {"last_id", last_id}, {"has_more", more}};
+}
+
 Job job_or_refuse(JobAnswer answer, const std::string& id) {
   if (answer.job) return std::move(*answer.job);
   if (answer.verdict == Verdict::expired) {
@@ -81,17 +88,9 @@ Answer list_videos(const Call& call) {
                   "status"};
   }
   const JobPage page = call.api.store.list(call.tenant, wanted);
-  Json list{{"object", "list"},
-            {"data", Json::array()},
-            {"first_id", nullptr},
-            {"last_id", nullptr},
-            {"has_more", page.more}};
-  for (const Job& job : page.jobs) list["data"].push_back(video_object(call.api, call.request, job));
-  if (!page.jobs.empty()) {
-    list["first_id"] = page.jobs.front().status.id;
-    list["last_id"] = page.jobs.back().status.id;
-  }
-  return http::json_response(list);
+  Json videos = Json::array();
+  for (const Job& job : page.jobs) videos.push_back(video_object(call.api, call.request, job));
+  return http::json_response(page_object(std::move(videos), page.more));
 }
 
 Answer cancel_video(const Call& call) {
@@ -114,7 +113,8 @@ Answer delete_video(const Call& call) {
 
 Answer refuse_operation(const Call& /*call*/) {
   throw Failure{Blame::request, errc::unsupported_operation,
-                "Remixes, edits and characters are not supported. Make a new video with POST /v1/videos."};
+                "Remixes, edits and characters are not supported. Make a new video with POST /v1/videos, where "
+                "references can name a video or an asset."};
 }
 
 Answer list_models(const Call& call) {

@@ -26,7 +26,7 @@ LONGEST = "1344x768x362"
 MODES = {name: ["--precision", name] for name in ("bf16", "fp8", "int8")}
 MODES["all_int8"] = [*MODES["int8"], "--attention-precision", "int8", "--decoder-precision", "int8"]
 PARTS = ["engine", "lifelike", "harsh", "service", "eight_steps", "skipping"]
-PARTS += ["queued", "portable", "share", "loading", "encoder", "peer"]
+PARTS += ["references", "loras", "queued", "portable", "share", "loading", "encoder", "peer"]
 PATIENCE_SECONDS = 900
 TRACER = BIN.parent / "lib/libkernel_trace.so"
 CHUNK_MS = 450  # An H200 takes a little longer over each of F's seven chunks.
@@ -181,11 +181,16 @@ def measurements(options: argparse.Namespace) -> Iterator[tuple[str, str, Callab
     largest = options.workloads[-1]
     lifelike = ["--fast", "--workloads", largest, *repeats, "--prompt-tokens", "1000", "--sharp-attention"]
     harsh = ["--workloads", options.workloads[0], "--repeats", "1", "--sharp-attention", "--loud-channels"]
+    referenced = [largest + "+iii", largest + "+v"]
+    with_references = ["--workloads", ",".join(referenced), *repeats, "--only-times"]
+    with_lora = ["--fast", "--workloads", largest, *repeats, "--lora-rank", "64", "--only-times"]
     for mode in options.modes:
         flags = [*MODES[mode], *kernel]
         yield "engine", f"engine_{mode}", partial(engine, *flags, *stages)
         yield "lifelike", f"lifelike_{mode}", partial(engine, *flags, *lifelike)
         yield "harsh", f"harsh_{mode}", partial(engine, *flags, *harsh)
+        yield "references", f"references_{mode}", partial(engine, *flags, *with_references)
+        yield "loras", f"loras_{mode}", partial(engine, *flags, *with_lora)
         flags += model
         yield "service", f"service_{mode}", partial(time_service, flags, options.workloads, options.repeats)
         yield "eight_steps", f"eight_steps_{mode}", partial(time_profile, flags, "fast-h3-8", largest, options.repeats)
@@ -205,6 +210,7 @@ def measurements(options: argparse.Namespace) -> Iterator[tuple[str, str, Callab
     if not options.no_peer:
         peer = [sys.executable, str(Path(__file__).with_name("diffusers_dit.py")), "--compile", *repeats]
         yield "peer", "diffusers", partial(output_of, *peer, "--workloads", *options.workloads)
+        yield "references", "diffusers_references", partial(output_of, *peer, "--workloads", *referenced)
     yield "portable", "engine_portable", partial(engine, "--sparse-kernel", "portable", *stages)
 
 

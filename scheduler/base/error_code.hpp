@@ -34,10 +34,15 @@ BACKLOT_ERROR(invalid_encoding);
 BACKLOT_ERROR(invalid_form);
 BACKLOT_ERROR(invalid_image);
 BACKLOT_ERROR(invalid_json);
+BACKLOT_ERROR(invalid_lora);
+BACKLOT_ERROR(invalid_media);
 BACKLOT_ERROR(invalid_prompt);
 BACKLOT_ERROR(invalid_range);
 BACKLOT_ERROR(invalid_value);
+BACKLOT_ERROR(asset_not_found);
+BACKLOT_ERROR(lora_not_found);
 BACKLOT_ERROR(missing_parameter);
+BACKLOT_ERROR(name_taken);
 BACKLOT_ERROR(model_not_found);
 BACKLOT_ERROR(prompt_too_long);
 BACKLOT_ERROR(too_large);
@@ -60,6 +65,7 @@ BACKLOT_ERROR(admin_key_required);
 BACKLOT_ERROR(origin_not_allowed);
 BACKLOT_ERROR(priority_not_allowed);
 BACKLOT_ERROR(quota_exceeded);
+BACKLOT_ERROR(asset_quota_exceeded);
 BACKLOT_ERROR(queue_full);
 BACKLOT_ERROR(rate_limited);
 BACKLOT_ERROR(link_expired);
@@ -79,6 +85,7 @@ BACKLOT_ERROR(overloaded);
 BACKLOT_ERROR(server_busy);
 BACKLOT_ERROR(shutting_down);
 BACKLOT_ERROR(no_temporary_folder);
+BACKLOT_ERROR(unreadable_file);
 BACKLOT_ERROR(internal_error);
 
 // Live sessions
@@ -120,6 +127,8 @@ BACKLOT_ERROR(store_unavailable);
 BACKLOT_ERROR(object_corrupt);
 BACKLOT_ERROR(object_missing);
 BACKLOT_ERROR(keyframe_lost);
+BACKLOT_ERROR(lora_lost);
+BACKLOT_ERROR(reference_lost);
 BACKLOT_ERROR(source_lost);
 
 // Why an attempt was handed back

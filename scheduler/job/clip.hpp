@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "scheduler/job/input.hpp"
+#include "scheduler/job/lora.hpp"
 #include "scheduler/job/parameters.hpp"
 
 namespace backlot {
@@ -19,8 +20,9 @@ struct ClipSpec {
   int frames = 0;
   int steps = 0;  ///< Transformer runs.
   std::uint64_t seed = 0;
-  Parameters parameters;              ///< Those that the request gave. The loaded model has its own for the rest.
-  std::vector<Input> inputs;          ///< In the order of their family's rules.
+  Parameters parameters;      ///< Those that the request gave. The loaded model has its own for the rest.
+  std::vector<Input> inputs;  ///< Keyframes in the order of their family's rules, or references in the client's.
+  std::vector<Lora> loras;    ///< In the order in which they apply.
   std::vector<std::string> speedups;  ///< The parameters by which the request trades exactness for time.
 
   // Its family's. These values are what a record means by leaving them out.
@@ -29,6 +31,10 @@ struct ClipSpec {
 
   /// What the model renders: the smallest of its sizes that holds the delivered one.
   Size canvas() const;
+
+  bool has_references() const { return !inputs.empty() && inputs.front().is_reference(); }
+  /// Of the LoRAs and their scales. Empty if there are none.
+  std::string lora_digest() const;
 
   /// Adds a picture of the canvas's size.
   void add_keyframe(InputRole role, StoredObject pixels = {});

@@ -7,6 +7,7 @@ Features needs_of(const JobRequest& request) {
   if (!request.family.empty()) needs.insert(family_feature(request.family));
   for (const Input& input : request.spec.inputs) needs.insert(input_feature(input.role));
   for (const auto& [name, value] : request.spec.parameters.values) needs.insert(parameter_feature(name));
+  if (!request.spec.loras.empty()) needs.insert(lora_feature);
   return needs;
 }
 

@@ -14,6 +14,7 @@ using Features = std::set<std::string>;
 inline std::string family_feature(const std::string& family) { return "family:" + family; }
 inline std::string input_feature(InputRole role) { return "input:" + name_of(role); }
 inline std::string parameter_feature(const std::string& name) { return "parameter:" + name; }
+inline constexpr const char* lora_feature = "loras";
 
 /// Any new field of a request that bears on its video belongs here.
 Features needs_of(const JobRequest& request);

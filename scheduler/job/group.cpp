@@ -11,7 +11,7 @@ BACKLOT_JSON(MemoryUse, resident, gpu_used, gpu_total)
 BACKLOT_JSON(RankInfo, pid, device, gpu, memory)
 BACKLOT_JSON(Restart, at, cause)
 BACKLOT_JSON(GroupReport, id, host, profile, state, detail, ranks, restarts, model, features, tokenizer, profiles, room,
-             load_ms, last_restarts, setup)
+             input_sizes, load_ms, last_restarts, setup)
 BACKLOT_JSON(Group, report, deadline, quarantined_until, lease, ordered, loaded_at, drained, expected_weights)
 
 bool Group::serving(Instant now) const {

@@ -40,12 +40,13 @@ struct GroupReport {
   std::string detail;  ///< Why it is not ready.
   std::vector<RankInfo> ranks;
   int restarts = 0;
-  std::optional<Capabilities> model;             ///< Absent unless a model is loaded.
-  Features features = first_release_features();  ///< For the jobs of its profile.
-  std::string tokenizer;                         ///< The prefix of its files in the object store.
-  std::vector<std::string> profiles;             ///< Those that it would load if it were told to.
-  std::map<std::string, int> room;               ///< The max_rows of each profile that it has ever loaded.
-  std::int64_t load_ms = 0;                      ///< How long its last load took.
+  std::optional<Capabilities> model;              ///< Absent unless a model is loaded.
+  Features features = first_release_features();   ///< For the jobs of its profile.
+  std::string tokenizer;                          ///< The prefix of its files in the object store.
+  std::vector<std::string> profiles;              ///< Those that it would load if it were told to.
+  std::map<std::string, int> room;                ///< The max_rows of each profile that it has ever loaded.
+  std::map<std::string, Parameters> input_sizes;  ///< By profile, where its checkpoint states any.
+  std::int64_t load_ms = 0;                       ///< How long its last load took.
   std::vector<Restart> last_restarts;
   /// By name: the source's revision, the versions of libraries, and the files that were last loaded.
   std::map<std::string, std::string> setup;

@@ -49,22 +49,34 @@ void fill_in_keys(const std::string& job, JobRequest& request) {
 // Inputs
 
 BACKLOT_JSON(StoredObject, key, bytes, sha256)
-BACKLOT_JSON_ENUM_OR(InputRole, InputRole::unknown, "first_frame", "last_frame", "unknown")
-BACKLOT_JSON_ENUM_OR(MediaKind, MediaKind::unknown, "image", "unknown")
-BACKLOT_JSON(MediaShape, size, frames)
+BACKLOT_JSON_ENUM_OR(InputRole, InputRole::unknown, "first_frame", "last_frame", "reference", "unknown")
+BACKLOT_JSON_ENUM_OR(MediaKind, MediaKind::unknown, "image", "video", "audio", "unknown")
 
 std::string name_of(InputRole role) { return Json(role); }
+std::string name_of(MediaKind kind) { return Json(kind); }
+
+void to_json(Json& to, const MediaShape& from) {
+  BACKLOT_WRITE_FIELDS(size, frames)
+  if (from.samples != 0) to["samples"] = from.samples;
+  if (from.seen != Size{}) to["seen"] = from.seen;
+}
+
+void from_json(const Json& from, MediaShape& to) { BACKLOT_READ_FIELDS(size, frames, samples, seen) }
 
 void to_json(Json& to, const Input& from) {
   to = from.object;
   BACKLOT_WRITE_FIELDS(role, kind, shape)
-  to["frame_index"] = frame_index_of(from.role);
+  if (from.is_reference()) {
+    to["start_seconds"] = from.start_seconds;
+  } else {
+    to["frame_index"] = frame_index_of(from.role);
+  }
 }
 
 /// What the record leaves out stays as `to` has it.
 void read_input(const Json& from, Input& to) {
   from_json(from, to.object);
-  BACKLOT_READ_FIELDS(role, kind, shape)
+  BACKLOT_READ_FIELDS(role, kind, shape, start_seconds)
 }
 
 // A clip
@@ -72,7 +84,9 @@ void read_input(const Json& from, Input& to) {
 void to_json(Json& to, const ClipSpec& from) {
   BACKLOT_WRITE_FIELDS(prompt, size, frames, steps, seed)
   write_parameters(to, from.parameters);
-  to["keyframes"] = from.inputs;
+  to["keyframes"] = Json::array();
+  to[from.has_references() ? "references" : "keyframes"] = from.inputs;
+  if (!from.loras.empty()) to["loras"] = from.loras;
   const ClipSpec implied;
   if (from.format != implied.format) to["format"] = from.format;
   if (from.canvas_multiple != implied.canvas_multiple) to["canvas_multiple"] = from.canvas_multiple;
@@ -80,13 +94,14 @@ void to_json(Json& to, const ClipSpec& from) {
 }
 
 void from_json(const Json& from, ClipSpec& to) {
-  BACKLOT_READ_FIELDS(prompt, size, frames, steps, seed, format, canvas_multiple, speedups)
+  BACKLOT_READ_FIELDS(prompt, size, frames, steps, seed, format, canvas_multiple, speedups, loras)
   if (to.canvas_multiple < 1) throw Failure{Blame::request, errc::invalid_value, "a clip's record has no canvas"};
   read_parameters(from, to.parameters);
   for (const Json& input : from.value("keyframes", Json{})) {
     to.add_keyframe(keyframe_role(input.value("frame_index", 0)));
     read_input(input, to.inputs.back());
   }
+  for (const Json& input : from.value("references", Json{})) read_input(input, to.inputs.emplace_back());
 }
 
 Json identity_of(const ClipSpec& spec) {
@@ -94,6 +109,8 @@ Json identity_of(const ClipSpec& spec) {
   for (Json& input : identity["keyframes"]) {
     input = {{"frame_index", input["frame_index"]}, {"sha256", input["sha256"]}};
   }
+  for (std::size_t i = 0; spec.has_references() && i < spec.inputs.size(); ++i) identity["references"][i].erase("key");
+  if (!spec.loras.empty()) identity["loras"] = spec.lora_digest();
   return identity;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <fmt/core.h>
+
 #include "scheduler/base/json.hpp"
 
 namespace backlot {
@@ -38,6 +40,18 @@ Size CanvasRule::fit(double width, double height) const {
   return {nearest(width), nearest(height)};
 }
 
+std::string ReferenceRule::fault_in(std::span<const MediaKind> kinds) const {
+  if (std::ssize(kinds) > most) return fmt::format("there are {} references, and {} are the most", kinds.size(), most);
+  for (const MediaKind kind : kinds) {
+    const auto count = std::ranges::count(kinds, kind);
+    const int limit = most_of.contains(kind) ? most_of.at(kind) : 0;
+    if (count > limit)
+      return fmt::format("there are {} {} references, and {} are the most", count, name_of(kind), limit);
+  }
+  const bool has_pictures = std::ranges::count(kinds, MediaKind::audio) < std::ssize(kinds);
+  return has_pictures ? "" : "at least one reference must be an image or a video";
+}
+
 const Parameter* ModelFamily::parameter(std::string_view name) const {
   const auto found = std::ranges::find(parameters, name, &Parameter::name);
   return found == parameters.end() ? nullptr : &*found;
@@ -46,6 +60,11 @@ const Parameter* ModelFamily::parameter(std::string_view name) const {
 bool ModelFamily::takes(InputRole role) const { return std::ranges::count(inputs, role, &InputRule::role) > 0; }
 
 bool ModelFamily::takes(std::span<const Input> given) const {
+  if (!given.empty() && std::ranges::all_of(given, &Input::is_reference)) {
+    std::vector<MediaKind> kinds(given.size());
+    std::ranges::transform(given, kinds.begin(), &Input::kind);
+    return references.fault_in(kinds).empty();
+  }
   for (const auto& [role, kind, most] : inputs) {
     for (int count = 0; count < most && !given.empty() && given.front().role == role && given.front().kind == kind;
          ++count) {
@@ -58,6 +77,8 @@ bool ModelFamily::takes(std::span<const Input> given) const {
 Features ModelFamily::features() const {
   Features all{family_feature(name)};
   for (const InputRule& rule : inputs) all.insert(input_feature(rule.role));
+  if (references.most > 0) all.insert(input_feature(InputRole::reference));
+  if (takes_loras) all.insert(lora_feature);
   for (const Parameter& row : parameters) {
     if (row.by_request) all.insert(parameter_feature(row.name));
   }

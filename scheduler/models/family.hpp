@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -48,6 +49,24 @@ struct InputRule {
   int most = 1;
 };
 
+/// How a family takes references. A clip has those or keyframes, and only some profiles take them.
+struct ReferenceRule {
+  int most = 0;
+  std::map<MediaKind, int> most_of;
+  int least_frames = 0;  ///< Of a video.
+
+  /// What the model is given of a `source`, whose frames and samples are at the clip's rates and no longer than it.
+  /// `sizes` are the profile's input_sizes.
+  MediaShape (*shape)(MediaKind, MediaShape source, const ClipSpec&, const Parameters& sizes) = nullptr;
+  /// What a prompt calls each of the clip's references: a video with sound has two labels, its own first.
+  std::vector<std::vector<std::string>> (*labels)(const ClipSpec&) = nullptr;
+  /// What may come out worse than the client expects.
+  std::vector<Warning> (*warnings)(const ClipSpec&) = nullptr;
+
+  /// Why a clip cannot have references of these kinds. Empty if it can.
+  std::string fault_in(std::span<const MediaKind> kinds) const;
+};
+
 /// All that the service knows of a kind of model. It is data and arithmetic, with no torch.
 /// docs/contributing.md says how to add one.
 struct ModelFamily {
@@ -58,7 +77,9 @@ struct ModelFamily {
   MediaFormat format;
   FrameRule frames;
   CanvasRule canvas;
-  std::vector<InputRule> inputs;  ///< In the order in which a clip lists them.
+  std::vector<InputRule> inputs;  ///< Its keyframes, in the order in which a clip lists them.
+  ReferenceRule references;
+  bool takes_loras = false;
   std::vector<Parameter> parameters;
   std::vector<ModelProfile> profiles;  ///< The built-in ones. The first is the plain model.
 

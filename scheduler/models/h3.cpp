@@ -47,19 +47,18 @@ void check(const ClipSpec& spec, bool distilled) {
   require(!is_multistep(spec), "with Euler steps; set sampler to euler");
 }
 
-/// A keyframe adds its image tokens, their two markers, and one frame of latents.
+/// A picture is paid for twice: as vision tokens between two markers, and as latents.
 Work work_of(const ClipSpec& spec) {
-  const auto rows = [](Size size) { return (size.width / canvas_multiple) * (size.height / canvas_multiple); };
-  const int each_keyframe = rows(vision_size(spec.canvas())) + 2 + rows(spec.canvas());
-  return {.rows = LatentShape::of(spec).media_rows() + static_cast<int>(spec.inputs.size()) * each_keyframe,
-          .steps = spec.steps,
-          .frames = spec.frames,
-          .skipped = skipped_steps(spec)};
+  int rows = LatentShape::of(spec).media_rows();
+  for (const Input& input : spec.inputs) rows += LatentShape::of(input).media_rows();
+  for (const auto& [text, grid, of_video] : captions_of(spec))
+    rows += grid == Size{} ? 0 : grid.width * grid.height + 2;
+  return {.rows = rows, .steps = spec.steps, .frames = spec.frames, .skipped = skipped_steps(spec)};
 }
 
 std::vector<std::string> texts_of(const ClipSpec& spec) {
   std::vector<std::string> texts{spec.prompt};
-  for (std::size_t index = 0; index < spec.inputs.size(); ++index) texts.push_back(keyframe_label(index));
+  for (const Caption& caption : captions_of(spec)) texts.push_back(caption.text);
   return texts;
 }
 
@@ -93,6 +92,15 @@ std::vector<Parameter> parameter_table() {
        .by_request = true,
        .lossy = true,
        .help = "res_multistep is of second order, and meant for about 20 steps of the base model."},
+      {.name = "reference_resize_mode",
+       .type = choice,
+       .choices = {"diffusers", "max", "match"},
+       .usual = "diffusers",
+       .by_request = true,
+       .lossy = true,
+       .help =
+           "How reference images are sized. diffusers gives each a short edge of 2048. max only shrinks to that, and "
+           "match only shrinks to the clip's area."},
       precision_parameter({"float32", "bf16", "fp8", "int8"}),
       {.name = "attention_precision",
        .type = choice,
@@ -128,6 +136,8 @@ std::vector<Parameter> parameter_table() {
       // FastH3 is meant, and which release. Only its built-in profiles set these.
       {.name = "fast", .type = flag, .engine_reports = true},
       {.name = "eight_step", .type = flag, .engine_reports = true},
+      // Ref2VA's transformer is meant.
+      {.name = "with_references", .type = flag, .engine_reports = true},
   };
   std::ranges::move(adapter_parameters(), std::back_inserter(rows));
   return rows;
@@ -144,6 +154,8 @@ const ModelFamily& family() {
       .frames = {.stride = 17, .offset = 5, .least = 96, .most = 362},
       .canvas = {.multiple = canvas_multiple, .short_edge = 768, .largest = {1344, 768}, .max_ratio = 4},
       .inputs = {{InputRole::first_frame}, {InputRole::last_frame}},
+      .references = reference_rule(),
+      .takes_loras = true,
       .parameters = parameter_table(),
       .profiles = {{.name = "h3", .family_name = "h3", .size = {1344, 768}, .frames = 124, .steps = 50},
                    {.name = "fast-h3",
@@ -161,7 +173,13 @@ const ModelFamily& family() {
                     .steps = 8,
                     .distilled = true,
                     .own_release = eight_step_release,
-                    .parameters = {{{"fast", true}, {"eight_step", true}}}}},
+                    .parameters = {{{"fast", true}, {"eight_step", true}}}},
+                   {.name = "h3-ref",
+                    .family_name = "h3",
+                    .size = {1344, 768},
+                    .frames = 124,
+                    .steps = 50,
+                    .parameters = {{{"with_references", true}}}}},
       .work = work_of,
       .texts = texts_of,
       .sound_samples = [](const ClipSpec& spec) -> std::int64_t { return LatentShape::of(spec).audio_samples(); },
@@ -177,16 +195,5 @@ LatentShape LatentShape::of(Size canvas, int frames) {
           .width = canvas.width / 16,
           .audio = static_cast<int>(std::nearbyint(frames * 40.0 / media_format.fps))};
 }
-
-Size vision_size(Size canvas) {
-  const double pixels = static_cast<double>(canvas.width) * canvas.height;
-  if (pixels >= min_vision_pixels) return canvas;
-  const auto enlarged = [scale = std::sqrt(min_vision_pixels / pixels)](int side) {
-    return canvas_multiple * static_cast<int>(std::ceil(side * scale / canvas_multiple));
-  };
-  return {enlarged(canvas.width), enlarged(canvas.height)};
-}
-
-std::string keyframe_label(std::size_t index) { return fmt::format("<Picture {}>: ", index + 1); }
 
 }  // namespace backlot::h3

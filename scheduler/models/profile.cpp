@@ -88,6 +88,8 @@ std::vector<ModelProfile> choose_profiles(const std::vector<std::string>& names,
     }
     chosen.push_back(profile);
   }
+  // A request with references finds its way from any name, so the default is a profile for all others.
+  std::ranges::stable_partition(chosen, [](const ModelProfile& profile) { return !profile.takes_references(); });
   for (ModelProfile& profile : chosen) {
     for (const std::string& model : profile.family().names) {
       if (answering_to(model) == chosen.end()) profile.aliases.push_back(model);

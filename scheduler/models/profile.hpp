@@ -27,13 +27,16 @@ struct ModelProfile {
   /// The hub id of a release of its own, which it takes where --model is the family's hub id.
   std::string own_release;
   std::string revision;
-  Parameters parameters;  ///< What the model is loaded with: its precision, its adapter, and so on.
+  Parameters parameters;   ///< What the model is loaded with: its precision, its adapter, and so on.
+  Parameters input_sizes;  ///< What its checkpoint says of the sizes of references, once a worker has looked.
 
   std::optional<int> short_edge;  ///< Of a clip that is asked for by its shape alone, if not the family's.
   bool demo = false;              ///< It is known to run the demo model.
 
   const ModelFamily& family() const;
   bool answers_to(std::string_view model) const;
+  /// Such a profile takes nothing else, and no other takes references.
+  bool takes_references() const { return parameters.flag("with_references"); }
 
   /// Takes a checkpoint's own defaults in place of its family's. Any that an operator chose stay.
   void prefer(const ClipDefaults& defaults);
@@ -44,9 +47,9 @@ struct ModelProfile {
 
 const std::vector<ModelProfile>& builtin_profiles();
 
-/// The profiles of those names, in that order. One that the operator `defined` hides a built-in one. The first of each
-/// family gains that family's names, and the very first, which is the default, those of OpenAI's models. A name that
-/// another has taken stays with it.
+/// The profiles of those names, in that order, but with those for references last. One that the operator `defined`
+/// hides a built-in one. The first of each family gains that family's names, and the very first, which is the default,
+/// those of OpenAI's models. A name that another has taken stays with it.
 ///
 /// Throws a Failure for a name that is unknown, or that two of them would answer to.
 std::vector<ModelProfile> choose_profiles(const std::vector<std::string>& names,

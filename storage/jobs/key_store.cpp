@@ -4,8 +4,8 @@
 
 namespace backlot {
 
-BACKLOT_JSON(ApiKey, id, hash, name, tenant, admin, max_priority, allowance, requests_per_minute, block_on_json,
-             webhook_url, webhook_secret, old_webhook_secret, old_secret_until, created_at, revoked_at)
+BACKLOT_JSON(ApiKey, id, hash, name, tenant, admin, max_priority, allowance, requests_per_minute, max_asset_bytes,
+             block_on_json, webhook_url, webhook_secret, old_webhook_secret, old_secret_until, created_at, revoked_at)
 BACKLOT_JSON(KeyList, revision, keys)
 
 std::optional<ApiKey> KeyStore::change(Json args) {

@@ -18,8 +18,9 @@ struct ApiKey {
   bool admin = false;
   Priority max_priority = Priority::normal;
   Allowance allowance;
-  int requests_per_minute = 0;  ///< 0 is no limit.
-  bool block_on_json = false;   ///< For Dynamo clients whose requests look like anyone else's.
+  int requests_per_minute = 0;                            ///< 0 is no limit.
+  std::int64_t max_asset_bytes = std::int64_t{10} << 30;  ///< The same.
+  bool block_on_json = false;  ///< For Dynamo clients whose requests look like anyone else's.
 
   std::string webhook_url;
   std::string webhook_secret;

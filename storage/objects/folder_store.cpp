@@ -111,12 +111,10 @@ StoredObject FolderStore::put(const std::string& key, std::string_view bytes) {
   return upload.commit();
 }
 
-StoredObject FolderStore::put_file(const std::string& key, const fs::path& file) {
+StoredObject FolderStore::put_content(const std::string& key, const Content& content) {
   require_mounted();
-  FileReader source{file, 0};
   Upload upload{root_, key};
-  std::vector<char> buffer(1 << 18);
-  while (const std::size_t count = source.read(buffer)) upload.append({buffer.data(), count});
+  content.for_each_block([&](std::string_view block) { upload.append(block); });
   return upload.commit();
 }
 

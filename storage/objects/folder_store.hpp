@@ -11,7 +11,7 @@ public:
   explicit FolderStore(const std::filesystem::path& root);
 
   StoredObject put(const std::string& key, std::string_view bytes) override;
-  StoredObject put_file(const std::string& key, const std::filesystem::path& file) override;
+  StoredObject put_content(const std::string& key, const Content& content) override;
   std::unique_ptr<ObjectReader> open(const std::string& key, std::int64_t offset) override;
   std::vector<ListedObject> list(const std::string& prefix) override;
   void remove(const std::string& key) override;

@@ -8,15 +8,20 @@ std::optional<OwnObject> recognise(const std::string& key) {
   constexpr std::size_t longest_key = 256;
   static const std::string fence = R"((?:\d+-\d+-)?[0-9a-f]{16})";
   static const std::string video_id = "video_[0-9a-f]{32}";
-  static const std::regex own{"jobs/(" + video_id + "|session_[0-9a-f]{24})/" +                          //
-                              "(?:(" + fence + R"(-video\.mp4)|()" + fence + R"(-step-\d+\.latents))" +  //
-                              R"(|keyframe-(?:first|last)\.rgb|source\.mp4|)" +                          //
+  static const std::regex own{"jobs/(" + video_id + "|session_[0-9a-f]{24})/" +                           //
+                              "(?:(" + fence + R"(-video\.mp4)|()" + fence + R"(-step-\d+\.latents))" +   //
+                              R"(|keyframe-(?:first|last)\.rgb|reference-\d{1,2}\.media|source\.mp4|)" +  //
                               video_id + "(?:-" + fence + R"()?\.rgb))" +  // A session's pictures.
                               R"((\.[0-9a-f]{8}\.partial)?)"};
   std::smatch parts;
   if (key.size() > longest_key || !std::regex_match(key, parts, own)) return std::nullopt;
   if (parts[3].matched || parts[4].matched) return OwnObject{parts[1], ObjectKind::temporary};
   return OwnObject{parts[1], parts[2].matched ? ObjectKind::video : ObjectKind::input};
+}
+
+bool is_kept_object(const std::string& key) {
+  static const std::regex kept{R"((?:assets|loras)/[0-9a-f]{32}/file(?:\.[0-9a-f]{8}\.partial)?)"};
+  return std::regex_match(key, kept);
 }
 
 }  // namespace backlot

@@ -21,4 +21,7 @@ struct OwnObject {
 /// job's folder, so nothing else is ever removed.
 std::optional<OwnObject> recognise(const std::string& key);
 
+/// Whether that is the name of an asset's file or a LoRA's, or of an unfinished upload of one.
+bool is_kept_object(const std::string& key);
+
 }  // namespace backlot

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include "storage/objects/folder_store.hpp"
@@ -26,6 +27,27 @@ std::optional<std::string> ObjectStore::find(const std::string& key) {
   }
 }
 
+std::optional<Content> ObjectStore::find_content(const std::string& key, Spool spool) {
+  try {
+    const auto reader = open(key, 0);
+    std::vector<char> buffer(Spool::block_bytes);
+    while (const std::size_t count = reader->read(buffer)) spool.add({buffer.data(), count});
+    return std::move(spool).finish();
+  } catch (const Failure& failure) {
+    if (failure.error().code != errc::object_missing) throw;
+    return std::nullopt;
+  }
+}
+
+StoredObject ObjectStore::put_file(const std::string& key, const std::filesystem::path& file) {
+  Descriptor source{::open(file.c_str(), O_RDONLY | O_CLOEXEC)};
+  if (!source) {
+    throw_errno(Blame::dependency, errno == ENOENT ? errc::object_missing : errc::store_unavailable,
+                "opening " + file.string());
+  }
+  return put_content(key, Content{std::move(source)});
+}
+
 std::unique_ptr<ObjectStore> open_object_store(const std::string& url) {
   constexpr std::string_view file_scheme = "file://";
   if (url.starts_with(file_scheme)) return std::make_unique<FolderStore>(url.substr(file_scheme.size()));
@@ -42,7 +64,8 @@ std::unique_ptr<ObjectStore> open_object_store(const std::string& url) {
 
 std::string job_prefix(const std::string& job) { return fmt::format("jobs/{}/", job); }
 
-std::string input_key(const std::string& job, InputRole role) {
+std::string input_key(const std::string& job, InputRole role, std::size_t index) {
+  if (role == InputRole::reference) return fmt::format("{}reference-{}.media", job_prefix(job), index);
   return fmt::format("{}keyframe-{}.rgb", job_prefix(job), role == InputRole::first_frame ? "first" : "last");
 }
 

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "scheduler/base/content.hpp"
 #include "scheduler/job/job.hpp"
 
 namespace backlot {
@@ -27,7 +28,8 @@ struct ListedObject {
   Instant modified = 0;  ///< On the store's clock, to the second.
 };
 
-/// Videos, keyframes, resume points and tokenizers. Keys are relative paths. Any thread may call it, and it blocks.
+/// Videos, inputs, assets, LoRAs, resume points and tokenizers. Keys are relative paths. Any thread may call it, and it
+/// blocks.
 ///
 /// Throws a Failure that blames the dependency: "object_missing"; "store_refused" if only an operator can mend it, as
 /// with a wrong key; or else "store_unavailable".
@@ -37,7 +39,8 @@ public:
 
   /// When these return, the object is durable. Until then no reader sees any of it.
   virtual StoredObject put(const std::string& key, std::string_view bytes) = 0;
-  virtual StoredObject put_file(const std::string& key, const std::filesystem::path& file) = 0;
+  virtual StoredObject put_content(const std::string& key, const Content& content) = 0;
+  StoredObject put_file(const std::string& key, const std::filesystem::path& file);
 
   virtual std::unique_ptr<ObjectReader> open(const std::string& key, std::int64_t offset) = 0;
 
@@ -58,6 +61,8 @@ public:
   std::string get(const std::string& key);
   /// Nothing if there is no such object.
   std::optional<std::string> find(const std::string& key);
+  /// The same, without holding it in memory.
+  std::optional<Content> find_content(const std::string& key, Spool spool = {});
 };
 
 /// Opens file:///path, a plain path, or s3://bucket/prefix as the AWS_* variables describe it.
@@ -69,8 +74,8 @@ inline constexpr const char* owner_key = "owner";
 /// The prefix of all of a job's objects. object_names.hpp must know each of their names.
 std::string job_prefix(const std::string& job);
 
-/// Where a job has an input of its own.
-std::string input_key(const std::string& job, InputRole role);
+/// Where a job has an input of its own. Only references need their `index` in its list.
+std::string input_key(const std::string& job, InputRole role, std::size_t index = 0);
 
 /// Where an extension has its own copy of the video that it continues.
 inline std::string source_key(const std::string& job) { return job_prefix(job) + "source.mp4"; }

@@ -24,9 +24,10 @@ struct Loaded {
 
   Effects on(const Event& event, Clock::duration after = {}) { return life.on(event, now += after); }
 
-  Effects grant(Features needs = {"old"}) {
-    const Job job{.status = {.id = "job", .profile = "a", .needs = std::move(needs), .fence = "f"},
-                  .request = {.spec = {.steps = 9}}};
+  Effects grant(Features needs = {"old"}, int rows = 1) {
+    Job job{.status = {.id = "job", .profile = "a", .needs = std::move(needs), .fence = "f"},
+            .request = {.spec = {.steps = 9}}};
+    job.status.work.rows = rows;
     return on(Answered{Report{}, {.job = job}});
   }
 };
@@ -70,6 +71,14 @@ TEST_CASE_METHOD(Loaded, "a step that takes ten times as long as the slowest is 
   on(RanksAdvanced{1}, 5s);
   CHECK(!effect<AbortRanks>(on(Tick{}, 49s)));
   CHECK(effect<AbortRanks>(on(Tick{}, 2s)).value().reason.code == errc::rank_hung);
+}
+
+TEST_CASE_METHOD(Loaded, "a very long sequence has longer for its first step, by the square of its rows") {
+  const auto [rows, limit] = GENERATE(table<int, std::chrono::seconds>({{100'000, 600s}, {3 << 17, 5400s}}));
+  grant({"old"}, rows);
+  on(ToRanks{"f", rank::Render{}});
+  CHECK(!effect<AbortRanks>(on(Tick{}, limit - 1s)));
+  CHECK(effect<AbortRanks>(on(Tick{}, 2s)));
 }
 
 }  // namespace

@@ -4,7 +4,7 @@ import os
 
 import schemathesis
 
-LINKS = {"first_frame", "last_frame", "input_reference", "image_reference", "image_url", "uri", "url"}
+LINKS = {"first_frame", "last_frame", "input_reference", "image_reference", "image_url", "uri", "url", "file"}
 
 
 def without_links(value, name=None):
@@ -23,7 +23,7 @@ def without_links(value, name=None):
 @schemathesis.hook
 def before_call(context, case, kwargs):
     case.body = without_links(case.body)
-    if isinstance(case.body, dict):
+    if isinstance(case.body, dict) and "video" in case.path:
         case.body |= {"size": "64x64", "num_inference_steps": 1}
     if case.method == "GET" and len(str(case.path_parameters.get("id", ""))) % 2:
         case.path_parameters["id"] = os.environ["FINISHED_JOB"]

@@ -54,7 +54,7 @@ def test_a_bad_request_is_refused_before_it_is_queued(api):
         openai.OpenAI(base_url=f"{api.url}/v1", api_key="unused").videos.create(prompt="a", seconds="20")
     assert (refusal.value.code, refusal.value.param) == ("invalid_value", "seconds")
 
-    reference = api.http.post("/v1/videos", json={"prompt": "a", "task": "ref2va"})
+    reference = api.http.post("/v1/videos", json={"prompt": "a", "references": "data:,a"})
     assert error_of(reference) == (400, "unsupported_task")
     assert "Ref2VA" in reference.json()["detail"]
     assert error_of(api.http.post("/v1/videos", json={"prompt": "a", "model": "wan"})) == (404, "model_not_found")

@@ -127,7 +127,7 @@ def test_a_prompt_that_could_never_play_is_refused(client):
 
 
 @pytest.mark.parametrize(
-    ("fields", "words"), [({"lora": "mine"}, "adapter is fixed"), ({"curated_prompts": ["a"] * 257}, "up to 256")]
+    ("fields", "words"), [({"lora": "mine"}, "--lora-dir"), ({"curated_prompts": ["a"] * 257}, "up to 256")]
 )
 def test_an_adapter_or_an_endless_list_is_refused(client, fields, words):
     assert client.start(**fields).until_closed() == 1008

@@ -29,7 +29,7 @@ def test_model_picks_the_profile_and_the_first_is_the_default(cluster):
     assert (points["num_inference_steps"], points["warnings"][0]["code"]) == (4, "steps_adjusted")
     assert post(api, num_inference_steps=50).status_code == 400
     for change in ({"lora": {"path": "other"}}, {"adapter": "other"}, {"lora_scale": 0}):
-        assert "fixed when the server starts" in post(api, **change).json()["message"]
+        assert "loras" in post(api, **change).json()["message"]
 
 
 def test_one_group_serves_two_profiles_with_one_reload_for_each_batch(cluster):

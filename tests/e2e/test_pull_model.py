@@ -41,8 +41,10 @@ DIFFUSERS = with_unused_shard(files_under(TINY), "text_encoder")
 DIFFUSERS["fastvideo_inference.json"] = b"{}"
 ADAPTER = DIFFUSERS.pop("adapters/fast-h3.safetensors")
 ORIGINAL = with_unused_shard(files_under(ROOT / "tests/fixtures/h3/tiny-original"), "FL2VA/text_encoder")
-OTHERS = ["Ref2VA/model_index.json", "Ref2VA/transformer/model.safetensors", "transformer_ref/config.json", "a.mp4"]
-REPOSITORY = DIFFUSERS | ORIGINAL | {name: name.encode() for name in OTHERS}
+TRANSFORMER_REF = {name: DIFFUSERS.pop(name) for name in list(DIFFUSERS) if name.startswith("transformer_ref/")}
+SHARED = {name: content for name, content in DIFFUSERS.items() if not name.startswith("transformer/")}
+REF2VA = {name: name.encode() for name in ("Ref2VA/model_index.json", "Ref2VA/transformer/model.safetensors")}
+REPOSITORY = DIFFUSERS | TRANSFORMER_REF | ORIGINAL | REF2VA | {"a.mp4": b"a", "Ref2VA/audio_vae/config.json": b"{}"}
 REPOSITORY["vsa-datafree/adapter_model.safetensors"] = ADAPTER
 REPOSITORY |= {"ink/adapter_model.safetensors": ADAPTER, "ink/adapter_config.json": b'{"lora_alpha": 8}'}
 RELEASED = "FastVideo/FastVideo-FastH3-4-step-Preview-v1-LoRA"
@@ -96,8 +98,13 @@ def pull(tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "revision", "layout"),
-    [([], "main", DIFFUSERS), (["--layout", "original", "--revision=v1"], "v1", ORIGINAL)],
-    ids=["diffusers", "original"],
+    [
+        ([], "main", DIFFUSERS),
+        (["--layout", "original", "--revision=v1"], "v1", ORIGINAL),
+        (["--profile", "h3-ref"], "main", SHARED | TRANSFORMER_REF),
+        (["--layout", "original", "--profile", "h3,h3-ref"], "main", ORIGINAL | REF2VA),
+    ],
+    ids=["diffusers", "original", "references", "both"],
 )
 def test_fetches_just_the_needed_files_at_the_revision(pull, tmp_path, arguments, revision, layout):
     result = pull("Test/H3", *arguments)

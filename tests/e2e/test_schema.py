@@ -23,6 +23,7 @@ def test_the_served_schema_is_the_file_with_the_rules_of_its_models(api):
             assert fields.pop(shift)["exclusiveMinimum"] == 0
         assert fields.pop("step_skipping")["type"] == "boolean"
         assert fields.pop("sampler")["enum"] == ["euler", "res_multistep"]
+        assert fields.pop("reference_resize_mode")["enum"] == ["diffusers", "max", "match"]
     for name in ("Side", "Seconds", "Frames", "Fps"):
         schemas[name] = {key: schemas[name][key] for key in written["components"]["schemas"][name]}
     assert served == written

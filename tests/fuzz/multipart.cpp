@@ -6,13 +6,13 @@
 #include "tests/fuzz/target.hpp"
 
 void fuzz(std::string_view input) {
-  const std::vector<backlot::FormPart> parts = backlot::parse_multipart(input, "b");
+  const std::vector<backlot::FormPart> parts = backlot::parse_multipart(backlot::Content{std::string{input}}, "b");
   backlot::invariant(parts.size() <= backlot::request_limits::form_fields, "the count of parts is bounded");
-  const char* after = input.data();
+  std::int64_t after = 0;
   for (const backlot::FormPart& part : parts) {
     if (part.content.empty()) continue;
-    backlot::invariant(part.content.begin() >= after && part.content.end() <= input.end(),
-                       "parts lie in the body, in order");
-    after = part.content.end();
+    const std::int64_t end = part.content.offset() + part.content.size();
+    backlot::invariant(part.content.offset() >= after && end <= std::ssize(input), "parts lie in the body, in order");
+    after = end;
   }
 }

@@ -16,7 +16,8 @@ void fuzz(std::string_view input) {
   const auto family_of = [](const Order& order) -> const ModelFamily& {
     return family_of_model(order.model, builtin_profiles());
   };
-  const Submission submission = fill_in(read_order({type, input.substr(1)}, family_of), builtin_profiles());
+  const Submission submission =
+      fill_in(read_order({type, Content{std::string{input.substr(1)}}}, family_of), builtin_profiles());
 
   const ClipSpec& spec = submission.request.spec;
   const ModelFamily& family = submission.profile.family();

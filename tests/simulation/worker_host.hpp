@@ -14,7 +14,7 @@ public:
   explicit MemoryStore(World& world) : world_{world} {}
 
   StoredObject put(const std::string& key, std::string_view bytes) override;
-  StoredObject put_file(const std::string& key, const std::filesystem::path& /*file*/) override { return put(key, ""); }
+  StoredObject put_content(const std::string& key, const Content& /*content*/) override { return put(key, ""); }
   std::unique_ptr<ObjectReader> open(const std::string& key, std::int64_t offset) override;
   std::vector<ListedObject> list(const std::string& /*prefix*/) override { return {}; }
   void remove(const std::string& key) override { objects_.erase(key); }

@@ -64,6 +64,11 @@ public:
   /// the same and the backend can be used again. After any other the process must be replaced.
   virtual RenderOutcome render(const ClipSpec& spec, InputBytes inputs, std::span<const std::byte> resume,
                                RenderListener& listener) = 0;
+
+  /// Becomes what a load with these options would give, and keeps the parts that the two have in common. They differ
+  /// from the last in nothing but the model's transformer and how it is sampled. After a Failure the process must be
+  /// replaced.
+  virtual void turn_to(const EngineOptions& options) = 0;
 };
 
 }  // namespace backlot

@@ -20,6 +20,7 @@ struct EngineOptions {
   bool share_gpu = false;          ///< Put every rank on the first GPU, to test NCCL without several.
   int cpu_threads = 0;             ///< For each rank. 0: every core.
   Parameters parameters;           ///< Of the family's table.
+  std::string lora_folder;         ///< Where the worker puts a job's LoRAs before it asks for the render.
 };
 
 /// Where one rank stands in its group.
@@ -44,6 +45,7 @@ struct MachineInfo {
   std::vector<int> group_sizes;  ///< Those that the model can be split over, rising.
   std::string tokenizer_folder;  ///< Empty if the backend has no tokenizer.
   std::optional<ClipDefaults> defaults;
+  Parameters input_sizes;             ///< As a profile's.
   std::vector<std::string> warnings;  ///< For the operator: what had to be assumed, and how to state it.
 };
 

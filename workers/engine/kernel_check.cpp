@@ -8,6 +8,7 @@
 #include "scheduler/base/error.hpp"
 #include "workers/engine/layers.hpp"
 #include "workers/tensor/int8_attention.hpp"
+#include "workers/tensor/side_product.hpp"
 
 namespace backlot::tensor {
 namespace {
@@ -75,6 +76,17 @@ void check_feed_forward(at::Device device, at::ScalarType type) {
   });
 }
 
+void check_side_product(at::Device device, Operand (*rounded)(const Tensor&)) {
+  constexpr at::ScalarType type = at::kBFloat16;
+  for (const bool gated : {false, true}) {
+    check("side product", device, side_product, plain::side_product, [&](auto& form, const Draw& draw) {
+      const Operand x = rounded(draw({checked_rows, 768}, type));
+      const Operand weight = rounded(draw({1024, 768}, type) / 32);
+      return Results{form(x, weight, Side{draw({checked_rows, 80}, type), draw({1024, 80}, type) / 8}, gated)};
+    });
+  }
+}
+
 void check_decoders(at::Device device, at::ScalarType type) {
   check("snake", device, snake, plain::snake, [](auto& form, const Draw& draw) {
     const Snake with{draw({3}), draw({3}), draw({12}) / 4, draw({12}) / 4};
@@ -114,6 +126,7 @@ void check_dense_kernels(at::Device device, at::ScalarType type) {
   check_attention(device, decoder, 64);
   for (const at::ScalarType each : {type, decoder}) check_feed_forward(device, each);
   check_decoders(device, decoder);
+  if (device.is_cuda() && type == at::kBFloat16) check_side_product(device, [](const Tensor& x) { return Operand{x}; });
 }
 
 void check_float8_kernels(at::Device device) {
@@ -134,6 +147,7 @@ void check_float8_kernels(at::Device device) {
       const Operand x = plain::to_float8(draw({37, 512}));
       return Results{form(x, plain::to_float8(draw({256, 512})))};
     });
+    if (device.is_cuda()) check_side_product(device, plain::to_float8);
   } catch (const c10::Error& error) {
     throw Failure{
         Blame::group, errc::no_float8,
@@ -165,6 +179,7 @@ void check_int8_kernels(at::Device device, at::ScalarType type) {
       return Results{form(x, weight, Ending{type, type == at::kBFloat16 ? Tensor{} : draw({512}), swiglu})};
     });
   }
+  if (device.is_cuda() && type == at::kBFloat16) check_side_product(device, plain::to_int8);
 }
 
 void check_int8_attention(at::Device device, at::ScalarType type) {

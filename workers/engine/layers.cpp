@@ -1,7 +1,6 @@
 #include "workers/engine/layers.hpp"
 
 #include <algorithm>
-#include <numbers>
 #include <utility>
 
 #include <ATen/ops/_scaled_dot_product_cudnn_attention.h>
@@ -9,13 +8,13 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/block_diag.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/linear.h>
-#include <ATen/ops/mm.h>
 #include <ATen/ops/pow.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
-#include <ATen/ops/zeros_like.h>
 
 #include "scheduler/base/error.hpp"
+#include "workers/tensor/side_product.hpp"
 
 namespace backlot::tensor {
 namespace {
@@ -29,56 +28,36 @@ bool must_widen(const Tensor& x) { return x.is_cpu() && x.element_size() == 2; }
 
 Tensor wide(const Tensor& x) { return x.defined() ? x.to(at::kFloat) : x; }
 
-/// sum = factor · sum + x · weightᵀ, rounded once.
-Tensor accumulate(const Tensor& sum, const Tensor& x, const Tensor& weight, double factor) {
-  if (must_widen(x)) return sum.copy_(wide(sum).addmm_(wide(x), wide(weight).t(), factor));
-  return sum.addmm_(x, weight.t(), factor);
+/// The kernel for INT8 turns values in tf32, which would be a second rounding.
+Operand rounded_weight(const Tensor& weight, Rounding rounding) {
+  return rounding == Rounding::int8 ? plain::to_int8(weight) : to_float8(weight);
 }
 
-/// What `side.up` multiplies.
-Tensor side_input(const SideUpdate& side, const Tensor& x) { return side.down.defined() ? Linear{side.down}(x) : x; }
+/// Tensor cores want rows of a multiple of this length.
+constexpr std::int64_t rank_multiple = 16;
 
-/// The weight and its side are one product, so that they meet before anything is rounded. Asked to add a product to a
-/// tensor, cuBLAS may round it first, and the side would be lost like a merged update.
-Tensor product(const Tensor& x, const Tensor& weight, const Tensor& bias, const SideUpdate& side) {
-  if (!side.defined()) return at::linear(x, weight, bias);
-  constexpr std::int64_t rows_at_once = 8192;  // They are copied.
-  const Tensor both = at::cat({weight, side.up}, 1).t();
-  const Tensor rows = x.reshape({-1, x.size(-1)});
-  const Tensor result = rows.new_empty({rows.size(0), weight.size(0)});
-  for (std::int64_t first = 0; first < rows.size(0); first += rows_at_once) {
-    const Tensor part = rows.slice(0, first, first + rows_at_once);
-    Tensor out = result.slice(0, first, first + rows_at_once);
-    at::mm_out(out, at::cat({part, side_input(side, part)}, 1), both);
+/// Gives the layer that side, in the form that its products take.
+void set_side(Linear& layer, SideUpdate side) {
+  const Rounding rounding = layer.rounding();
+  const at::ScalarType type = rounding == Rounding::none ? layer.weight.scalar_type() : layer.result_type;
+  if (side.down.defined()) {
+    const std::int64_t padding = (rank_multiple - side.down.size(0) % rank_multiple) % rank_multiple;
+    side = {at::constant_pad_nd(side.down, {0, 0, 0, padding}), at::constant_pad_nd(side.up, {0, padding})};
+    const Operand down = rounding == Rounding::none ? Operand{side.down.to(type)} : rounded_weight(side.down, rounding);
+    side.down = down.values.contiguous();
+    layer.side_scales = down.scales;
+  } else if (rounding == Rounding::int8) {
+    side.up = turned(side.up);
   }
-  std::vector<std::int64_t> shape = x.sizes().vec();
-  shape.back() = weight.size(0);
-  return (bias.defined() ? result.add_(bias) : result).view(shape);
+  layer.side = {side.down, side.up.to(type).contiguous()};
 }
 
-/// A product of 8-bit values always comes rounded to bf16. So it is made too small by a factor that is no power of two:
-/// scaled back while the side is added, it lies between bf16's values again, and the side can tip its rounding.
-Tensor float8_product_with_side(const Operand& x, const Linear& layer) {
-  constexpr double factor = std::numbers::phi;
-  const Tensor input = side_input(layer.side, x.values.to(at::kBFloat16)).mul_(x.scales);
-  return accumulate(float8_product(x, {layer.weight, layer.scales / factor}), input, layer.side.up, factor);
-}
-
-SideUpdate joined_sides(const std::vector<Linear>& layers) {
-  if (std::ranges::none_of(layers, &SideUpdate::defined, &Linear::side)) return {};
-  const auto is_whole = [](const SideUpdate& side) { return side.defined() && !side.down.defined(); };
-  const bool whole = std::ranges::any_of(layers, is_whole, &Linear::side);
-  std::vector<Tensor> downs;
-  std::vector<Tensor> ups;
-  for (const auto& [weight, bias, scales, side, result_type] : layers) {
-    if (whole) {
-      ups.push_back(side.defined() ? side.whole() : at::zeros_like(weight));
-    } else {
-      downs.push_back(side.defined() ? side.down : weight.narrow(0, 0, 0));
-      ups.push_back(side.defined() ? side.up : weight.narrow(1, 0, 0));
-    }
-  }
-  return whole ? SideUpdate{.up = at::cat(ups)} : SideUpdate{at::cat(downs), at::block_diag(ups)};
+Tensor product_with_side(const Linear& layer, const Operand& x, bool gated) {
+  const Linear down{.weight = layer.side.down, .scales = layer.side_scales, .result_type = layer.result_type};
+  Tensor input = down.weight.defined() ? down.of(x) : x.values;
+  if (!down.weight.defined() && x.scales.defined()) input = x.values.to(layer.result_type).mul_(x.scales);
+  const Tensor result = side_product(x, {layer.weight, layer.scales}, {input, layer.side.up}, gated);
+  return layer.bias.defined() ? result.add_(layer.bias) : result;
 }
 
 Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, bool causal) {
@@ -94,15 +73,52 @@ Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, bool causal) {
 
 }  // namespace
 
+SideUpdate joined_sides(const std::vector<SideUpdate>& sides, const Tensor& like) {
+  if (std::ranges::none_of(sides, &SideUpdate::defined)) return {};
+  const bool whole =
+      std::ranges::any_of(sides, [](const SideUpdate& side) { return side.defined() && !side.down.defined(); });
+  std::vector<Tensor> downs;
+  std::vector<Tensor> ups;
+  for (const SideUpdate& side : sides) {
+    if (whole) {
+      ups.push_back(side.defined() ? side.whole() : like.new_zeros(like.sizes()));
+    } else {
+      downs.push_back(side.defined() ? side.down : like.narrow(0, 0, 0));
+      ups.push_back(side.defined() ? side.up : like.narrow(1, 0, 0));
+    }
+  }
+  return whole ? SideUpdate{.up = at::cat(ups)} : SideUpdate{at::cat(downs), at::block_diag(ups)};
+}
+
 Linear Linear::load(const Weights& weights, std::int64_t in, std::int64_t out, Bias bias) {
   const auto [weight, side] = weights.load_split("weight", {out, in});
-  return {.weight = weight, .bias = bias == Bias::yes ? weights.load("bias", {out}) : Tensor{}, .side = side};
+  Linear layer{.weight = weight, .bias = bias == Bias::yes ? weights.load("bias", {out}) : Tensor{}};
+  if (side.defined()) set_side(layer, side);
+  return layer;
 }
 
 Linear Linear::joined(const std::vector<Linear>& layers) {
   std::vector<Tensor> weights(layers.size());
+  std::vector<SideUpdate> sides(layers.size());
   std::ranges::transform(layers, weights.begin(), &Linear::weight);
-  return {.weight = at::cat(weights), .side = joined_sides(layers)};
+  std::ranges::transform(layers, sides.begin(), &Linear::side);
+  return {.weight = at::cat(weights), .side = joined_sides(sides, weights.front())};
+}
+
+Linear Linear::plus(const SideUpdate& more) const {
+  if (!more.defined()) return *this;
+  invariant(rounding() != Rounding::int8 || !side.defined(), "a side is turned only once");
+  const SideUpdate own{side_scales.defined() ? Operand{side.down, side_scales}.widened() : wide(side.down),
+                       wide(side.up)};
+  Linear sum{.weight = weight, .bias = bias, .scales = scales, .result_type = result_type};
+  set_side(sum, own + more);
+  return sum;
+}
+
+Linear Linear::plus(const Updates& updates) const {
+  Linear sum = plus(updates.side(weight.sizes()));
+  if (bias.defined()) sum.bias = updates.added_to(bias, "bias");
+  return sum;
 }
 
 Linear Linear::with_outputs(const Cut& cut) const {
@@ -124,17 +140,18 @@ Linear Linear::with_inputs(const Cut& cut) const {
 void Linear::round_to(Rounding rounding, at::ScalarType results) {
   if (rounding == Rounding::none) return;
   invariant(rounding == Rounding::float8 ? results == at::kBFloat16 : !side.defined(), "a layer suits its rounding");
-  // The kernel turns values in tf32, which would be a second rounding.
-  Operand rounded = rounding == Rounding::int8 ? plain::to_int8(weight) : to_float8(weight);
+  Operand rounded = rounded_weight(weight, rounding);
   weight = std::move(rounded.values);
   scales = std::move(rounded.scales);
   result_type = results;
+  if (side.defined()) set_side(*this, side);
 }
 
 Tensor Linear::of(const Operand& x) const {
   if (x.rounding() == Rounding::none) return (*this)(x.values);
+  if (side.defined()) return product_with_side(*this, x, /*gated=*/false);
   if (x.rounding() == Rounding::int8) return int8_product(x, {weight, scales}, {result_type, bias});
-  const Tensor result = side.defined() ? float8_product_with_side(x, *this) : float8_product(x, {weight, scales});
+  const Tensor result = float8_product(x, {weight, scales});
   return bias.defined() ? result.add_(bias) : result;
 }
 
@@ -143,8 +160,12 @@ Tensor Linear::operator()(const Tensor& x) const {
   // An adapter's update may have left a weight or a bias in float32. A side would be lost beside a bias in 16 bits.
   const bool delicate = weight.scalar_type() != x.scalar_type() ||
                         (bias.defined() && (bias.scalar_type() != x.scalar_type() || side.defined()));
-  if (!must_widen(x) && !delicate) return product(x, weight, bias, side);
-  return product(wide(x), wide(weight), wide(bias), {wide(side.down), wide(side.up)}).to(x.scalar_type());
+  if (must_widen(x) || (delicate && x.element_size() == 2)) {
+    return Linear{.weight = wide(weight), .bias = wide(bias), .side = {wide(side.down), wide(side.up)}}(wide(x)).to(
+        x.scalar_type());
+  }
+  if (!side.defined()) return at::linear(x, weight, bias);
+  return product_with_side(*this, {x.flatten(0, -2)}, /*gated=*/false).unflatten(0, x.sizes().slice(0, x.dim() - 1));
 }
 
 void Linear::add_to(const Tensor& sum, const Operand& x) const {
@@ -156,6 +177,7 @@ void Linear::add_to(const Tensor& sum, const Operand& x) const {
 }
 
 Tensor FeedForward::operator()(const Operand& x) const {
+  if (up.side.defined() && !up.bias.defined()) return down(product_with_side(up, x, /*gated=*/true));
   if (x.rounding() == Rounding::float8) return down.of(swiglu_to_float8(up.of(x)));
   if (x.rounding() == Rounding::int8) {
     return down(int8_product(x, {up.weight, up.scales}, {up.result_type, up.bias, /*swiglu=*/true}));

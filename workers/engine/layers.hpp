@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "workers/engine/weights.hpp"
+#include "workers/engine/updates.hpp"
 #include "workers/tensor/float8.hpp"
 #include "workers/tensor/int8.hpp"
 
@@ -12,24 +12,30 @@ namespace backlot::tensor {
 enum class Bias { no, yes };
 
 struct Linear {
-  Tensor weight;                               ///< [out, in]
-  Tensor bias;                                 ///< [out], or undefined.
-  Tensor scales;                               ///< Of a weight in 8 bits.
-  SideUpdate side;                             ///< It stays in 16 bits, and has products of its own.
+  Tensor weight;       ///< [out, in]
+  Tensor bias;         ///< [out], or undefined.
+  Tensor scales;       ///< Of a weight in 8 bits.
+  SideUpdate side;     ///< Its `down` is rounded like the weight, and its `up` is in the type of the results.
+  Tensor side_scales;  ///< Of a `down` in 8 bits.
   at::ScalarType result_type = at::kBFloat16;  ///< With a weight in 8 bits.
 
   using Cut = std::function<Tensor(const Tensor&)>;
 
   static Linear load(const Weights& weights, std::int64_t in, std::int64_t out, Bias bias);
-  /// One layer with the outputs of all, in turn. They have no biases.
+  /// One layer with the outputs of all, in turn. They have one shape, and no biases.
   static Linear joined(const std::vector<Linear>& layers);
 
   /// With the outputs that `cut` takes along axis 0, or the inputs that it takes along axis 1. Not for 8 bits.
   Linear with_outputs(const Cut& cut) const;
   Linear with_inputs(const Cut& cut) const;
 
-  /// e4m3 is for results in bf16. INT8 is for a layer in float32, which has no side: its weights do not lie on INT8's
-  /// steps, so however small an update is, rounding keeps it on average.
+  /// Shares the weight, and has `more` on its side, which is in float32.
+  Linear plus(const SideUpdate& more) const;
+  /// The same for what the updates do to its weight and its bias.
+  Linear plus(const Updates& updates) const;
+
+  /// e4m3 is for results in bf16. INT8 is for a layer in float32, which has no side yet: its weights do not lie on
+  /// INT8's steps, so however small a merged update is, rounding keeps it on average.
   void round_to(Rounding rounding, at::ScalarType results);
   Rounding rounding() const { return Operand{weight, scales}.rounding(); }
 
@@ -38,6 +44,9 @@ struct Linear {
   Tensor of(const Operand& x) const;
   void add_to(const Tensor& sum, const Operand& x) const;
 };
+
+/// One side with the outputs of all, in turn. Each is for a weight of the shape, type and device of `like`.
+SideUpdate joined_sides(const std::vector<SideUpdate>& sides, const Tensor& like);
 
 /// down(value ⊙ silu(gate)), where [value | gate] = up(x).
 struct FeedForward {

@@ -1,6 +1,5 @@
 #include "workers/engine/merge.hpp"
 
-#include <ATen/ops/constant_pad_nd.h>
 #include <fmt/core.h>
 
 #include "workers/tensor/device.hpp"
@@ -10,9 +9,6 @@ namespace {
 
 /// The most that rounding may move a merged weight, as a share of its update. In bf16 that takes an update of about 2%.
 constexpr double rounding_allowed = 0.1;
-
-/// Tensor cores want rows of a multiple of this length.
-constexpr std::int64_t rank_multiple = 8;
 
 Tensor in_float32(const Tensor& weight, at::Device device) { return upload(weight, device, at::kFloat); }
 
@@ -24,12 +20,6 @@ Tensor merged(Tensor weight, const Change& change, double strength, at::Device d
   }
   if (change.delta.defined()) weight.add_(in_float32(change.delta, device), strength);
   return weight;
-}
-
-SideUpdate factors_of(const Change& change, double strength, at::Device device) {
-  const std::int64_t padding = (rank_multiple - change.down.size(0) % rank_multiple) % rank_multiple;
-  return {at::constant_pad_nd(in_float32(change.down, device), {0, 0, 0, padding}),
-          at::constant_pad_nd(in_float32(change.up, device).mul_(strength * change.scale), {0, padding})};
 }
 
 std::string digest_of(const std::shared_ptr<const Adapter>& adapter) {
@@ -65,8 +55,7 @@ public:
     const Tensor base = in_float32(base_->read(name, shape, Home::device), device_);
     const Tensor sum = merged(base.clone(), *change, adapter_->strength, device_);
     const Tensor update = sum - base;
-    const auto size = update.norm().item<double>();
-    if (size == 0 || (sum.to(type) - sum).norm().item<double>() <= rounding_allowed * size) return {sum};
+    if (rounding_keeps(update, sum, type)) return {sum};
     const bool low_rank = change->up.defined() && !change->delta.defined();
     return {base, low_rank ? factors_of(*change, adapter_->strength, device_) : SideUpdate{.up = update}};
   }
@@ -100,6 +89,15 @@ private:
 };
 
 }  // namespace
+
+SideUpdate factors_of(const Change& change, double strength, at::Device device) {
+  return {in_float32(change.down, device), in_float32(change.up, device).mul_(strength * change.scale)};
+}
+
+bool rounding_keeps(const Tensor& update, const Tensor& sum, at::ScalarType type) {
+  const auto size = update.norm().item<double>();
+  return size == 0 || (sum.to(type) - sum).norm().item<double>() <= rounding_allowed * size;
+}
 
 std::unique_ptr<WeightSource> merged_weights(std::unique_ptr<WeightSource> base, std::shared_ptr<const Adapter> adapter,
                                              at::Device device) {

@@ -28,6 +28,12 @@ struct Adapter {
   bool always_merged = false;  ///< Its makers round the sum, whatever that loses, and so the model is the rounded one.
 };
 
+/// Of a change that has them, in float32 on the device.
+SideUpdate factors_of(const Change& change, double strength, at::Device device);
+
+/// Whether a weight that holds an update may be rounded to `type`.
+bool rounding_keeps(const Tensor& update, const Tensor& sum, at::ScalarType type);
+
 /// `base` with the adapter applied. Each changed weight is computed on `device` in float32, so that whoever places it
 /// rounds once, but split() leaves an update on the side if that rounding would spoil it. A weight that stays on the
 /// host is merged as it is fetched, and so takes no memory of its own there.

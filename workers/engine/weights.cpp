@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include <ATen/Context.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 #include <c10/util/safe_numerics.h>
@@ -107,6 +108,12 @@ Tensor view_of(const StoredTensor& stored, const std::string& name) {
   Tensor aligned = at::empty(stored.shape, type);  // The format does not promise alignment.
   std::memcpy(aligned.data_ptr(), data, stored.bytes.size());
   return aligned;
+}
+
+SideUpdate SideUpdate::operator+(const SideUpdate& other) const {
+  if (!defined() || !other.defined()) return defined() ? *this : other;
+  if (!down.defined() || !other.down.defined()) return {.up = whole() + other.whole()};
+  return {at::cat({down, other.down}), at::cat({up, other.up}, 1)};
 }
 
 SplitWeight WeightSource::split(const std::string& name, at::IntArrayRef shape, at::ScalarType /*type*/) {

@@ -26,6 +26,8 @@ struct SideUpdate {
 
   bool defined() const { return up.defined(); }
   Tensor whole() const { return down.defined() ? up.mm(down) : up; }
+  /// Either may be undefined. Factors stay factors, of the ranks' sum.
+  SideUpdate operator+(const SideUpdate& other) const;
 };
 
 struct SplitWeight {

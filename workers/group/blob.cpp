@@ -39,6 +39,8 @@ struct Blob::Memory {
 
 Blob Blob::copy_of(std::span<const std::byte> bytes) { return filled(memory_file(0), bytes); }
 
+Descriptor Blob::empty_file() { return memory_file(0); }
+
 Blob Blob::adopt(Descriptor file) {
   auto memory = std::make_shared<Memory>();
   struct stat status {};

@@ -18,6 +18,8 @@ public:
   Blob() = default;
   static Blob copy_of(std::span<const std::byte> bytes);
   static Blob copy_of(std::string_view text) { return copy_of(std::as_bytes(std::span{text})); }
+  /// To be filled, and then adopted.
+  static Descriptor empty_file();
   static Blob adopt(Descriptor file);
 
   explicit operator bool() const { return memory_ != nullptr; }

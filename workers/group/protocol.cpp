@@ -32,6 +32,7 @@ struct Packet {
 };
 
 Packet pack(const Load& load) { return {"load", load}; }
+Packet pack(const Turn& turn) { return {"turn", turn.options}; }
 Packet pack(const Stop&) { return {"stop"}; }
 Packet pack(const ChunkEncoded&) { return {"chunk_encoded"}; }
 Packet pack(const Render& render) {
@@ -44,6 +45,7 @@ Packet pack(const Render& render) {
 
 Command unpack_command(const Packet& packet) {
   if (packet.type == "load") return packet.body.get<Load>();
+  if (packet.type == "turn") return Turn{packet.body.get<EngineOptions>()};
   if (packet.type == "stop") return Stop{};
   if (packet.type == "chunk_encoded") return ChunkEncoded{};
   if (packet.type != "render") throw std::out_of_range{"unknown command " + packet.type};

@@ -18,7 +18,7 @@
 /// blobs.
 namespace backlot::rank {
 
-inline constexpr int protocol_version = 4;
+inline constexpr int protocol_version = 5;
 
 /// A rank finds its supervisor on this descriptor, and its peers on those after it.
 inline constexpr int supervisor_fd = 3;
@@ -34,6 +34,10 @@ struct Load {
   EngineOptions options;
   Placement placement;
 };
+/// Between renders: see GenerationBackend::turn_to. It is answered as a Load is.
+struct Turn {
+  EngineOptions options;
+};
 struct Render {
   ClipSpec spec;
   Blob resume;
@@ -44,7 +48,7 @@ struct Render {
 /// Ends the render at the next step or chunk. Ignored between renders.
 struct Stop {};
 struct ChunkEncoded {};
-using Command = std::variant<Load, Render, Stop, ChunkEncoded>;
+using Command = std::variant<Load, Turn, Render, Stop, ChunkEncoded>;
 
 // From a rank.
 

@@ -23,7 +23,7 @@ struct RankGroupOptions {
   std::chrono::milliseconds silence_limit{10'000};  ///< A rank that says nothing for this long is hung.
 };
 
-/// Every rank has loaded and warmed up.
+/// Every rank has loaded and warmed up, at first or after a Turn.
 struct GroupLoaded {
   Capabilities capabilities;
   std::vector<RankInfo> ranks;

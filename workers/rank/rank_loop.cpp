@@ -46,8 +46,9 @@ public:
       if (!command) std::_Exit(EXIT_SUCCESS);
 
       const std::lock_guard lock{mutex_};
-      if (auto* render = std::get_if<rank::Render>(&*command)) {
-        next_render_ = std::move(*render);
+      if (const auto* turn = std::get_if<rank::Turn>(&*command)) next_task_ = *turn;
+      if (const auto* render = std::get_if<rank::Render>(&*command)) {
+        next_task_ = *render;
         stop_ = false;
         chunks_in_flight_.clear();
       }
@@ -62,34 +63,48 @@ public:
   void work(const rank::Load& load) {
     const BackendKind kind = backend_for(load.options);
     const auto backend = kind.load(load.options, load.placement);
-    Capabilities model = backend->capabilities();
-    family_named(load.options.family).account_for(load.options.parameters, model);
-    channel_.send(
-        rank::Loaded{model, backend->device(), build_identity(), kind.describe(load.options, load.placement)});
-    while (true) {
+    const auto announce = [&](const EngineOptions& options) {
+      Capabilities model = backend->capabilities();
+      family_named(options.family).account_for(options.parameters, model);
+      channel_.send(rank::Loaded{model, backend->device(), build_identity(), kind.describe(options, load.placement)});
+      return model.parameters;
+    };
+    for (Parameters defaults = announce(load.options);;) {
       memory_.sample_gpu();
-      rank::Render render = await_render();
-      render.spec.parameters = render.spec.parameters.over(model.parameters);
-      resume_point_interval_ = std::chrono::duration<double>{render.resume_point_seconds};
-      last_resume_point_ = Clock::now();
-      last_frame_wanted_ = render.last_frame_wanted;
-      try {
-        const RenderOutcome outcome =
-            backend->render(render.spec, render.inputs.as<std::uint8_t>(), render.resume.bytes(), *this);
-        channel_.send(rank::RenderEnded{.stopped = outcome == RenderOutcome::stopped || should_stop()});
-      } catch (const Failure& failure) {
-        const Error& error = failure.error();
-        if (error.blame != Blame::request && error.code != errc::non_finite_output) throw;
-        channel_.send(rank::RenderEnded{.error = error});
+      Task task = await_task();
+      if (const auto* turn = std::get_if<rank::Turn>(&task)) {
+        backend->turn_to(turn->options);
+        defaults = announce(turn->options);
+      } else {
+        auto& render = std::get<rank::Render>(task);
+        render.spec.parameters = render.spec.parameters.over(defaults);
+        channel_.send(carry_out(render, *backend));
       }
     }
   }
 
 private:
-  rank::Render await_render() {
+  using Task = std::variant<rank::Render, rank::Turn>;
+
+  Task await_task() {
     std::unique_lock lock{mutex_};
-    changed_.wait(lock, [&] { return next_render_.has_value(); });
-    return *std::exchange(next_render_, std::nullopt);
+    changed_.wait(lock, [&] { return next_task_.has_value(); });
+    return *std::exchange(next_task_, std::nullopt);
+  }
+
+  rank::RenderEnded carry_out(const rank::Render& render, GenerationBackend& backend) {
+    resume_point_interval_ = std::chrono::duration<double>{render.resume_point_seconds};
+    last_resume_point_ = Clock::now();
+    last_frame_wanted_ = render.last_frame_wanted;
+    try {
+      const RenderOutcome outcome =
+          backend.render(render.spec, render.inputs.as<std::uint8_t>(), render.resume.bytes(), *this);
+      return {.stopped = outcome == RenderOutcome::stopped || should_stop()};
+    } catch (const Failure& failure) {
+      const Error& error = failure.error();
+      if (error.blame != Blame::request && error.code != errc::non_finite_output) throw;
+      return {.error = error};
+    }
   }
 
   bool should_stop() override {
@@ -138,7 +153,7 @@ private:
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::optional<rank::Render> next_render_;
+  std::optional<Task> next_task_;
   bool stop_ = false;
   std::deque<std::size_t> chunks_in_flight_;  ///< Their sizes, oldest first.
 };

@@ -96,7 +96,8 @@ Operand heads_to_int8(const SparseTerms& terms, const Tensor& gate, const Tensor
 }
 
 Tensor int8_product(const Operand& x, const Operand& weight, const Ending& ending) {
-  constexpr std::int64_t rows_at_once = 4096;  // Their sums take four bytes each.
+  constexpr std::int64_t sums_at_once = 1 << 27;  // They take four bytes each.
+  const std::int64_t rows_at_once = sums_at_once / weight.values.size(0);
   const std::int64_t rows = x.values.size(0);
   Tensor out = x.values.new_empty({rows, weight.values.size(0) / (ending.swiglu ? 2 : 1)}, ending.type);
   for (std::int64_t first = 0; first < rows; first += rows_at_once) {

@@ -3,7 +3,7 @@ import { act, get, hasKey, setKey } from "./server.js";
 
 export const load = () => get("keys");
 
-const LIMITS = { max_queued: "Most jobs waiting", max_running: "Most jobs running", requests_per_minute: "Requests a minute" };
+const LIMITS = { max_queued: "Most jobs waiting", max_running: "Most jobs running", requests_per_minute: "Requests a minute", max_asset_bytes: "Bytes of assets" };
 
 const showSecrets = (key) => ask("Copy this now", [
   h("p", "It is shown only this once."),

@@ -104,6 +104,10 @@ int generate(Invocation& call) {
   if (!call.endpoint.url.empty()) return client::generate(call.endpoint, call.generate);
 
   ServiceOptions& options = call.service;
+  client::check_files(call.generate);
+  if (!call.generate.references.empty() && call.generate.profile.empty())
+    options.profiles = {profile_for_references(options)};
+  options.allow_private_urls = true;  // The URLs are its own user's.
   locate_engine(options);
   if (const auto notice = toy_notice(options, served_profiles(options).front())) fmt::print(stderr, "{}\n", *notice);
   logging::start("warning");

@@ -108,6 +108,10 @@ void add_worker_flags(CLI::App& command, ServiceOptions& options) {
       .add_option("--adapter-alpha", options.adapter_alpha,
                   "Overrides the adapter's own alpha, or gives one that it lacks")
       ->check(CLI::Range(0.001, 100'000.0));
+  command
+      .add_option("--lora-dir", options.lora_dir,
+                  "A folder of LoRAs that requests may choose by name. Only API nodes need it")
+      ->check(CLI::ExistingDirectory);
   command.add_option("--device", engine.device, "auto, cpu or cuda")
       ->capture_default_str()
       ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
@@ -152,6 +156,10 @@ void add_api_flags(CLI::App& command, ServiceOptions& options, bool& no_workers)
   command.add_flag("--file-urls", options.file_urls, "Link to videos as file:// paths, for clients on this machine");
   command.add_flag("--allow-private-urls", options.allow_private_urls,
                    "Let image and webhook URLs lead to private and loopback addresses");
+  command
+      .add_option("--max-rows", options.max_rows,
+                  "Clips whose sequence is longer are refused (as many as a group fits)")
+      ->check(CLI::Range(1, 100'000'000));
   command.add_option("--max-queued", options.max_queued, "Waiting jobs beyond this are refused with 429")
       ->capture_default_str()
       ->check(CLI::Range(1, 10'000'000));
@@ -238,6 +246,7 @@ void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
   command.add_option("--max-queued", key.max_queued, "Waiting jobs (no limit)");
   command.add_option("--max-running", key.max_running, "Jobs on GPUs (no limit)");
   command.add_option("--requests-per-minute", key.requests_per_minute, "On each API node (no limit)");
+  command.add_option("--max-asset-bytes", key.max_asset_bytes, "Of the assets that it uploads; 0 is no limit (10 GiB)");
   command.add_option("--webhook-url", key.webhook_url, "Where to announce the end of each job");
   command.add_flag("--block-on-json", key.block_on_json, "JSON requests wait for their video, as Dynamo's do");
 }
@@ -253,6 +262,7 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
       add("generate", "Make one clip",
           "  backlot generate \"a red ball bounces\" -o clip.mp4\n"
           "  backlot generate \"a red ball bounces\" -o fast.mp4 --profile fast-h3\n"
+          "  backlot generate \"<Picture 1> waves\" -o wave.mp4 --reference anna.jpg\n"
           "  backlot generate \"rain on a tin roof\" -o rain.mp4 --url http://gpu-host:8000 --seconds 8");
   generate.add_option("prompt", call.generate.prompt, "What the clip shows, and how it sounds")->required();
   generate.add_option("-o,--output", call.generate.output, "The MP4 to write")->required();
@@ -263,6 +273,19 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
   generate.add_option("--sampler", call.generate.sampler,
                       "euler, or res_multistep for about 20 steps of the base model");
   generate.add_option("--seed", call.generate.seed, "The same seed gives the same clip (random)");
+  generate.add_option("--first-frame", call.generate.first_frame,
+                      "The picture to start from: a file, a URL or asset://NAME");
+  generate.add_option("--last-frame", call.generate.last_frame, "The picture to end on");
+  generate
+      .add_option("--reference", call.generate.references,
+                  "A picture, video or sound to follow. Repeat it, in the order of the prompt's labels")
+      ->allow_extra_args(false);
+  generate.add_option("--reference-resize-mode", call.generate.reference_resize_mode,
+                      "diffusers, or max or match for smaller images and quicker steps (diffusers)");
+  generate
+      .add_option("--lora", call.generate.loras,
+                  "NAME or NAME=SCALE, of a LoRA in --lora-dir. Repeat it for up to four")
+      ->allow_extra_args(false);
   add_client_flags(generate, call.endpoint, "A running server (a private one is started)");
   generate.add_option("--data-dir", call.service.data_dir, "Where its private server may keep files meanwhile");
   add_profile_flag(generate, call.service);

@@ -122,6 +122,7 @@ Json request_body(const AdminOptions& options) {
           {"max_queued", key.max_queued},
           {"max_running", key.max_running},
           {"requests_per_minute", key.requests_per_minute},
+          {"max_asset_bytes", key.max_asset_bytes},
           {"block_on_json", key.block_on_json},
           {"webhook_url", key.webhook_url}};
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 
 #include "ops/backlot/client/endpoint.hpp"
@@ -12,6 +14,7 @@ struct KeyOptions {
   double weight = 1;
   std::string max_priority = "normal";
   int max_queued = 0;
+  std::optional<std::uint64_t> max_asset_bytes;
   int max_running = 0;
   int requests_per_minute = 0;
   bool block_on_json = false;

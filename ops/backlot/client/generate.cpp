@@ -5,10 +5,38 @@
 #include "ops/backlot/client/clip_file.hpp"
 #include "ops/backlot/client/interrupt.hpp"
 #include "ops/backlot/client/video_service.hpp"
+#include "scheduler/base/crypto.hpp"
 #include "scheduler/base/error.hpp"
+#include "workers/media/recording/recording.hpp"
 
 namespace backlot::client {
 namespace {
+
+/// Nothing for a URL or an id, which the server opens.
+std::optional<Content> file_named(const std::string& input) {
+  std::error_code error;
+  const bool is_elsewhere =
+      input.find("://") != std::string::npos || input.starts_with("asset_") || input.starts_with("video_");
+  if (input.empty() || (is_elsewhere && !std::filesystem::exists(input, error))) return std::nullopt;
+  if (!std::filesystem::is_regular_file(input, error)) {
+    throw Failure{Blame::request, errc::unreadable_file,
+                  fmt::format("{} is not a file; check the path, or give a URL or asset://NAME", input)};
+  }
+  Content file = Content::of_file(input);
+  check_recording_bytes(file.size());
+  return file;
+}
+
+std::string media_for(const std::string& input) {
+  const std::optional<Content> file = file_named(input);
+  return file ? "data:;base64," + to_base64(file->read()) : input;
+}
+
+Json lora_for(const std::string& choice) {
+  const std::size_t equals = choice.rfind('=');
+  if (equals == std::string::npos) return {{"name", choice}};
+  return {{"name", choice.substr(0, equals)}, {"scale", choice.substr(equals + 1)}};
+}
 
 Json request_for(const GenerateOptions& options) {
   Json request{{"prompt", options.prompt}};
@@ -20,6 +48,11 @@ Json request_for(const GenerateOptions& options) {
   if (options.step_skipping) request["step_skipping"] = true;
   if (!options.sampler.empty()) request["sampler"] = options.sampler;
   if (options.seed) request["seed"] = *options.seed;
+  if (!options.first_frame.empty()) request["first_frame"] = media_for(options.first_frame);
+  if (!options.last_frame.empty()) request["last_frame"] = media_for(options.last_frame);
+  for (const std::string& reference : options.references) request["references"].push_back(media_for(reference));
+  if (!options.reference_resize_mode.empty()) request["reference_resize_mode"] = options.reference_resize_mode;
+  for (const std::string& lora : options.loras) request["loras"].push_back(lora_for(lora));
   try {
     request.dump();
   } catch (const Json::type_error&) {
@@ -30,6 +63,11 @@ Json request_for(const GenerateOptions& options) {
 }
 
 }  // namespace
+
+void check_files(const GenerateOptions& options) {
+  for (const std::string& input : {options.first_frame, options.last_frame}) file_named(input);
+  for (const std::string& input : options.references) file_named(input);
+}
 
 int generate(const Endpoint& endpoint, const GenerateOptions& options) {
   check_writable(options.output);

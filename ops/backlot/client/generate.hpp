@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "ops/backlot/client/endpoint.hpp"
 
@@ -19,7 +20,16 @@ struct GenerateOptions {
   std::string sampler;
   std::optional<std::string> seed;  ///< As typed: the server judges it.
   std::string profile;
+  // Each is a file, or whatever else a request's input may be.
+  std::string first_frame;
+  std::string last_frame;
+  std::vector<std::string> references;
+  std::string reference_resize_mode;
+  std::vector<std::string> loras;  ///< NAME or NAME=SCALE.
 };
+
+/// Throws a Failure for an input that should be a file and cannot be read.
+void check_files(const GenerateOptions& options);
 
 /// Orders one clip and saves it, reporting on stderr. Returns 0, or 130 once SIGINT has cancelled the job.
 /// Throws a Failure if the output cannot be written, the request is refused or the job fails.

@@ -35,6 +35,11 @@ public:
     if (interrupted() && accepted.status != 200) return std::nullopt;
     Json job = job_in(accepted);
     id_ = job["id"];
+    for (std::size_t index = 0; const Json& reference : job.value("references", Json::array())) {
+      const std::string sound = text_at(reference, "/audio_label");
+      display_.say(fmt::format("reference {} is {}{}", ++index, text_at(reference, "/label"),
+                               sound.empty() ? "" : " and " + sound));
+    }
     for (const Json& warning : job.value("warnings", Json::array())) {
       display_.say("warning: " + text_at(warning, "/message"));
     }

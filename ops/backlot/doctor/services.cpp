@@ -98,7 +98,8 @@ Finding temporary_folder() {
   Finding finding = missing ? Finding{"tmp", Health::failed, "TMPDIR, or else /tmp, is no folder", "set TMPDIR to one"}
                             : folder("tmp", path, "TMPDIR");
   if (finding.health != Health::failed) return finding;
-  return {"tmp", Health::warning, finding.found + ", so serve cannot store a live session's video", finding.remedy};
+  return {"tmp", Health::warning, finding.found + ", so serve cannot take uploads or store a live session's video",
+          finding.remedy};
 }
 
 Finding store(const std::string& url) {

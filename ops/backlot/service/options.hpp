@@ -25,6 +25,7 @@ struct ServiceOptions {
   std::string store;
   std::vector<std::string> profiles{builtin_profiles().front().name};
   std::vector<ModelProfile> defined_profiles;  ///< In the config file.
+  std::string lora_dir;
   double lease_seconds = 10;
   double drain_seconds = 25;
   std::string log_level = "info";
@@ -40,6 +41,7 @@ struct ServiceOptions {
   bool file_urls = false;
   bool allow_private_urls = false;
   int max_queued = 10'000;
+  int max_rows = 0;
   std::optional<double> retention_hours;
   double ageing_seconds = 600;
 

@@ -66,13 +66,20 @@ std::vector<ModelProfile> served_profiles(const ServiceOptions& options) {
         !options.engine.synthetic_weights) {
       profile.checkpoint = profile.own_release;
     }
-    // No adapter fits the demo model, so profiles that have one keep the random checkpoint.
+    // The demo model takes no adapter and no references, so such profiles keep the random checkpoint.
     if (!names_no_model(profile) || options.demo_model.empty()) continue;
     profile.prefer(bundled_defaults);
-    profile.demo = !is_adapted(profile);
+    profile.demo = !is_adapted(profile) && !profile.takes_references();
     if (profile.demo) profile.checkpoint = options.demo_model;
   }
   return profiles;
+}
+
+std::string profile_for_references(const ServiceOptions& options) {
+  std::vector<ModelProfile> candidates = choose_profiles(options.profiles, options.defined_profiles);
+  std::ranges::copy(candidates.front().family().profiles, std::back_inserter(candidates));
+  const auto found = std::ranges::find_if(candidates, &ModelProfile::takes_references);
+  return (found == candidates.end() ? candidates.front() : *found).name;
 }
 
 bool runs_unnamed_model(const ServiceOptions& options) {

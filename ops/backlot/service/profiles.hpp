@@ -26,4 +26,7 @@ EngineOptions engine_for(const ServiceOptions& options, const ModelProfile& prof
 GroupPlan plan_shared_groups(const ServiceOptions& options, const std::vector<ModelProfile>& profiles,
                              const std::vector<MachineInfo>& machines);
 
+/// The first that takes them among those chosen, or else the built-in one of the default's family.
+std::string profile_for_references(const ServiceOptions& options);
+
 }  // namespace backlot

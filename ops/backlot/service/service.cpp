@@ -119,6 +119,7 @@ struct Service::Parts {
         .object_pool = supervisor.adopt({"objects", spawn_pool(supervisor.system(), "objects", 2 * plan.groups, 60s)}),
         .settings = {.lease = jobs().lease(),
                      .scratch = scratch->path(),
+                     .loras = {scratch->path() / "loras", options.lora_dir},
                      .encoder = options.encoder,
                      .resume_point_seconds = options.resume_point_seconds,
                      .stall_limit = milliseconds(options.stall_seconds)}};
@@ -128,13 +129,15 @@ struct Service::Parts {
                              .engine = engine_for(options, profiles[index]),
                              .size = plan.size,
                              .silence_limit = std::max<std::chrono::milliseconds>(jobs().lease(), 2s)};
+      ranks.engine.lora_folder = worker.settings.loras.folder;
       ranks.engine.cpu_threads = std::max(1, usable_cores() / (plan.groups * plan.size));
       const std::string weights = options.engine.synthetic_weights ? "synthetic weights" : ranks.engine.model;
       logging::info("serving {} from {} on {} group(s) of {} ({})", profiles[index].name,
                     runs_null_backend(options, profiles[index]) ? "the null backend" : weights, plan.groups, plan.size,
                     machines[index].gpus.empty() ? "CPU" : machines[index].gpus.front().name);
       launches.push_back({profiles[index].name, share_tokenizer(objects(), machines[index].tokenizer_folder), ranks,
-                          profiles[index].family().features()});
+                          profiles[index].family().features(), machines[index].input_sizes,
+                          profiles[index].takes_references()});
     }
     GroupReport identity{
         .host = host_name(),
@@ -159,6 +162,8 @@ struct Service::Parts {
         .limits = {.max_jobs = options.max_queued,
                    .retention = options.retention_hours ? Retention{milliseconds(*options.retention_hours * 3600)}
                                                         : Retention{}},
+        .max_rows = options.max_rows,
+        .lora_dir = options.lora_dir,
         .live = {.limit = milliseconds(options.session_seconds),
                  .reconnect = milliseconds(options.reconnect_seconds),
                  .segment_cap = options.session_segments,
@@ -200,6 +205,7 @@ Service::Service(const ServiceOptions& options) : parts_{std::make_unique<Parts>
           machines.emplace_back(machine_info(options.rank_program, engine_for(options, profile)));
       for (const std::string& warning : machine.warnings) logging::warning("{}: {}", profile.name, warning);
       if (machine.defaults) profile.prefer(*machine.defaults);
+      profile.input_sizes = machine.input_sizes;
     }
     plan = plan_shared_groups(options, parts_->profiles, machines);
   }

@@ -37,7 +37,7 @@ spec:
             - {name: http, containerPort: 8000}
           resources:
             requests: {cpu: "1", memory: 1Gi}
-            limits: {memory: 2Gi}
+            limits: {memory: 10Gi} # The decoder of one large video may take 4 GiB.
           # Not /readyz, which fails while no GPU is warm: jobs must be accepted and read then too.
           readinessProbe:
             httpGet: {path: /healthz, port: http}
@@ -54,10 +54,10 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: tmp, mountPath: /tmp} # A live session's video is joined here.
+            - {name: tmp, mountPath: /tmp} # Uploads wait here, and a live session's video is joined.
       volumes:
         - name: tmp
-          emptyDir: {sizeLimit: 10Gi}
+          emptyDir: {sizeLimit: 20Gi}
 ---
 apiVersion: v1
 kind: Service

@@ -8,7 +8,7 @@ metadata:
     nginx.ingress.kubernetes.io/proxy-read-timeout: "3600"
     nginx.ingress.kubernetes.io/proxy-send-timeout: "3600"
     nginx.ingress.kubernetes.io/proxy-buffering: "off"
-    nginx.ingress.kubernetes.io/proxy-body-size: 96m
+    nginx.ingress.kubernetes.io/proxy-body-size: 320m
 spec:
   ingressClassName: nginx
   tls:

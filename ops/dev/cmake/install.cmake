@@ -1,6 +1,6 @@
 # `cmake --install`, and CPack's packages. An installation can be moved: it finds its parts relative to itself.
 
-install(TARGETS backlot backlot-image backlot-rank DESTINATION bin)
+install(TARGETS backlot backlot-image backlot-media backlot-rank DESTINATION bin)
 install(PROGRAMS ops/deploy/backlot-h3 ops/deploy/backlot-fast-h3 ops/deploy/backlot-qualify-launcher DESTINATION bin)
 install(DIRECTORY ops/models DESTINATION share/backlot)
 install(PROGRAMS ops/bench-queue ops/pull-model DESTINATION share/backlot/ops)

@@ -163,24 +163,12 @@ StoredObject S3Store::put(const std::string& key, std::string_view bytes) {
   return upload(*bucket_, key, {std::ssize(bytes), sha256_hex(bytes), read});
 }
 
-StoredObject S3Store::put_file(const std::string& key, const std::filesystem::path& file) {
-  const Descriptor source{::open(file.c_str(), O_RDONLY | O_CLOEXEC)};
-  if (!source) {
-    throw_errno(Blame::dependency, errno == ENOENT ? errc::object_missing : errc::store_unavailable,
-                "opening " + file.string());
-  }
-  s3::Body body{.read = [&](std::int64_t offset, std::span<char> room) -> std::size_t {
-    const ssize_t count = ::pread(source.get(), room.data(), room.size(), offset);
-    if (count < 0) throw_errno(Blame::dependency, errc::store_unavailable, "reading " + file.string());
-    return count;
+StoredObject S3Store::put_content(const std::string& key, const Content& content) {
+  s3::Body body{.read = [&](std::int64_t offset, std::span<char> room) {
+    return content.read(offset, std::ssize(room)).copy(room.data(), room.size());
   }};
-  Sha256 hash;
-  std::vector<char> room(1 << 18);
-  while (const std::size_t count = body.read(body.bytes, room)) {
-    hash.add({room.data(), count});
-    body.bytes += static_cast<std::int64_t>(count);
-  }
-  body.sha256 = hash.hex();
+  body.bytes = content.size();
+  body.sha256 = content.sha256();
   return upload(*bucket_, key, body);
 }
 

@@ -69,7 +69,7 @@ TEST_CASE("a part keeps its line breaks, and lines that only resemble the bounda
 TEST_CASE("brackets and repeated names build a tree") {
   const Post post =
       form_post("a[b][c]=1&l[]=1&l[]=2&r=1&r=2&r=3&o[][t]=1&o[][u]=2&o[][t]=3&n[0][t]=1&n[1]=2&n[0][u]=3&x[=1");
-  CHECK(request::decode_tree(post.content_type, post.body).root.dump() ==
+  CHECK(request::decode_tree(post.content_type, Content{post.body}).root.dump() ==
         R"({"a":{"b":{"c":"1"}},"l":["1","2"],"n":[{"t":"1","u":"3"},"2"],"o":[{"t":"1","u":"2"},{"t":"3"}],)"
         R"("r":["1","2","3"],"x[":"1"})");
 }
@@ -78,7 +78,7 @@ TEST_CASE("an upload keeps its bytes and its declared kind") {
   const std::string bytes = "\x89PNG\r\n\0\xFF\r\n"s;
   const Post post =
       multipart_post({{"f", bytes, "; filename=a\r\nContent-Type: image/png"}, {"f", bytes, "; filename=b"}});
-  const Json files = request::decode_tree(post.content_type, post.body).root.at("f");
+  const Json files = request::decode_tree(post.content_type, Content{post.body}).root.at("f");
   REQUIRE(files.size() == 2);
   for (const Json& file : files) CHECK(std::string(file.get_binary().begin(), file.get_binary().end()) == bytes);
   CHECK(static_cast<request::Upload>(files[0].get_binary().subtype()) == request::Upload::image);
@@ -93,7 +93,7 @@ TEST_CASE("the field decides whether a file is text or bytes") {
           .decode();
   CHECK(submission.request.spec.prompt == text);
   CHECK(submission.request.metadata.at("a") == text);
-  CHECK(submission.images.at(0).bytes == text);
+  CHECK(submission.images.at(0).file.read() == text);
 }
 
 TEST_CASE("a file may hold a value that asks for nothing") {

@@ -117,11 +117,17 @@ TEST_CASE("each example request gives the job or the refusal that it expects") {
     const auto submit = [&] {
       submission = post.decode();
       check_webhook_url(submission.request, policy);
-      keyframes = fit_keyframes(submission, policy);
+      keyframes = fit_keyframes(submission, {policy});
     };
     const Json& expected = example.at("expect");
     if (expected.value("task", "") == "ref2va") {
       CHECK(test::error_of(submit).code.name() == "unsupported_task");
+      post.with_references = true;
+      submit();
+      CHECK(submission.request.profile == "h3-ref");
+      CHECK(submission.references.size() == 1);
+      CHECK(submission.request.spec.size == Size{expected.at("width"), expected.at("height")});
+      CHECK(submission.request.spec.frames == expected.at("frames"));
     } else if (expected.at("status") == 200) {
       submit();
       check_accepted(submission, expected);

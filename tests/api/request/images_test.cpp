@@ -26,7 +26,7 @@ Post with_image(const std::string& source) { return test::json_post(Json{{"promp
 std::string placed(const Post& post) {
   std::string text;
   for (const ImageInput& image : post.decode().images)
-    text += fmt::format("{}@{} ", image.bytes, frame_index_of(image.role));
+    text += fmt::format("{}@{} ", image.file.read(), frame_index_of(image.role));
   return text;
 }
 
@@ -72,7 +72,7 @@ TEST_CASE("images that cannot be placed or read are refused by name") {
   const auto [members, code, param] = GENERATE(table<std::string, std::string, std::string>({
       {R"("image": [A, B, A])", "unsupported_task", "image[2]"},
       {R"("image": "data:video/mp4;base64,aaaa")", "unsupported_task", "image"},
-      {R"("content": [{"image_url": A, "role": "reference_image"}])", "unsupported_task", "content"},
+      {R"("content": [{"image_url": A, "role": "reference_image"}])", "unsupported_task", "content[0].image_url"},
       {R"("content": [{"image_url": A, "role": "middle"}])", "invalid_value", "content[0].role"},
       {R"("content": [{"type": "text"}])", "invalid_value", "content[0]"},
       {R"("image": A, "task": "t2va")", "invalid_value", "task"},
@@ -86,7 +86,6 @@ TEST_CASE("images that cannot be placed or read are refused by name") {
       {R"("first_frame": [A, B])", "invalid_value", "first_frame[1]"},
       {R"("conditions": [{"url": A}])", "invalid_value", "conditions[0]"},
       {R"("conditions": [{"type": "image"}])", "missing_parameter", "conditions[0].uri"},
-      {R"("input_reference": {"file_id": "file_1"})", "unsupported_parameter", "input_reference"},
       {R"("image": 7)", "invalid_value", "image"},
       {R"("image": "C:\\photos\\cat.png")", "invalid_image", "image"},
       {R"("image": "file:///cat.png")", "invalid_image", "image"},
@@ -106,16 +105,16 @@ TEST_CASE("base64 is read as tools really write it") {
   for (const std::string& source :
        {plain, "DATA:;BASE64," + plain + "\n", head + replaced(plain, 'Q', "Q\r\n"), head + replaced(plain, 'Q', "Q "),
         head + replaced(replaced(replaced(plain, '+', "-"), '/', "_"), '=', ""), head + replaced(plain, '+', "%2B")}) {
-    CHECK((with_image(source).decode().images.at(0).bytes == jpeg));
+    CHECK((with_image(source).decode().images.at(0).file.read() == jpeg));
   }
-  CHECK((test::form_post("prompt=p&image=" + head + plain).decode().images.at(0).bytes == jpeg));
+  CHECK((test::form_post("prompt=p&image=" + head + plain).decode().images.at(0).file.read() == jpeg));
 }
 
 TEST_CASE("bare base64 of any picture format goes to the decoder") {
   using namespace std::string_literals;
   for (const std::string& start :
        {"\0\0\0\30ftypheic"s, "\0\0\0\34ftypavif"s, "GIF89a"s, "II*\0"s, "BM12\1\1\0\0\0\0"s}) {
-    CHECK((with_image(test::base64(start)).decode().images.at(0).bytes == start));
+    CHECK((with_image(test::base64(start)).decode().images.at(0).file.read() == start));
   }
 }
 
@@ -149,7 +148,7 @@ TEST_CASE("an image is downloaded through redirects, within the limit, and only 
   }};
   const auto size_from = [&](const char* path, bool allow_private) {
     Submission submission = with_image(host.url(path)).decode();
-    return fit_keyframes(submission, {allow_private}).at(0).size;
+    return fit_keyframes(submission, {{allow_private}}).at(0).size;
   };
   CHECK(test::error_of([&] { size_from("/image", false); }).code.name() == "url_not_allowed");
   CHECK(host.connections() == 0);

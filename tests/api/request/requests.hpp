@@ -23,16 +23,18 @@ struct Post {
   std::string prefer;
   bool sync_route = false;
   bool distilled = false;
+  bool with_references = false;
 
   Submission decode() const {
     std::vector<ModelProfile> profiles{choose_profiles({"h3"}).front(),
                                        {.name = "small", .size = {64, 32}, .frames = 107, .steps = 3},
                                        choose_profiles({"h3", "testcard"}).back()};
+    if (with_references) profiles.push_back(choose_profiles({"h3", "h3-ref"}).back());
     if (distilled) {
       profiles[0].distilled = true;
       profiles[0].steps = 4;
     }
-    return submission_of({content_type, body, prefer, sync_route}, profiles);
+    return submission_of({content_type, Content{body}, prefer, sync_route}, profiles);
   }
 
   Error refusal() const {

@@ -119,7 +119,8 @@ TEST_CASE("an extension inherits what it does not give, and steps and shifts onl
                           .request;
   const SourceVideo source{"video_1", std::move(parent)};
   const auto extension = [&](const std::string& members) {
-    return test::submission_of({"application/json", with(members).body}, choose_profiles({"h3", "fast-h3"}), &source)
+    return test::submission_of({"application/json", Content{with(members).body}}, choose_profiles({"h3", "fast-h3"}),
+                               &source)
         .request;
   };
   const JobRequest heir = extension(R"("seconds": 8, "aspect_ratio": "16:9")");
@@ -184,20 +185,6 @@ TEST_CASE("a wrong value is refused under its own name") {
   CHECK_THAT(with(R"("seconds": 20)").refusal().message, ContainsSubstring("from 4 to 15, not 20"));
   CHECK(with(R"("width": 640, "height": 361)").refusal().param == "height");
   CHECK(with(R"("target": {"short_edge": 1080})").refusal().param == "target.short_edge");
-}
-
-TEST_CASE("references are refused as Ref2VA however they are sent") {
-  for (const test::Post& post : {
-           with(R"("task": "Ref2VA")"),
-           with(R"("audio_reference": {"audio_url": "data:,"})"),
-           with(R"("conditions": [{"type": "image", "role": "keyframe"}, {"type": "image", "role": "reference"}])"),
-           test::form_post("prompt=a&conditions[][type]=video&conditions[][uri]=x"),
-           test::multipart_post(
-               {{"prompt", "a"}, {"input_references", "x", "; filename=a\r\nContent-Type: video/mp4"}}),
-       }) {
-    CHECK(post.refusal().code.name() == "unsupported_task");
-    CHECK_THAT(post.refusal().message, ContainsSubstring("reference-conditioned generation (Ref2VA) is not supported"));
-  }
 }
 
 TEST_CASE("a feature that is missing is refused only when it is asked for") {

@@ -70,10 +70,10 @@ TEST_CASE("a field that would change the video is refused, at any depth") {
            {"generate_audio", "false"},
            {"enhancePrompt", R"("True")"},
            {"lora_scale", "0"},
-           {"loras", R"([{"name": "a"}])"},
+           {"lora_name", R"("a")"},
            {"sampler", R"("unipc")"},
            {"conditioning_assets", R"([{"asset_id": "a"}])"},
-           {"reference_images", R"(["a"])"},
+           {"subject_reference", R"(["a"])"},
        }) {
     const std::string member = fmt::format(R"("{}": {})", name, value);
     CHECK(with(member).refusal().param == name);
@@ -82,7 +82,7 @@ TEST_CASE("a field that would change the video is refused, at any depth") {
   CHECK(with(R"("reference_url": "a")").refusal().code.name() == "unsupported_task");
   CHECK(with(R"("task_type": "V2V")").refusal().param == "task_type");
   CHECK(with(R"("task_type": "I2V")").refusal().param == "task_type");
-  CHECK(with(R"("generation_mode": "ref2va")").refusal().code.name() == "unsupported_task");
+  CHECK_THAT(with(R"("generation_mode": "ref2va")").refusal().message, ContainsSubstring("needs a reference"));
   CHECK_THAT(with(R"("video_params": {"num_frames": 200})").refusal().message, ContainsSubstring("top level"));
 }
 

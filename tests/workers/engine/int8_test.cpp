@@ -128,7 +128,7 @@ TEST_CASE("the INT8 kernels equal their plain forms", "[gpu]") {
   const std::int64_t before = kernel_launches();
   check_int8_kernels(gpu, at::kBFloat16);
   check_int8_kernels(gpu, at::kHalf);
-  CHECK(kernel_launches() == before + 16);
+  CHECK(kernel_launches() == before + 18);
   check_int8_attention(gpu, at::kBFloat16);
 }
 

@@ -55,11 +55,14 @@ std::string_view foreign_format(std::string_view bytes) {
 
 }  // namespace
 
+void check_image_bytes(std::size_t count) {
+  if (count <= max_image_bytes) return;
+  codecs::refuse_image(fmt::format("the image has {} bytes; the limit is {} MiB", count, max_image_bytes >> 20));
+}
+
 Image decode_image(std::string_view bytes) {
   using namespace codecs;
-  if (bytes.size() > max_image_bytes) {
-    refuse_image(fmt::format("the image has {} bytes; the limit is {} MiB", bytes.size(), max_image_bytes >> 20));
-  }
+  check_image_bytes(bytes.size());
   if (bytes.starts_with("\x89PNG")) return to_image(read_png(bytes));
   if (bytes.starts_with("\xFF\xD8\xFF")) return to_image(read_jpeg(bytes));
   if (bytes.starts_with("RIFF") && has_at(bytes, 8, "WEBP")) return to_image(read_webp(bytes));

@@ -27,6 +27,8 @@ inline constexpr int max_image_pixels = 8192 * 8192;
 /// Throws the request's "invalid_image" for any other format, for a file or profile that is damaged or cut short, and,
 /// before decoding it, for one that is beyond the limits or in high dynamic range.
 Image decode_image(std::string_view bytes);
+/// The first of its checks, for a file that has not been read yet.
+void check_image_bytes(std::size_t count);
 
 std::string encode_jpeg(const Image& image);
 std::string encode_png(const Image& image);

@@ -92,14 +92,15 @@ std::string make_spritesheet(const std::filesystem::path& clip, int frames) {
   return encode_jpeg(sheet);
 }
 
-Image last_frame_of(const std::filesystem::path& clip, int frames, MediaFormat format) {
+Image end_frame_of(const std::filesystem::path& clip, int number, MediaFormat format) {
   Size size;
   std::vector<std::uint8_t> last;
   const auto keep = [&](Size decoded, std::span<const std::uint8_t> yuv) {
+    if (number == 0 && !last.empty()) return;
     size = decoded;
     last.assign(yuv.begin(), yuv.end());
   };
-  const double shown_at = format.seconds_of(frames - 1);
+  const double shown_at = format.seconds_of(number);
   const ClipContents contents = read_clip(clip, {.frame = keep, .samples = [](auto) {}, .skip_to = shown_at});
   if (last.empty()) throw Failure{Blame::request, errc::unreadable_clip, "the video lacks frames. " + contents.damage};
 

@@ -15,7 +15,7 @@ std::string make_thumbnail(const std::filesystem::path& clip);
 /// most 320 pixels on its longer side.
 std::string make_spritesheet(const std::filesystem::path& clip, int frames);
 
-/// The last of the clip's `frames`.
-Image last_frame_of(const std::filesystem::path& clip, int frames, MediaFormat format);
+/// Number 0, or the number of the clip's last frame.
+Image end_frame_of(const std::filesystem::path& clip, int number, MediaFormat format);
 
 }  // namespace backlot

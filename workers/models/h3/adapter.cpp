@@ -49,6 +49,7 @@ public:
         qkv_order_{file.qkv_order},
         heads_{config.heads},
         base_has_gates_{base_has_gates},
+        takes_references_{config.takes_references},
         shapes_{dit_parameters(config)} {
     for (const auto& [parameter, shape] : shapes_) {
       if (!parameter.ends_with(".weight")) continue;
@@ -60,7 +61,8 @@ public:
   }
 
   void add(const std::string& key, const tensor::StoredTensor& stored) {
-    require(!key.starts_with("transformer_ref."), key, "is for the Ref2VA transformer, which is not supported");
+    require(takes_references_ || !key.starts_with("transformer_ref."), key,
+            "is for the Ref2VA transformer, which only the profile h3-ref runs");
     const auto* const ending =
         std::ranges::find_if(endings, [&](const Ending& one) { return key.ends_with(one.text); });
     require(
@@ -159,6 +161,7 @@ private:
   std::optional<QkvOrder> qkv_order_;
   std::int64_t heads_;
   bool base_has_gates_;
+  bool takes_references_;
   std::map<std::string, Shape> shapes_;
   std::map<std::string, std::vector<Target>> targets_;  ///< By flat name. A fused projection has three.
   std::map<std::string, std::map<Role, Part>> parts_;   ///< By parameter.

@@ -105,7 +105,8 @@ std::int64_t AdapterFile::count_keys(std::string_view piece) const {
 }
 
 std::string_view without_prefix(std::string_view key) {
-  for (const std::string_view prefix : {"base_model.model.", "transformer.", "diffusion_model.", "lora_unet_"}) {
+  for (const std::string_view prefix :
+       {"base_model.model.", "transformer.", "transformer_ref.", "diffusion_model.", "lora_unet_"}) {
     if (key.starts_with(prefix)) key.remove_prefix(prefix.size());
   }
   return key;

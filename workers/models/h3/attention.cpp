@@ -30,7 +30,7 @@ Operand joined_heads(const Linear& out, const tensor::SparseTerms& terms, const 
 }  // namespace
 
 SelfAttention::SelfAttention(const tensor::Weights& weights, const BlockSizes& sizes, const tensor::Group* group)
-    : group_{group}, ranks_{group ? group->size() : 1}, int8_{sizes.int8_attention} {
+    : group_{group}, ranks_{group ? group->size() : 1}, sizes_{sizes} {
   const std::int64_t inner = sizes.heads * sizes.head_size;
   const tensor::Weights products = for_products(weights, sizes);
   const auto projection = [&](const char* name) { return Linear::load(products / name, sizes.width, inner, Bias::no); };
@@ -45,21 +45,7 @@ SelfAttention::SelfAttention(const tensor::Weights& weights, const BlockSizes& s
     norm.key_weight = weights.load("norm_k.weight", {sizes.head_size});
   }
 
-  const Range of_a_rank{0, sizes.heads / ranks_};
-  const int wave_count = ranks_ > 1 && of_a_rank.count > 1 ? 2 : 1;
-  for (int index = 0; index < wave_count; ++index) {
-    const Range heads = of_a_rank.share(index, wave_count);
-    const auto cut = [&](const Tensor& all) {
-      return all.narrow(2, heads.first * sizes.head_size, heads.count * sizes.head_size).contiguous();
-    };
-    const auto rows = [&](const Tensor& all) {
-      return cut(all.unflatten(0, {-1, ranks_, inner / ranks_}).transpose(0, 1)).flatten(0, 2);
-    };
-    const auto columns = [&](const Tensor& all) { return cut(all.unflatten(1, {ranks_, -1})).flatten(1); };
-    norm.query_heads = norm.key_heads = heads.count;
-    waves_.push_back({qkv.with_outputs(rows), out.with_inputs(columns), gate.with_outputs(rows), norm});
-    out.bias = Tensor{};  // The waves' results are summed.
-  }
+  waves_ = waves_of({qkv, out, gate, norm});
   for (Wave& wave : waves_) {
     for (Linear* linear : {&wave.qkv, &wave.out, &wave.gate}) {
       if (linear->weight.defined()) linear->round_to(sizes.rounding, weights.type());
@@ -67,14 +53,55 @@ SelfAttention::SelfAttention(const tensor::Weights& weights, const BlockSizes& s
   }
 }
 
+std::vector<SelfAttention::Wave> SelfAttention::waves_of(const Wave& all) const {
+  const std::int64_t size = sizes_.head_size;
+  const Range of_a_rank{0, sizes_.heads / ranks_};
+  const int wave_count = ranks_ > 1 && of_a_rank.count > 1 ? 2 : 1;
+  std::vector<Wave> waves;
+  for (int index = 0; index < wave_count; ++index) {
+    const Range heads = of_a_rank.share(index, wave_count);
+    const auto cut = [&](const Tensor& whole) {
+      return whole.narrow(2, heads.first * size, heads.count * size).contiguous();
+    };
+    const auto rows = [&](const Tensor& whole) {
+      return cut(whole.unflatten(0, {-1, ranks_, of_a_rank.count * size}).transpose(0, 1)).flatten(0, 2);
+    };
+    const auto columns = [&](const Tensor& whole) { return cut(whole.unflatten(1, {ranks_, -1})).flatten(1); };
+    Wave& wave = waves.emplace_back(
+        Wave{all.qkv.with_outputs(rows), all.out.with_inputs(columns), all.gate.with_outputs(rows), all.norm});
+    wave.norm.query_heads = wave.norm.key_heads = heads.count;
+    if (index > 0) wave.out.bias = Tensor{};  // The waves' results are summed.
+  }
+  return waves;
+}
+
+SelfAttention SelfAttention::plus(const tensor::Updates& updates) const {
+  const std::int64_t inner = sizes_.heads * sizes_.head_size;
+  const Tensor like = waves_.front().qkv.weight.new_empty({}, at::kFloat).expand({inner, sizes_.width});
+  const auto side = [&](const char* name) { return (updates / name).side(like.sizes()); };
+  const std::vector<Wave> added =
+      waves_of({.qkv = {.side = tensor::joined_sides({side("to_q"), side("to_k"), side("to_v")}, like)},
+                .out = {.side = (updates / "to_out.0").side({sizes_.width, inner})},
+                .gate = {.side = side("to_gate_compress")}});
+  SelfAttention sum = *this;
+  for (std::size_t index = 0; index < added.size(); ++index) {
+    Wave& wave = sum.waves_[index];
+    for (const auto layer : {&Wave::qkv, &Wave::out, &Wave::gate})
+      wave.*layer = (wave.*layer).plus((added[index].*layer).side);
+    wave.norm.query_weight = updates.added_to(wave.norm.query_weight, "norm_q.weight");
+    wave.norm.key_weight = updates.added_to(wave.norm.key_weight, "norm_k.weight");
+  }
+  return sum;
+}
+
 Tensor SelfAttention::project(const Wave& wave, const Operand& u, const tensor::Rotation& rotation) const {
   const Tensor qkv = wave.qkv.of(u).view({u.values.size(0), ranks_, 3 * wave.norm.query_heads, -1});
-  return int8_ ? qkv.transpose(0, 1).contiguous() : qk_norm_rotate(qkv, wave.norm, rotation);
+  return sizes_.int8_attention ? qkv.transpose(0, 1).contiguous() : qk_norm_rotate(qkv, wave.norm, rotation);
 }
 
 tensor::SparseTerms SelfAttention::attend(const Wave& wave, const Tensor& qkv, const tensor::Rotation& rotation,
                                           std::int64_t length, const tensor::Tiles* tiles) const {
-  if (int8_) return int8_attention(qkv, wave.norm, rotation, *tiles);
+  if (sizes_.int8_attention) return int8_attention(qkv, wave.norm, rotation, *tiles);
   if (is_sparse(tiles)) return sparse_attention(qkv, *tiles);
   return {attention(qkv.unflatten(0, {-1, length}), wave.norm.query_heads, tensor::Mask::none)};
 }
@@ -148,6 +175,13 @@ Block Block::load(const tensor::Weights& weights, const BlockSizes& sizes, at::S
       SelfAttention{weights / "attn", sizes, group},
       norm("norm2.weight"),
       {linear("ff.net.0.proj", sizes.width, 2 * sizes.ffn_width), linear("ff.net.2", sizes.ffn_width, sizes.width)}};
+}
+
+Block Block::plus(const tensor::Updates& updates) const {
+  return {{updates.added_to(norm1.weight, "norm1.weight"), norm1.epsilon},
+          attention.plus(updates / "attn"),
+          {updates.added_to(norm2.weight, "norm2.weight"), norm2.epsilon},
+          {feed_forward.up.plus(updates / "ff.net.0.proj"), feed_forward.down.plus(updates / "ff.net.2")}};
 }
 
 }  // namespace backlot::h3

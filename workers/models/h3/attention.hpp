@@ -29,6 +29,9 @@ class SelfAttention {
 public:
   SelfAttention(const tensor::Weights& weights, const BlockSizes& sizes, const tensor::Group* group);
 
+  /// Shares its weights. It must have no biases.
+  SelfAttention plus(const tensor::Updates& updates) const;
+
   /// u: [rows, width]. Without a group, it holds any number of whole sequences of `length` rows.
   /// With `tiles` there is one sequence, and it is in their order. For sparse ones it must be gated.
   /// `rotation` is for the rows of u. Attention in 8 bits rotates after the exchange, so it needs `tiles`, and the
@@ -45,6 +48,9 @@ private:
     tensor::QkNorm norm;
   };
 
+  /// Cuts whole layers, or their sides, into those of the waves.
+  std::vector<Wave> waves_of(const Wave& all) const;
+
   /// [ranks, rows, query | key | value heads, head size]
   Tensor project(const Wave& wave, const tensor::Operand& u, const tensor::Rotation& rotation) const;
   tensor::SparseTerms attend(const Wave& wave, const Tensor& qkv, const tensor::Rotation& rotation, std::int64_t length,
@@ -54,7 +60,7 @@ private:
 
   const tensor::Group* group_;
   std::int64_t ranks_;
-  bool int8_;
+  BlockSizes sizes_;
   std::vector<Wave> waves_;
 };
 
@@ -68,6 +74,8 @@ struct Block {
   /// The norms take `stream_type`, the type of the residual stream.
   static Block load(const tensor::Weights& weights, const BlockSizes& sizes, at::ScalarType stream_type,
                     const tensor::Group* group = nullptr);
+
+  Block plus(const tensor::Updates& updates) const;
 };
 
 }  // namespace backlot::h3

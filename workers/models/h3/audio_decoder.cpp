@@ -3,22 +3,13 @@
 #include <ATen/ops/conv_transpose1d.h>
 #include <ATen/ops/tensor.h>
 
+#include "workers/models/h3/weight_norm.hpp"
+
 namespace backlot::h3 {
 namespace {
 
 constexpr std::int64_t outer_kernel = 7;
 constexpr std::int64_t filter_taps = 12;
-
-/// Stored as a direction and, for each index of axis 0, a length.
-Tensor normalised_weight(const tensor::Weights& weights, at::IntArrayRef shape) {
-  const Tensor direction = weights.load("weight_v", shape);
-  const Tensor length = weights.load("weight_g", {shape[0], 1, 1});
-  return direction * (length / (direction * direction).sum({1, 2}, /*keepdim=*/true).sqrt());
-}
-
-tensor::Convolution load_convolution(const tensor::Weights& weights, at::IntArrayRef shape, std::int64_t dilation = 1) {
-  return {normalised_weight(weights, shape), weights.load("bias", {shape[0]}), dilation};
-}
 
 tensor::Snake load_snake(const tensor::Weights& weights, std::int64_t channels) {
   return {.frequency = weights.load("act.alpha", {channels}).exp(),

@@ -2,12 +2,14 @@
 
 #include <cmath>
 
+#include <ATen/Context.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/randn.h>
 #include <ATen/ops/tensor.h>
 
 #include "scheduler/base/error.hpp"
 #include "scheduler/models/h3.hpp"
+#include "workers/models/h3/bench_requests.hpp"
 #include "workers/models/h3/quiet_listener.hpp"
 #include "workers/models/h3/render.hpp"
 #include "workers/models/h3/timing.hpp"
@@ -15,12 +17,6 @@
 
 namespace backlot::h3 {
 namespace {
-
-std::vector<std::int32_t> prompt_for(const Trial& trial, const Model& model) {
-  std::vector<std::int32_t> tokens(trial.prompt_tokens);
-  for (int index = 0; auto& token : tokens) token = index++ % model.config.text.vocabulary;
-  return tokens;
-}
 
 at::Device device_for(const Plan& plan, const EngineOptions& options, int ranks) {
   return tensor::open_device(plan.gpu_for({.peers = std::vector(ranks, -1)}, options.share_gpu), options.cpu_threads);
@@ -37,8 +33,27 @@ std::unique_ptr<Model> model_for(const Trial& trial, const Plan& plan, int ranks
 /// The stages that run the DiT, by their names.
 std::map<std::string, Dit::Attention> forwards_of(const Model& model) {
   std::map<std::string, Dit::Attention> forwards{{"dit_forward", Dit::Attention::dense}};
-  if (model.dit.is_sparse()) forwards.emplace("sparse_forward", Dit::Attention::as_trained);
+  if (model.partition->dit.is_sparse()) forwards.emplace("sparse_forward", Dit::Attention::as_trained);
   return forwards;
+}
+
+Dit::Conditioning conditioning_for(const RandomRequest& request, Model& model, const Denoiser& denoiser,
+                                   const Schedule& schedule, Dit::Attention attention) {
+  const std::vector<InputMedia> media = InputMedia::of(request.spec, request.inputs);
+  const Tensor text = model.refined_text(request.tokenized, media, denoiser).to(model.group.device());
+  return denoiser.dit.condition(PackedSequence::of(request.spec, request.tokenized), text,
+                                model.input_rows(request.spec, media),
+                                model.partition->ada_ln.table(schedule, denoiser.updates), attention);
+}
+
+/// From nothing that is kept, and then as the next take finds them.
+template <class Time>
+void time_references(const RandomRequest& request, Model& model, const Schedule& schedule, const Time& time) {
+  const std::vector<InputMedia> media = InputMedia::of(request.spec, request.inputs);
+  time("reference_latents", [&] { model.input_rows(request.spec, media); });
+  time("reference_text", [&] { model.refined_text(request.tokenized, media, model.denoiser()); });
+  time("references_again",
+       [&] { model.condition(request.spec, request.tokenized, request.inputs, schedule, model.denoiser()); });
 }
 
 class FrameKeeper final : public QuietListener {
@@ -59,18 +74,19 @@ struct Outcome {
 /// Of the stages that have something in 8 bits under `compared`.
 std::vector<Outcome> outcomes_of(const Trial& trial, const Plan& plan, const Precisions& compared) {
   const auto model = model_for(trial, plan, 1);
-  const PromptTokens prompt{prompt_for(trial, *model)};
-  const Tensor text = model->refined_text(prompt, {});
-  const auto table = model->ada_ln.table(Schedule::shifted(1, plan.config.flow_shift, plan.config.audio_flow_shift));
+  const Schedule schedule = Schedule::shifted(1, plan.config.flow_shift, plan.config.audio_flow_shift);
+  const Dit& dit = model->partition->dit;
+  at::manual_seed(0);  // Both models get the same references.
   std::vector<Outcome> outcomes;
   for (const Workload& workload : trial.workloads) {
-    const ClipSpec spec{.size = workload.size, .frames = workload.frames};
+    const RandomRequest request{workload, plan, trial.prompt_tokens};
+    const ClipSpec& spec = request.spec;
     const Latents noise = model->noise(spec);
     Outcome& outcome = outcomes.emplace_back();
     for (const auto& [stage, attention] : forwards_of(*model)) {
       if (compared.dit_rounding() == tensor::Rounding::none && !compared.int8_attention) break;
-      const auto conditioning = model->dit.condition(PackedSequence::of(spec, prompt), text, {}, table, attention);
-      outcome.velocities[stage] = model->dit.velocity(noise, conditioning, 0);
+      outcome.velocities[stage] =
+          dit.velocity(noise, conditioning_for(request, *model, model->denoiser(), schedule, attention), 0);
     }
     if (!compared.int8_decoder) continue;
     FrameKeeper keeper;
@@ -150,31 +166,47 @@ void time_stages(const Trial& trial, int repeats, int ranks, const std::function
 
   // Another shift each time, or the table would come from the cache.
   Schedule schedule;
-  ModulationTable table;
   double shift = plan.config.flow_shift;
   time("", "adaln_table", 1, [&] {
     schedule = Schedule::shifted(family().profiles.front().steps, shift++, plan.config.audio_flow_shift);
-    table = model->ada_ln.table(schedule);
+    model->partition->ada_ln.table(schedule);
   });
 
-  const std::vector<std::int32_t> tokens = prompt_for(trial, *model);
-  Tensor text;
-  time("", "text_encoder", repeats, [&] { text = model->dit.refine(model->text({tokens})); });
+  const RandomRequest prompt_alone{{}, plan, trial.prompt_tokens};
+  time("", "text_encoder", repeats, [&] { model->partition->dit.refine(model->text(prompt_alone.tokenized)); });
+
+  std::map<std::string, Denoiser> denoisers{{"", model->denoiser()}};
+  if (trial.lora_rank > 0) {
+    RandomLora lora{*model, plan, trial.lora_rank};
+    time("", "lora_change", repeats, [&] {
+      const Denoiser& adapted = denoisers.insert_or_assign("_lora", lora.load(schedule)).first->second;
+      model->partition->ada_ln.table(schedule, adapted.updates);
+    });
+  }
 
   for (const Workload& workload : trial.workloads) {
     const std::string& name = workload.name;
-    const ClipSpec spec{.size = workload.size, .frames = workload.frames};
+    const RandomRequest request{workload, plan, trial.prompt_tokens};
+    const ClipSpec& spec = request.spec;
+    if (spec.has_references()) {
+      time_references(request, *model, schedule,
+                      [&](const char* stage, auto&& action) { time(name, stage, 0, action); });
+    }
     Latents latents;
     time(name, "noise", repeats, [&] { latents = model->noise(spec); });
     for (const auto& [stage, attention] : forwards_of(*model)) {
-      const auto conditioning = model->dit.condition(PackedSequence::of(spec, {tokens}), text, {}, table, attention);
-      Latents velocity;
-      time(name, stage, repeats, [&] { velocity = model->dit.velocity(latents, conditioning, schedule.steps() / 2); });
-      if (!velocity.video.isfinite().all().item<bool>()) {
-        throw Failure{Blame::group, errc::non_finite_output,
-                      "NaN or Inf in the DiT's output, so its timing means nothing"};
+      for (const auto& [suffix, denoiser] : denoisers) {
+        const auto conditioning = conditioning_for(request, *model, denoiser, schedule, attention);
+        Latents velocity;
+        time(name, stage + suffix, repeats,
+             [&, &dit = denoiser.dit] { velocity = dit.velocity(latents, conditioning, schedule.steps() / 2); });
+        if (!velocity.video.isfinite().all().item<bool>()) {
+          throw Failure{Blame::group, errc::non_finite_output,
+                        "NaN or Inf in the DiT's output, so its timing means nothing"};
+        }
+        if (conditioning.reordering && suffix.empty())
+          report(time_sparse_layer(name, *model, conditioning, trial.harshness, repeats));
       }
-      if (conditioning.reordering) report(time_sparse_layer(name, *model, conditioning, trial.harshness, repeats));
     }
     time(name, "audio_decoder", repeats, [&] { model->audio(audio_of(latents)); });
     time(name, "video_decoder", repeats, [&] {

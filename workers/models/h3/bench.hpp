@@ -15,8 +15,10 @@ struct Workload {
   std::string name;
   Size size;
   int frames = 0;
+  std::vector<MediaKind> references;  ///< Each is 16:9. A video is as long as the clip, and has sound.
 
-  /// "Q" (448x256, 243 frames), "F" (1344x768, 124 frames) or WIDTHxHEIGHTxFRAMES.
+  /// "Q" (448x256, 243 frames), "F" (1344x768, 124 frames) or WIDTHxHEIGHTxFRAMES. After any of them, "+" and an i for
+  /// each image and a v for each video give it references.
   static Workload parse(const std::string& name);
 };
 
@@ -26,6 +28,7 @@ struct Trial {
   std::vector<Workload> workloads;
   int prompt_tokens = 64;
   Harshness harshness;
+  int lora_rank = 0;  ///< Of a random LoRA that each forward is also timed with. 0: none.
 };
 
 struct StageTiming {

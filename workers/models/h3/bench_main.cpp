@@ -33,6 +33,7 @@ struct Choices {
   int repeats = 3;
   int share_of = 1;
   double load_gib = 0;
+  bool only_times = false;
   bool json = false;
 };
 
@@ -40,6 +41,9 @@ void run(Trial trial, const Choices& choices) {
   const bool json = choices.json;
   const std::vector<std::string>& names = choices.workloads;
   std::ranges::transform(names, std::back_inserter(trial.workloads), Workload::parse);
+  if (std::ranges::any_of(trial.workloads, [](const Workload& each) { return !each.references.empty(); })) {
+    trial.options.parameters.set("with_references", true);
+  }
   const EngineOptions& options = trial.options;
   const Plan plan = Plan::of(options);
   const std::string device = plan.machine.gpus.empty() ? "cpu" : plan.machine.gpus.front().name;
@@ -48,7 +52,7 @@ void run(Trial trial, const Choices& choices) {
                   plan.precisions.int8_decoder ? ", int8 decoder" : "");
   const std::string model = plan.synthetic ? "full size, random weights" : plan.checkpoint.root.string();
 
-  constexpr std::string_view columns = "{:<14}{:<15}{:>12}{:>15}{:>14}\n";
+  constexpr std::string_view columns = "{:<14}{:<21}{:>12}{:>15}{:>14}\n";
   if (!json) {
     const std::string share = choices.share_of > 1 ? fmt::format("; one rank of {}, alone", choices.share_of) : "";
     fmt::print("{}; {}; {}{}\n", model, device, precision, share);
@@ -79,7 +83,7 @@ void run(Trial trial, const Choices& choices) {
     time_stages(trial, choices.repeats, choices.share_of, add_row);
   }
   Json differences = Json::array();
-  if (choices.load_gib == 0 && choices.share_of == 1) {
+  if (choices.load_gib == 0 && choices.share_of == 1 && !choices.only_times) {
     for (const Distance& distance : distances(trial)) {
       differences.emplace_back(distance.figures).update({{"workload", distance.workload}, {"stage", distance.stage}});
       if (!json)
@@ -101,6 +105,21 @@ void run(Trial trial, const Choices& choices) {
 }  // namespace
 
 Workload Workload::parse(const std::string& name) {
+  if (const std::size_t plus = name.find('+'); plus != std::string::npos) {
+    Workload workload = parse(name.substr(0, plus));
+    workload.name = name;
+    for (const char letter : name.substr(plus + 1)) {
+      workload.references.push_back(letter == 'i'   ? MediaKind::image
+                                    : letter == 'v' ? MediaKind::video
+                                                    : MediaKind::unknown);
+    }
+    if (family().references.fault_in(workload.references).empty()) return workload;
+    throw Failure{
+        Blame::request, errc::bad_option,
+        fmt::format(
+            "'{}' is no workload; after the +, give an i for each of up to 9 images and a v for each of up to 3 videos",
+            name)};
+  }
   if (name == "Q") return {name, {448, 256}, 243};
   if (name == "F") return {name, {1344, 768}, 124};
   Workload workload{name};
@@ -152,10 +171,14 @@ int bench_main(int argc, char** argv) {
       ->envname("BACKLOT_DECODER_PRECISION");
   app.add_option("--prompt-tokens", trial.prompt_tokens, "The prompt's length (default: 64)")
       ->check(CLI::Range(1, 20'000));
+  app.add_option("--lora-rank", trial.lora_rank,
+                 "Also time each forward with a random LoRA of this rank, and changing to it")
+      ->check(CLI::Range(1, 1024));
   app.add_flag("--sharp-attention", trial.harshness.sharp_attention, "Spread the DiT's scores four times as wide");
   app.add_flag("--loud-channels", trial.harshness.loud_channels, "Make two channels of its norms 60 times the rest");
   app.add_option("--workloads", choices.workloads,
-                 "Q (448x256x243), F (1344x768x124) or WIDTHxHEIGHTxFRAMES (default: Q,F)")
+                 "Q (448x256x243), F (1344x768x124) or WIDTHxHEIGHTxFRAMES (default: Q,F). F+iii has three images as "
+                 "references, and F+v a video")
       ->delimiter(',');
   app.add_option("--repeats", choices.repeats, "Timed calls of each stage, after a first one (default: 3)")
       ->check(CLI::PositiveNumber);
@@ -164,6 +187,7 @@ int bench_main(int argc, char** argv) {
   app.add_option("--load-gib", choices.load_gib, "Only time loading a temporary checkpoint of about this size")
       ->check(CLI::Range(0.0001, 1024.0))
       ->excludes("--share-of", "--workloads");
+  app.add_flag("--only-times", choices.only_times, "Leave out the comparison of 8 bits with 16");
   app.add_flag("--json", choices.json, "Print JSON instead of a table");
   app.footer("Example: backlot bench engine --synthetic-weights --workloads Q");
   CLI11_PARSE(app, argc, argv);

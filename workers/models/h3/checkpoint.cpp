@@ -30,8 +30,8 @@ std::string partition_of(const fs::path& folder) {
   return index.contains(key) && index.at(key) == "ref2va" ? "ref2va" : "fl2va";
 }
 
-Checkpoint in_original_layout(const fs::path& root) {
-  Checkpoint checkpoint{root, Layout::original};
+Checkpoint in_original_layout(const fs::path& root, const fs::path& reference_transformer = {}) {
+  Checkpoint checkpoint{.root = root, .layout = Layout::original, .reference_transformer = reference_transformer};
   checkpoint.qkv_order = qkv_order_of(checkpoint.dit_weights());
   return checkpoint;
 }
@@ -43,8 +43,8 @@ Checkpoint Checkpoint::find(const std::string& model, const std::string& revisio
   const std::string partition = partition_of(folder);
   if (partition == "ref2va") {
     throw Failure{Blame::group, errc::unsupported_model,
-                  fmt::format("{} is the Ref2VA partition, and reference-conditioned generation is not supported yet; "
-                              "give the FL2VA folder or its parent",
+                  fmt::format("{} is the Ref2VA partition, which only the profile h3-ref runs; pass --profile h3-ref, "
+                              "or give the FL2VA folder or its parent",
                               folder.string())};
   }
   if (partition == "fl2va") return in_original_layout(folder);
@@ -59,9 +59,32 @@ Checkpoint Checkpoint::find(const std::string& model, const std::string& revisio
                             folder.string())};
 }
 
+Checkpoint Checkpoint::find_for_references(const std::string& model, const std::string& revision) {
+  const fs::path folder = tensor::find_model(model, revision);
+  const std::string partition = partition_of(folder);
+  if (partition.empty() && holds_weights(folder / "transformer_ref")) {
+    return {.root = folder, .reference_transformer = folder / "transformer_ref"};
+  }
+  const fs::path parent = partition.empty() ? folder : folder.parent_path();
+  const fs::path own = partition == "ref2va" ? folder : parent / "Ref2VA";
+  if (!holds_weights(own / "transformer")) {
+    throw Failure{Blame::group, errc::model_not_found,
+                  fmt::format("{} has no transformer for references, in transformer_ref/ or Ref2VA/transformer/; "
+                              "ops/pull-model --profile h3-ref fetches it",
+                              folder.string())};
+  }
+  if (tensor::read_json(own / "model_index.json").value("/_minimax_h3/partition"_json_pointer, "") != "ref2va") {
+    tensor::throw_bad_file(own / "model_index.json",
+                           "'_minimax_h3/partition' must be \"ref2va\"; fetch the folder again");
+  }
+  // A download of both partitions need not have the shared parts twice.
+  const bool borrows = !holds_weights(own / "text_encoder") && holds_weights(parent / "FL2VA/text_encoder");
+  return in_original_layout(borrows ? parent / "FL2VA" : own, own / "transformer");
+}
+
 std::string Checkpoint::name() const {
   if (const auto origin = tensor::hub_origin(root)) return origin->repository + "@" + origin->commit;
-  return (root.filename() == "FL2VA" ? root.parent_path() : root).filename();
+  return (root.filename() == "FL2VA" || root.filename() == "Ref2VA" ? root.parent_path() : root).filename();
 }
 
 std::optional<ClipDefaults> Checkpoint::demo_defaults() const {
@@ -88,7 +111,7 @@ bool Checkpoint::has_gates(std::int64_t layers) const {
 fs::path Checkpoint::text_weights() const { return root / "text_encoder/model"; }
 
 fs::path Checkpoint::dit_weights() const {
-  return root / (layout == Layout::diffusers ? "transformer/diffusion_pytorch_model" : "transformer/model");
+  return transformer() / (layout == Layout::diffusers ? "diffusion_pytorch_model" : "model");
 }
 
 fs::path Checkpoint::video_weights() const {

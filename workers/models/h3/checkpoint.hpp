@@ -15,12 +15,20 @@ enum class Layout { diffusers, original };
 
 /// Where a model's files are.
 struct Checkpoint {
-  std::filesystem::path root;  ///< For the original layout, the FL2VA folder itself.
+  std::filesystem::path root;  ///< Of all but the DiT. For the original layout, the FL2VA or Ref2VA folder itself.
   Layout layout = Layout::diffusers;
-  QkvOrder qkv_order = QkvOrder::by_head;  ///< Of the DiT, in the original layout.
+  QkvOrder qkv_order = QkvOrder::by_head;       ///< Of the DiT, in the original layout.
+  std::filesystem::path reference_transformer;  ///< Its folder, if it is the DiT that is meant.
 
   /// `model` is a folder or a hub id. One that holds both layouts is read as diffusers.
   static Checkpoint find(const std::string& model, const std::string& revision);
+  /// The same, with Ref2VA's DiT in the place of FL2VA's.
+  static Checkpoint find_for_references(const std::string& model, const std::string& revision);
+
+  bool takes_references() const { return !reference_transformer.empty(); }
+  std::filesystem::path transformer() const {
+    return takes_references() ? reference_transformer : root / "transformer";
+  }
 
   /// For clients: "owner/name@commit", or the folder's own name.
   std::string name() const;

@@ -1,5 +1,6 @@
 #include "workers/models/h3/config.hpp"
 
+#include <climits>
 #include <cmath>
 #include <numeric>
 
@@ -137,11 +138,11 @@ VisionConfig read_vision(const Checkpoint& checkpoint, const TextConfig& text) {
 }
 
 DitConfig read_dit(const Checkpoint& checkpoint, const ModelConfig& others) {
-  const ConfigFile file{checkpoint.root / "transformer/config.json"};
+  const ConfigFile file{checkpoint.transformer() / "config.json"};
   const auto key = [&](const char* diffusers, const char* original) {
     return checkpoint.layout == Layout::diffusers ? diffusers : original;
   };
-  DitConfig dit;
+  DitConfig dit{.takes_references = checkpoint.takes_references()};
   file.read("num_layers", dit.layers);
   file.read(key("num_refiner_layers", "token_refiner_num_layers"), dit.refiner_layers);
   file.read("hidden_size", dit.width);
@@ -176,8 +177,8 @@ LatentStatistics read_statistics(const ConfigFile& file) {
   return statistics;
 }
 
-EncoderConfig read_encoder(const ConfigFile& file, Layout layout) {
-  const bool diffusers = layout == Layout::diffusers;
+EncoderConfig read_encoder(const ConfigFile& file, const Checkpoint& checkpoint) {
+  const bool diffusers = checkpoint.layout == Layout::diffusers;
   const std::string strides = diffusers ? "spatial_downsample_factors" : "space_down";
   EncoderConfig encoder;
   std::int64_t unit = 1;
@@ -194,6 +195,12 @@ EncoderConfig read_encoder(const ConfigFile& file, Layout layout) {
                "must be 1 or 2 for each level");
   const auto divides = [&](std::int64_t width) { return width % encoder.groups == 0; };
   file.require(std::ranges::all_of(encoder.widths, divides), "norm_num_groups", "must divide the encoder's widths");
+  if (!checkpoint.takes_references()) return encoder;
+
+  const std::string in_time = diffusers ? "temporal_downsample_factors" : "time_down";
+  file.read(in_time, encoder.time_strides);
+  file.require(std::ranges::equal(encoder.time_strides, encoder.strides, std::less_equal{}), in_time,
+               "must have an entry for each level, and none above that for space");
   return encoder;
 }
 
@@ -209,7 +216,7 @@ VideoConfig read_diffusers_video(const Checkpoint& checkpoint) {
   file.read("decoder_rope_dim_ratio", video.rope_ratio);
   file.read("decoder_norm_eps", video.epsilon);
   file.require(video.rope_ratio <= 1, "decoder_rope_dim_ratio", "must be at most 1");
-  video.encoder = read_encoder(file, checkpoint.layout);
+  video.encoder = read_encoder(file, checkpoint);
   file.expect_product("temporal_downsample_factors", 4);
   file.expect("clip_length", 17);
   file.expect("token_drop", 3);
@@ -231,7 +238,7 @@ VideoConfig read_original_video(const Checkpoint& checkpoint) {
   file.read("vit_decoder_kwargs/rope_theta", video.rope_theta);
   file.read("vit_decoder_kwargs/rope_dim_ratio", video.rope_ratio);
   file.require(video.rope_ratio <= 1, "vit_decoder_kwargs/rope_dim_ratio", "must be at most 1");
-  video.encoder = read_encoder(file, checkpoint.layout);
+  video.encoder = read_encoder(file, checkpoint);
   file.expect_product("time_down", 4);
   return video;
 }
@@ -259,6 +266,13 @@ AudioConfig read_audio(const Checkpoint& checkpoint) {
                "needs an entry for each kernel");
   const auto is_odd = [](std::int64_t taps) { return taps % 2 == 1; };
   file.require(std::ranges::all_of(audio.branch_kernels, is_odd), "resblock_kernel_sizes", "must be odd");
+  if (!checkpoint.takes_references()) return audio;
+
+  sizes.read(prefix + "encoder_dim", audio.encoder_width);
+  sizes.read(prefix + "encoder_rates", audio.encoder_rates);
+  sizes.expect_product(prefix + "encoder_rates", LatentShape{.audio = 1}.audio_samples());
+  file.read_if_present("num_attention_heads", audio.encoder_heads);
+  file.require(audio.input_width % audio.encoder_heads == 0, "num_attention_heads", "must divide latent_dim");
   return audio;
 }
 
@@ -337,7 +351,7 @@ ModelConfig read_config(const Checkpoint& checkpoint) {
     ConfigFile{checkpoint.root / "audio_scheduler/scheduler_config.json"}.read("shift", config.audio_flow_shift);
   } else {
     config.video = read_original_video(checkpoint);
-    const ConfigFile index{checkpoint.root / "model_index.json"};
+    const ConfigFile index{checkpoint.transformer().parent_path() / "model_index.json"};
     index.read("_minimax_h3/sigma_shift_scales/video", config.flow_shift);
     index.read("_minimax_h3/sigma_shift_scales/audio", config.audio_flow_shift);
   }
@@ -346,10 +360,30 @@ ModelConfig read_config(const Checkpoint& checkpoint) {
     if (std::filesystem::exists(path)) check_scheduler(path);
   }
   for (const char* index : {"modular_model_index.json", "model_index.json"})
-    read_index(checkpoint.root / index, config);
+    read_index(checkpoint.transformer().parent_path() / index, config);
   config.dit = read_dit(checkpoint, config);
-  if (std::filesystem::exists(checkpoint.contract())) read_contract(checkpoint, config);
+  if (!checkpoint.takes_references() && std::filesystem::exists(checkpoint.contract()))
+    read_contract(checkpoint, config);
   return config;
+}
+
+ReferenceSizes read_reference_sizes(const Checkpoint& checkpoint) {
+  ReferenceSizes sizes;
+  const auto read = [&](const char* name, const char* key, int& size, int most) {
+    if (!std::filesystem::exists(checkpoint.root / name)) return;
+    const ConfigFile file{checkpoint.root / name};
+    double stated = size;
+    file.read_if_present(key, stated);
+    file.require(stated <= most, key, fmt::format("must be at most {}", most));
+    size = static_cast<int>(stated);
+  };
+  constexpr int longest_edge = 4096;
+  read("modular_model_index.json", "reference_image_short_edge", sizes.image_short_edge, longest_edge);
+  read("modular_model_index.json", "canvas_short_edge", sizes.video_short_edge, longest_edge);
+  read("modular_model_index.json", "canvas_max_pixels", sizes.video_pixels, longest_edge * longest_edge / 2);
+  read("processor/preprocessor_config.json", "size/longest_edge", sizes.seen_image_pixels, INT_MAX);
+  read("processor/video_preprocessor_config.json", "size/longest_edge", sizes.seen_video_pixels, INT_MAX);
+  return sizes;
 }
 
 }  // namespace backlot::h3

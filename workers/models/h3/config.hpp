@@ -53,7 +53,8 @@ struct DitConfig {
   double final_epsilon = 1e-5;
   /// With gates: the share of video tiles that a tile does not attend to.
   double sparsity = 0.9;
-  bool hopper_kernel = false;  ///< The operator's choice for that attention. It is no part of the fingerprint.
+  bool hopper_kernel = false;     ///< The operator's choice for that attention. It is no part of the fingerprint.
+  bool takes_references = false;  ///< It is Ref2VA's. Nothing in its own files says so.
 
   /// A video row is 2x2 latents.
   std::int64_t video_row_width() const { return 4 * video_channels; }
@@ -75,6 +76,7 @@ struct EncoderConfig {
   std::int64_t blocks_per_level = 2;
   std::int64_t groups = 32;
   double epsilon = 1e-6;
+  std::vector<std::int64_t> time_strides{1, 2, 2, 1, 1, 1};  ///< Read only for references.
 };
 
 /// The video VAE's pixels are (RGB − mean) / deviation.
@@ -104,6 +106,11 @@ struct AudioConfig {
   std::vector<std::int64_t> kernels{9, 9, 4, 4, 4, 4, 4};
   std::vector<std::int64_t> branch_kernels{3, 7, 11};
   std::vector<std::vector<std::int64_t>> branch_dilations{{1, 3, 5}, {1, 3, 5}, {1, 3, 5}};
+
+  // Read only for references.
+  std::int64_t encoder_width = 64;  ///< Each stage doubles it.
+  std::vector<std::int64_t> encoder_rates{2, 4, 4, 5, 5};
+  std::int64_t encoder_heads = 8;
 };
 
 struct ModelConfig {
@@ -129,5 +136,6 @@ struct Checkpoint;
 
 /// Throws a Failure that names the file and the key if one is missing, or holds what this engine cannot run.
 ModelConfig read_config(const Checkpoint& checkpoint);
+ReferenceSizes read_reference_sizes(const Checkpoint& checkpoint);
 
 }  // namespace backlot::h3

@@ -77,9 +77,12 @@ void weigh(const Plan& plan, Diagnosis& found) {
   Tally dit;
   Tally video;
   Tally audio;
+  Tally encoders;
   Sources sources = plan.synthetic ? Sources{} : Sources::stored(plan.checkpoint, plan.config);
-  for (auto [source, tally] : {std::pair{&sources.text, &text}, std::pair{&sources.dit, &dit},
-                               std::pair{&sources.video, &video}, std::pair{&sources.audio, &audio}}) {
+  for (auto [source, tally] :
+       {std::pair{&sources.text, &text}, std::pair{&sources.dit, &dit}, std::pair{&sources.video, &video},
+        std::pair{&sources.audio, &audio}, std::pair{&sources.reference_video, &encoders},
+        std::pair{&sources.reference_audio, &encoders}}) {
     *source = std::make_unique<TalliedWeights>(std::move(*source), plan.sparse, *tally);
   }
   // There are no values to round here.
@@ -87,11 +90,12 @@ void weigh(const Plan& plan, Diagnosis& found) {
 
   const auto width = static_cast<std::int64_t>(at::elementSize(plan.precisions.type()));
   const std::int64_t wide = sizeof(float);
-  found.tensors = text.tensors + dit.tensors + video.tensors + audio.tensors;
+  found.tensors = text.tensors + dit.tensors + video.tensors + audio.tensors + encoders.tensors;
   found.host_bytes = text.host_bytes + dit.host_bytes + video.host_bytes + audio.host_bytes;
   found.divided_bytes = model.text.weight_bytes();
   const std::int64_t video_width = plan.machine.gpus.empty() ? wide : width;
-  found.rank_bytes = dit.device_values * width + video.device_values * video_width + audio.device_values * wide;
+  found.rank_bytes = dit.device_values * width + video.device_values * video_width +
+                     (audio.device_values + encoders.device_values) * wide;
   if (const VideoConfig& sizes = plan.config.video; plan.precisions.int8_decoder) {
     found.rank_bytes -= sizes.layers * sizes.width() * sizes.width() * (4 + 3 * sizes.ffn_factor) * (video_width - 1);
   }

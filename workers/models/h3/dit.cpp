@@ -61,6 +61,23 @@ Dit::Dit(const tensor::Weights& weights, const DitConfig& config, const tensor::
   final_norm_ = {weights.as(stream_type_).load("norm_out.norm.weight", {width}), config.final_epsilon};
 }
 
+Dit Dit::plus(const tensor::Updates& updates) const {
+  Dit sum = *this;
+  for (const auto& [layer, name] : {std::pair{&Dit::text_in_, "context_embedder"},
+                                    {&Dit::video_in_, "proj_in"},
+                                    {&Dit::audio_in_, "audio_proj_in"},
+                                    {&Dit::video_out_, "proj_out"},
+                                    {&Dit::audio_out_, "audio_proj_out"}}) {
+    sum.*layer = (this->*layer).plus(updates / name);
+  }
+  for (int layer = 0; Block & block : sum.refiner_)
+    block = block.plus(updates / "token_refiner.refiner_blocks" / layer++);
+  for (int layer = 0; Block & block : sum.blocks_) block = block.plus(updates / "transformer_blocks" / layer++);
+  sum.refiner_norm_.weight = updates.added_to(refiner_norm_.weight, "token_refiner.final_norm.weight");
+  sum.final_norm_.weight = updates.added_to(final_norm_.weight, "norm_out.norm.weight");
+  return sum;
+}
+
 Tensor Dit::refine(const Tensor& text_embeddings) const {
   tensor::Residual x{text_in_(text_embeddings), type_};
   for (const Block& block : refiner_) {
@@ -70,8 +87,9 @@ Tensor Dit::refine(const Tensor& text_embeddings) const {
   return x.norm(refiner_norm_);
 }
 
-Dit::Conditioning Dit::condition(const PackedSequence& sequence, const Tensor& refined_text, const Tensor& keyframes,
-                                 ModulationTable modulation, Attention attention) const {
+Dit::Conditioning Dit::condition(const PackedSequence& sequence, const Tensor& refined_text,
+                                 const std::vector<Tensor>& inputs, ModulationTable modulation,
+                                 Attention attention) const {
   const at::Device device = group_->device();
   const Tensor all_positions = at::tensor(sequence.positions).view({-1, 3});
   std::optional<tensor::Tiles> tiles;
@@ -90,9 +108,13 @@ Dit::Conditioning Dit::condition(const PackedSequence& sequence, const Tensor& r
 
   const Range mine = group_->share(sequence.rows());
   const Tensor positions = (int8_attention_ ? all_positions : rows_of(all_positions, mine)).to(device);
-  const Tensor given = keyframes.defined() ? at::cat({refined_text, video_in_(keyframes).to(type_)}) : refined_text;
+  std::vector given{rows_of(refined_text, mine.within(sequence.text))};
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const InputPart& part = sequence.input_parts.at(index);
+    given.push_back((part.is_sound ? audio_in_ : video_in_)(rows_of(inputs[index], mine.within(part.rows))).to(type_));
+  }
   return {.sequence = sequence,
-          .given = rows_of(given, mine.within({0, sequence.keyframes.end()})),
+          .given = at::cat(given),
           .classes = rows_of(at::tensor(sequence.classes), mine).to(device),
           .rotation = tensor::Rotation::by(tensor::angles(positions, config_.rope_frequencies, config_.rope_theta)),
           .modulation = std::move(modulation),

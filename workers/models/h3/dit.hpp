@@ -34,7 +34,7 @@ public:
   /// What stays the same from step to step. The tensors are for this rank's rows.
   struct Conditioning {
     PackedSequence sequence;
-    Tensor given;  ///< The input rows of the text and the keyframes.
+    Tensor given;  ///< The input rows of the text, and of the keyframes or references.
     Tensor classes;
     tensor::Rotation rotation;  ///< As SelfAttention wants it.
     ModulationTable modulation;
@@ -45,6 +45,9 @@ public:
   Dit(const tensor::Weights& weights, const DitConfig& config, const tensor::Group& group,
       const Precisions& precisions);
 
+  /// Shares its weights, and runs the updates beside them.
+  Dit plus(const tensor::Updates& updates) const;
+
   bool is_sparse() const { return sparse_; }
   tensor::SparseKernel sparse_kernel() const {
     return config_.hopper_kernel ? tensor::SparseKernel::hopper : tensor::SparseKernel::portable;
@@ -53,8 +56,8 @@ public:
   /// The text encoder's output as rows of the sequence.
   Tensor refine(const Tensor& text_embeddings) const;
 
-  /// `keyframes` are rows like the video's, or undefined if there are none.
-  Conditioning condition(const PackedSequence& sequence, const Tensor& refined_text, const Tensor& keyframes,
+  /// `inputs` has rows like the video's or the sound's for each of the sequence's input parts.
+  Conditioning condition(const PackedSequence& sequence, const Tensor& refined_text, const std::vector<Tensor>& inputs,
                          ModulationTable modulation, Attention attention = Attention::as_trained) const;
 
   /// For step skipping: what all blocks but the first added to this rank's rows, in float32.

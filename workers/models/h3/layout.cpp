@@ -3,47 +3,91 @@
 #include <cmath>
 
 namespace backlot::h3 {
+namespace {
 
-PackedSequence PackedSequence::of(const ClipSpec& spec, const PromptTokens& tokenized) {
-  const LatentShape shape = LatentShape::of(spec);
-  const auto text_rows = std::ssize(tokenized.tokens);
-  PackedSequence sequence{.text = {0, text_rows},
-                          .keyframes = {text_rows, std::ssize(spec.inputs) * (shape.video_rows() / shape.frames)}};
-  sequence.audio = {sequence.keyframes.end(), shape.audio_rows()};
-  sequence.video = {sequence.audio.end(), shape.video_rows()};
-  sequence.grid = {shape.frames, shape.height / 2, shape.width / 2};
-  const auto add = [&](std::int32_t row_class, double time, double y, double x) {
-    for (const double part : {time, y, x}) sequence.positions.push_back(static_cast<float>(part));
-    sequence.classes.push_back(row_class);
-  };
-  // Space is scaled so that every canvas has the same area, and centred.
+/// Time counts audio latents.
+constexpr double time_per_picture = 5.0 / 3;
+
+/// Space is scaled so that every canvas has the same area, and centred.
+double place_on(const LatentShape& shape, int row, int latents) {
   const double side = std::sqrt(shape.height * shape.width);
-  const auto place = [&](int row, int latents) { return 32 * ((1 - latents / side) / 2 + 2 * row / side); };
-  const auto start = static_cast<double>(text_rows);
-  // Time counts audio latents, 5/3 to a picture.
-  const auto add_frame = [&](std::int32_t row_class, int picture) {
-    for (int row = 0; row < shape.height / 2; ++row) {
-      for (int column = 0; column < shape.width / 2; ++column) {
-        add(row_class, start + 5.0 / 3 * picture, place(row, shape.height), place(column, shape.width));
+  return 32 * ((1 - latents / side) / 2 + 2 * row / side);
+}
+
+/// Adds rows to the end of a sequence, and says where they are.
+class Packer {
+public:
+  explicit Packer(PackedSequence& sequence) : sequence_{sequence} {}
+
+  void add(std::int32_t row_class, double time, double y, double x) {
+    for (const double part : {time, y, x}) sequence_.positions.push_back(static_cast<float>(part));
+    sequence_.classes.push_back(row_class);
+  }
+
+  /// Each channel lies at one edge of the `canvas`.
+  Range add_sound(std::int32_t row_class, double start, int latents, const LatentShape& canvas) {
+    const std::int64_t first = rows();
+    for (const int edge : {0, canvas.width / 2 - 1}) {
+      for (int latent = 0; latent < latents; ++latent)
+        add(row_class, start + latent, 0, place_on(canvas, edge, canvas.width));
+    }
+    return {first, rows() - first};
+  }
+
+  Range add_pictures(std::int32_t row_class, double start, const LatentShape& shape) {
+    const std::int64_t first = rows();
+    for (int frame = 0; frame < shape.frames; ++frame) {
+      for (int row = 0; row < shape.height / 2; ++row) {
+        for (int column = 0; column < shape.width / 2; ++column) {
+          add(row_class, start + time_of(frame), place_on(shape, row, shape.height),
+              place_on(shape, column, shape.width));
+        }
       }
     }
-  };
+    return {first, rows() - first};
+  }
 
-  for (int token = 0; token < text_rows; ++token) add(text_class, token, 0, 0);
-  // An image's tokens and their two markers are placed as text, but modulated as video.
-  for (const Range& image : tokenized.images) {
-    std::fill_n(sequence.classes.begin() + image.first - 1, image.count + 2, video_class);
+  /// Every fifth latent frame is one picture, and the others are four.
+  static double time_of(int frame) {
+    const int singles = (frame + 4) / 5;
+    return time_per_picture * (4 * frame - 3 * singles);
   }
-  for (const Input& keyframe : spec.inputs) {
-    add_frame(keyframe_class, keyframe.role == InputRole::first_frame ? 0 : spec.frames - 1);
+
+  std::int64_t rows() const { return std::ssize(sequence_.classes); }
+
+private:
+  PackedSequence& sequence_;
+};
+
+}  // namespace
+
+PackedSequence PackedSequence::of(const ClipSpec& spec, const PromptTokens& tokenized) {
+  const LatentShape clip = LatentShape::of(spec);
+  PackedSequence sequence{.text = {0, std::ssize(tokenized.tokens)},
+                          .grid = {clip.frames, clip.height / 2, clip.width / 2}};
+  Packer packer{sequence};
+  for (int token = 0; token < sequence.text.count; ++token) packer.add(text_class, token, 0, 0);
+  // Vision tokens and their two markers are placed as text, but modulated as video.
+  for (const VisionBlock& block : tokenized.blocks) {
+    std::fill_n(sequence.classes.begin() + block.tokens.first - 1, block.tokens.count + 2, video_class);
   }
-  for (const int edge : {0, shape.width / 2 - 1}) {
-    for (int latent = 0; latent < shape.audio; ++latent) add(audio_class, start + latent, 0, place(edge, shape.width));
+
+  // A keyframe lies within the clip's time. References come before it, one after another.
+  auto clock = static_cast<double>(sequence.text.count);
+  for (const Input& input : spec.inputs) {
+    const LatentShape own = LatentShape::of(input);
+    const double start = clock + (input.role == InputRole::last_frame ? time_per_picture * (spec.frames - 1) : 0);
+    if (own.audio > 0) {
+      sequence.input_parts.push_back(
+          {packer.add_sound(given_sound_class, start, own.audio, own.frames > 0 ? own : clip), true});
+    }
+    if (own.frames > 0) sequence.input_parts.push_back({packer.add_pictures(given_picture_class, start, own)});
+    if (!input.is_reference()) continue;
+    clock += input.kind == MediaKind::image ? 1 : std::max<double>(own.audio, Packer::time_of(own.frames));
   }
-  // Every fifth latent frame is one picture, and the others are four.
-  for (int frame = 0, pictures = 0; frame < shape.frames; pictures += frame % 5 == 0 ? 1 : 4, ++frame) {
-    add_frame(video_class, pictures);
-  }
+  sequence.inputs = {sequence.text.end(), packer.rows() - sequence.text.end()};
+  sequence.audio = packer.add_sound(audio_class, clock, clip.audio, clip);
+  sequence.video = packer.add_pictures(video_class, clock, clip);
   return sequence;
 }
 
@@ -51,7 +95,7 @@ TileOrder TileOrder::of(const PackedSequence& sequence) {
   constexpr int side = 4;
   constexpr std::int64_t slots = side * side * side;
   TileOrder order;
-  for (const Range& segment : {sequence.text, sequence.keyframes, sequence.audio}) {
+  for (const Range& segment : {sequence.text, sequence.inputs, sequence.audio}) {
     for (std::int64_t left = segment.count; left > 0; left -= slots) order.sizes.push_back(std::min(left, slots));
   }
   order.prefix_tiles = std::ssize(order.sizes);

@@ -24,10 +24,12 @@ public:
   void keep(Key key, Value value, std::int64_t bytes) {
     entries_.push_front({std::move(key), std::move(value), bytes});
     bytes_ += bytes;
-    while (entries_.size() > 1 && (bytes_ > budget_bytes_ || entries_.size() > max_entries)) {
-      bytes_ -= entries_.back().bytes;
-      entries_.pop_back();
-    }
+    while (entries_.size() > 1 && (bytes_ > budget_bytes_ || entries_.size() > max_entries)) drop_oldest();
+  }
+
+  /// Until what is left takes no more than `bytes`.
+  void shrink_to(std::int64_t bytes) {
+    while (!entries_.empty() && bytes_ > bytes) drop_oldest();
   }
 
 private:
@@ -38,6 +40,11 @@ private:
     Value value;
     std::int64_t bytes;
   };
+
+  void drop_oldest() {
+    bytes_ -= entries_.back().bytes;
+    entries_.pop_back();
+  }
 
   std::int64_t budget_bytes_;
   std::int64_t bytes_ = 0;

@@ -61,10 +61,15 @@ bool wants_hopper(const std::string& kernel, bool on_gpu) {
 }  // namespace
 
 Plan Plan::of(const EngineOptions& options) {
-  Plan plan{.checkpoint = Checkpoint::find(options.model, options.revision), .synthetic = options.synthetic_weights};
+  const bool references = options.parameters.flag("with_references");
+  // Of a checkpoint, random weights need only the tokenizer.
+  const auto find = references && !options.synthetic_weights ? Checkpoint::find_for_references : Checkpoint::find;
+  Plan plan{.checkpoint = find(options.model, options.revision), .synthetic = options.synthetic_weights};
+  plan.config.dit.takes_references = references;
   if (!plan.synthetic) {
     plan.config = read_config(plan.checkpoint);
     plan.machine.defaults = plan.checkpoint.demo_defaults();
+    if (references) plan.machine.input_sizes = read_reference_sizes(plan.checkpoint).as_parameters();
   }
   follow_recipe(Recipe::of(options.parameters), plan);
   plan.machine.gpus = gpus_for(options.device);

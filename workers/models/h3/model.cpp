@@ -1,15 +1,10 @@
 #include "workers/models/h3/model.hpp"
 
-#include <ATen/CPUGeneratorImpl.h>
-#include <ATen/ops/randn.h>
-#include <ATen/ops/stack.h>
-#include <ATen/ops/tensor.h>
 #include <fmt/ranges.h>
 
 #include "scheduler/base/json.hpp"
 #include "workers/engine/kernel_check.hpp"
 #include "workers/models/h3/names.hpp"
-#include "workers/tensor/noise.hpp"
 
 namespace backlot::h3 {
 namespace {
@@ -19,31 +14,6 @@ std::string arithmetic_of(const Precisions& precisions) {
   const bool rounded = precisions.dit_rounding() != tensor::Rounding::none;
   return fmt::format("{}{}", rounded ? name_of(precisions.model) : c10::toString(precisions.type()),
                      precisions.int8_attention ? " with int8 attention" : "");
-}
-
-/// Latents [channel, frame, y, x] as the DiT's rows.
-Tensor rows_of(const Tensor& video) {
-  return video.reshape({video.size(0), video.size(1), video.size(2) / 2, 2, video.size(3) / 2, 2})
-      .permute({1, 2, 4, 0, 3, 5})
-      .reshape({-1, 4 * video.size(0)})
-      .contiguous();
-}
-
-/// A seed's first draws: [channel, y, x] for each keyframe.
-std::vector<Tensor> keyframe_noise(const ClipSpec& spec, std::int64_t channels, const at::Generator& generator) {
-  std::vector<Tensor> draws(spec.inputs.size());
-  for (Tensor& draw : draws)
-    draw = at::randn({channels, LatentShape::of(spec).height, LatentShape::of(spec).width}, generator);
-  return draws;
-}
-
-/// The video's grid and the sound's rows. The shapes and the order of the draws decide the numbers.
-std::pair<Tensor, Tensor> draw_noise(const ClipSpec& spec, const DitConfig& config) {
-  const at::Generator generator = at::detail::createCPUGenerator(spec.seed);
-  const LatentShape shape = LatentShape::of(spec);
-  keyframe_noise(spec, config.video_channels, generator);
-  const Tensor grid = tensor::draw_normal({config.video_channels, shape.frames, shape.height, shape.width}, generator);
-  return {grid, at::randn({shape.audio_rows(), config.audio_channels}, generator)};
 }
 
 /// Empty for the plain model.
@@ -58,34 +28,51 @@ std::int64_t spare_bytes(const WorkingMemory& working, const tensor::Group& grou
   return tensor::gpu_memory(group.device()).available - working.for_any_clip(group.size());
 }
 
-std::string prompt_key(const PromptTokens& tokenized, const Tensor& images) {
-  std::string key = fmt::format("{}", fmt::join(tokenized.tokens, " "));
-  if (images.defined()) {
-    key += fmt::format(" with {} ", fmt::join(images.sizes(), "x"));
-    key += tensor::digest({static_cast<const char*>(images.const_data_ptr()), images.nbytes()});
-  }
-  return tensor::digest(key);
+std::string fingerprint_of(const Model& model, const Sources& sources) {
+  const std::string for_references =
+      model.partition->encoders
+          ? " references " + sources.reference_video->fingerprint() + sources.reference_audio->fingerprint()
+          : "";
+  return tensor::digest(to_text(model.config) + sampling_of(model.config, sources) + model.text_digest +
+                        sources.dit->fingerprint() + model.media_digest + arithmetic_of(model.precisions) +
+                        for_references)
+      .substr(0, 32);
+}
+
+Json shared_sizes(const ModelConfig& config) {
+  const Json all = config;
+  return {all.at("text"), all.at("vision"), all.at("video"), all.at("audio")};
 }
 
 }  // namespace
+
+Partition::Partition(const ModelConfig& config, const Sources& sources, const tensor::Group& group,
+                     const Precisions& precisions)
+    : ada_ln{{*sources.dit, group.device(), precisions.type()}, config.dit, group},
+      dit{{*sources.dit, group.device(), precisions.type()}, config.dit, group, precisions} {
+  if (!config.dit.takes_references) return;
+  VideoEncoder video{
+      {*sources.reference_video, group.device(), at::kFloat}, config.video, group, VideoEncoder::For::videos};
+  AudioEncoder sound{{*sources.reference_audio, group.device(), at::kFloat}, config.audio};
+  encoders = {std::move(video), std::move(sound)};
+}
 
 Model::Model(const ModelConfig& sizes, const Sources& sources, tensor::Group ranks, const Precisions& chosen)
     : config{sizes},
       group{std::move(ranks)},
       precisions{chosen},
       vision{{*sources.text, group.device(), precisions.type()}, config.vision, config.text.width},
-      keyframe_encoder{{*sources.video, group.device(), at::kFloat}, config.video, group},
-      ada_ln{{*sources.dit, group.device(), precisions.type()}, config.dit, group},
-      dit{{*sources.dit, group.device(), precisions.type()}, config.dit, group, precisions},
+      image_encoder{{*sources.video, group.device(), at::kFloat}, config.video, group},
+      partition{std::make_unique<Partition>(config, sources, group, precisions)},
       video{{*sources.video, group.device(), precisions.decoder_type(group.device())},
             config.video,
             precisions.decoder_rounding()},
       audio{{*sources.audio, group.device(), at::kFloat}, config.audio},
       text{
           {*sources.text, group.device(), precisions.type()}, config.text, group, spare_bytes(working_memory(), group)},
-      fingerprint{tensor::digest(to_text(config) + sampling_of(config, sources) + sources.fingerprint() +
-                                 arithmetic_of(precisions))
-                      .substr(0, 32)} {
+      text_digest{sources.text->fingerprint()},
+      media_digest{sources.video->fingerprint() + sources.audio->fingerprint()},
+      fingerprint{fingerprint_of(*this, sources)} {
   if (group.device().is_cuda()) vision.settle_if_it_fits(spare_bytes(working_memory(), group));
 }
 
@@ -99,7 +86,30 @@ std::unique_ptr<Model> Model::load(const Plan& plan, tensor::Group group) {
   return std::make_unique<Model>(plan.config, sources, std::move(group), plan.precisions);
 }
 
+bool Model::can_turn(const Plan& loaded, const Plan& other) const {
+  if (other.precisions != precisions || other.synthetic != loaded.synthetic) return false;
+  if (other.synthetic || other.checkpoint.root == loaded.checkpoint.root) return true;
+  // The original layout has a copy of the shared parts for each partition. A load that keeps no values compares them.
+  const Model dry{other.config,
+                  Sources::stored(other.checkpoint, other.config),
+                  {{0, Placement{}.peers}, at::kMeta},
+                  precisions.widened()};
+  return shared_sizes(dry.config) == shared_sizes(config) && dry.text_digest == text_digest &&
+         dry.media_digest == media_digest;
+}
+
+void Model::turn_to(const Plan& plan) {
+  partition.reset();
+  encoded.prompts.shrink_to(0);
+  if (group.device().is_cuda()) tensor::trim_gpu_memory(group.device());
+  const Sources sources = Sources::of(plan, group.device());
+  config = plan.config;
+  partition = std::make_unique<Partition>(config, sources, group, precisions);
+  fingerprint = fingerprint_of(*this, sources);
+}
+
 void Model::check_kernels() const {
+  const Dit& dit = partition->dit;
   const at::Device device = group.device();
   const at::ScalarType type = precisions.type();
   tensor::check_dense_kernels(device, type);
@@ -111,54 +121,8 @@ void Model::check_kernels() const {
 }
 
 WorkingMemory Model::working_memory() const {
-  return WorkingMemory::of(config.dit, dit.is_sparse(), static_cast<std::int64_t>(at::elementSize(precisions.type())));
-}
-
-std::future<Latents> Model::start_noise(const ClipSpec& spec) const {
-  const at::Device device = group.device();
-  auto drawing =
-      std::async(device.is_cuda() ? std::launch::async : std::launch::deferred, draw_noise, spec, config.dit);
-  return std::async(std::launch::deferred, [device, drawing = std::move(drawing)]() mutable {
-    const auto [grid, sound] = drawing.get();
-    return Latents{rows_of(grid.to(device)), sound.to(device)};
-  });
-}
-
-Tensor Model::noisy_rows(const Tensor& keyframe_latents, const ClipSpec& spec) const {
-  const auto draws = keyframe_noise(spec, config.dit.video_channels, at::detail::createCPUGenerator(spec.seed));
-  const Tensor noisy =
-      keyframe_timestep * keyframe_latents + (1 - keyframe_timestep) * at::stack(draws).to(group.device());
-  return rows_of(noisy.transpose(0, 1));
-}
-
-Tensor Model::refined_text(const PromptTokens& tokenized, const Tensor& images) {
-  const std::string key = prompt_key(tokenized, images);
-  const Tensor* cached = prompts.find(key);
-  // Encoding takes every rank, so all must decide alike, even if one once failed before it could keep its result.
-  if (std::ranges::min(group.mesh().poll(cached != nullptr)) != 0 && cached) return *cached;
-
-  Tensor refined = dit.refine(text(tokenized, images.defined() ? vision(images) : ImageFeatures{}));
-  const auto bytes = static_cast<std::int64_t>(refined.nbytes());
-  if (!cached && bytes <= prompt_cache_bytes) prompts.keep(key, refined, bytes);
-  return refined;
-}
-
-Dit::Conditioning Model::condition(const ClipSpec& spec, const PromptTokens& tokenized, InputBytes keyframes,
-                                   const Schedule& schedule) {
-  ModulationTable modulation = ada_ln.table(schedule);
-  Tensor images;
-  Tensor rows;
-  if (!keyframes.empty()) {
-    images = images_of(keyframes, spec.canvas());
-    rows = noisy_rows(keyframe_encoder(images), spec);
-  }
-  const Tensor prompt = refined_text(tokenized, images);
-  return dit.condition(PackedSequence::of(spec, tokenized), prompt, rows, std::move(modulation));
-}
-
-Tensor images_of(InputBytes keyframes, Size canvas) {
-  const Tensor bytes = at::tensor(at::ArrayRef{keyframes.data(), keyframes.size()});
-  return bytes.view({-1, canvas.height, canvas.width, 3}).permute({0, 3, 1, 2}).contiguous();
+  const auto value_bytes = static_cast<std::int64_t>(at::elementSize(precisions.type()));
+  return WorkingMemory::of(config, partition->dit.is_sparse(), value_bytes, group.size());
 }
 
 Tensor video_of(const Latents& latents, const LatentShape& shape) {

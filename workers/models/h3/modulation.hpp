@@ -26,7 +26,7 @@ public:
         std::int64_t cache_bytes = default_cache_bytes);
 
   /// Kept for next time, at the cost of the least recently used. The latest is kept whatever its size.
-  ModulationTable table(const Schedule& schedule);
+  ModulationTable table(const Schedule& schedule, const tensor::Updates& updates = {});
 
 private:
   struct HostLinear {
@@ -34,18 +34,21 @@ private:
     tensor::Fetch bias;
   };
 
-  ModulationTable tabulate(const Schedule& schedule) const;
   /// [row class, step, time width]
-  Tensor embed_time(const Schedule& schedule) const;
+  Tensor embed_time(const Schedule& schedule, const tensor::Updates& updates) const;
+  ModulationTable tabulate(const Tensor& time) const;
+  /// The table is linear in the weights, so updates to them need no pass over those.
+  ModulationTable plus(const ModulationTable& table, const Tensor& time, const tensor::Updates& updates) const;
 
   DitConfig config_;
   const tensor::Group* group_;
   at::ScalarType type_;
+  std::int64_t classes_;
   tensor::Linear time1_;
   tensor::Linear time2_;
   std::vector<HostLinear> blocks_;
   HostLinear output_;
-  LruCache<Schedule, ModulationTable> cache_;
+  LruCache<std::pair<Schedule, std::string>, ModulationTable> cache_;  ///< Also by the updates' digest.
 };
 
 }  // namespace backlot::h3

@@ -17,11 +17,13 @@ std::int32_t special_token(const Tokenizer& tokenizer, const char* text) {
 void refuse_placeholders(const std::string& prompt) {
   for (const char* placeholder : {"<|image_pad|>", "<|video_pad|>"}) {
     if (prompt.find(placeholder) == std::string::npos) continue;
-    throw Failure{Blame::request, errc::invalid_value,
-                  fmt::format("a prompt that comes with a first or last frame cannot hold {}, which the model keeps "
-                              "for pictures; take it out",
-                              placeholder),
-                  "prompt"};
+    throw Failure{
+        Blame::request, errc::invalid_value,
+        fmt::format(
+            "a prompt that comes with a first or last frame or with references cannot hold {}, which the model keeps "
+            "for pictures; take it out",
+            placeholder),
+        "prompt"};
   }
 }
 
@@ -31,14 +33,15 @@ PromptTokens PromptTokens::of(const ClipSpec& spec, const Tokenizer& tokenizer) 
   if (spec.inputs.empty()) return {tokenizer.encode(spec.prompt)};
   refuse_placeholders(spec.prompt);
 
-  const Size shown = vision_size(spec.canvas());
-  PromptTokens tokenized{.grid = {shown.width / canvas_multiple, shown.height / canvas_multiple}};
+  PromptTokens tokenized;
   std::vector<std::int32_t>& tokens = tokenized.tokens;
-  for (std::size_t index = 0; index < spec.inputs.size(); ++index) {
-    std::ranges::copy(tokenizer.encode(keyframe_label(index)), std::back_inserter(tokens));
+  for (const auto& [text, grid, of_video] : captions_of(spec)) {
+    std::ranges::copy(tokenizer.encode(text), std::back_inserter(tokens));
+    if (grid == Size{}) continue;
     tokens.push_back(special_token(tokenizer, "<|vision_start|>"));
-    tokenized.images.push_back({std::ssize(tokens), tokenized.grid.width * tokenized.grid.height});
-    tokens.resize(tokenized.images.back().end(), special_token(tokenizer, "<|image_pad|>"));
+    tokenized.blocks.push_back({{std::ssize(tokens), grid.width * grid.height}, grid});
+    tokens.resize(tokenized.blocks.back().tokens.end(),
+                  special_token(tokenizer, of_video ? "<|video_pad|>" : "<|image_pad|>"));
     tokens.push_back(special_token(tokenizer, "<|vision_end|>"));
   }
   std::ranges::copy(tokenizer.encode(spec.prompt), std::back_inserter(tokens));
@@ -51,8 +54,8 @@ std::vector<std::int32_t> PromptTokens::positions() const {
   const auto add_text_until = [&](std::int64_t token) {
     while (std::ssize(parts) < 3 * token) parts.insert(parts.end(), 3, next++);
   };
-  for (const tensor::Range& image : images) {
-    add_text_until(image.first);
+  for (const auto& [block, grid] : blocks) {
+    add_text_until(block.first);
     for (int row = 0; row < grid.height; ++row) {
       for (int column = 0; column < grid.width; ++column) parts.insert(parts.end(), {next, next + row, next + column});
     }

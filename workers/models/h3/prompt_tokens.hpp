@@ -9,16 +9,21 @@
 
 namespace backlot::h3 {
 
-/// What the text encoder reads: for each keyframe its label and its image tokens between two markers, then the prompt.
+/// The vision tokens of an image, or of a pair of a video's frames.
+struct VisionBlock {
+  tensor::Range tokens;  ///< Without the two markers around them.
+  Size grid;             ///< Across and down.
+};
+
+/// What the text encoder reads: the inputs' captions and their blocks, then the prompt.
 struct PromptTokens {
   std::vector<std::int32_t> tokens;
-  std::vector<tensor::Range> images;  ///< Each keyframe's image tokens, without the markers.
-  Size grid;                          ///< An image's tokens across and down.
+  std::vector<VisionBlock> blocks;
 
-  /// Throws the request's Failure for a prompt that cannot go with keyframes.
+  /// Throws the request's Failure for a prompt that cannot go with pictures.
   static PromptTokens of(const ClipSpec& spec, const Tokenizer& tokenizer);
 
-  /// Time, y and x for each token, as the text encoder counts them. They differ only within an image.
+  /// Time, y and x for each token, as the text encoder counts them. They differ only within a block.
   std::vector<std::int32_t> positions() const;
 };
 

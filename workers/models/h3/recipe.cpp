@@ -156,7 +156,8 @@ void follow_recipe(const Recipe& recipe, Plan& plan) {
   plan.usual_steps = plan.machine.defaults ? plan.machine.defaults->steps : family().profiles.front().steps;
   if (recipe.fast) plan.usual_steps = released_steps;
   if (!config.ladder.empty()) plan.usual_steps = static_cast<int>(config.ladder.size());
-  plan.distilled = plan.distilled || plan.sparse || !config.ladder.empty() || is_named_fast(plan.checkpoint.root);
+  plan.distilled = plan.distilled || plan.sparse || !config.ladder.empty() ||
+                   (is_named_fast(plan.checkpoint.root) && !config.dit.takes_references);
 }
 
 }  // namespace backlot::h3

@@ -48,28 +48,30 @@ Render::Render(Model& model, const ClipSpec& spec, RenderListener& listener)
   noise_ = model.start_noise(spec);
 }
 
-RenderOutcome Render::run(const PromptTokens& tokenized, InputBytes keyframes, const Schedule& schedule) {
-  const RenderOutcome outcome = denoise(tokenized, keyframes, schedule);
+RenderOutcome Render::run(const PromptTokens& tokenized, InputBytes inputs, const Schedule& schedule,
+                          const Denoiser& denoiser) {
+  const RenderOutcome outcome = denoise(tokenized, inputs, schedule, denoiser);
   begin_resume_point();
   if (outcome == RenderOutcome::finished) return decode(Sound::decoded);
   deliver_resume_point();
   return outcome;
 }
 
-RenderOutcome Render::denoise(const PromptTokens& tokenized, InputBytes keyframes, const Schedule& schedule) {
+RenderOutcome Render::denoise(const PromptTokens& tokenized, InputBytes inputs, const Schedule& schedule,
+                              const Denoiser& denoiser) {
   std::optional<Dit::Conditioning> conditioning;
   const Work work = family().work(spec_);
   Dit::Shortcut shortcut;
   while (step_ < schedule.steps()) {
     const bool skips = work.skips(step_);
     if (!skips && on_any_rank(listener_->should_stop())) return RenderOutcome::stopped;
-    if (!conditioning) conditioning = model_->condition(spec_, tokenized, keyframes, schedule);
+    if (!conditioning) conditioning = model_->condition(spec_, tokenized, inputs, schedule, denoiser);
     if (noise_.valid()) solver_ = Solver{noise_.get(), is_multistep(spec_)};
 
     const bool skips_next = work.skips(step_ + 1);
     shortcut.use = skips ? Dit::Shortcut::Use::take : Dit::Shortcut::Use::keep;
     solver_.step(
-        model_->dit.velocity(solver_.latents(), *conditioning, step_, skips || skips_next ? &shortcut : nullptr),
+        denoiser.dit.velocity(solver_.latents(), *conditioning, step_, skips || skips_next ? &shortcut : nullptr),
         schedule, step_);
     const Download non_finite = any_non_finite(solver_.values());
     deliver_resume_point();

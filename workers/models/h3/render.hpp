@@ -18,7 +18,8 @@ public:
   /// Begins with the request's noise.
   Render(Model& model, const ClipSpec& spec, RenderListener& listener);
 
-  RenderOutcome run(const PromptTokens& tokenized, InputBytes keyframes, const Schedule& schedule);
+  RenderOutcome run(const PromptTokens& tokenized, InputBytes inputs, const Schedule& schedule,
+                    const Denoiser& denoiser);
 
   /// The second half of run(), for latents that are finished. A benchmark times the sound apart.
   enum class Sound { decoded, skipped };
@@ -32,7 +33,8 @@ private:
     std::optional<tensor::Download> last_frame;
   };
 
-  RenderOutcome denoise(const PromptTokens& tokenized, InputBytes keyframes, const Schedule& schedule);
+  RenderOutcome denoise(const PromptTokens& tokenized, InputBytes inputs, const Schedule& schedule,
+                        const Denoiser& denoiser);
   void begin_resume_point();
   void deliver_resume_point();
 

@@ -31,9 +31,12 @@ void require(bool holds, std::string_view otherwise) {
 }  // namespace
 
 std::string render_identity(const std::string& fingerprint, const ClipSpec& spec) {
-  std::string keyframes;
-  for (const Input& input : spec.inputs)
-    keyframes += fmt::format(" {}:{}", frame_index_of(input.role), input.object.sha256);
+  std::string inputs = spec.lora_digest();
+  for (const Input& input : spec.inputs) {
+    const std::string role =
+        input.is_reference() ? to_text({input.shape, input.start_seconds}) : std::to_string(frame_index_of(input.role));
+    inputs += fmt::format(" {}:{}", role, input.object.sha256);
+  }
   // Stored resume points have the two shifts in this form. Any other parameter follows the prompt, with its name.
   Json others = family().without_needless(spec.parameters);
   const auto take = [&](const char* name) {
@@ -41,7 +44,7 @@ std::string render_identity(const std::string& fingerprint, const ClipSpec& spec
     return spec.parameters.number(name).value_or(0);
   };
   const std::string clip =
-      fmt::format("{}{} {}x{} {} {} {} {} {} {}", fingerprint, keyframes, spec.canvas().width, spec.canvas().height,
+      fmt::format("{}{} {}x{} {} {} {} {} {} {}", fingerprint, inputs, spec.canvas().width, spec.canvas().height,
                   spec.frames, spec.steps, spec.seed, take("flow_shift"), take("audio_flow_shift"), spec.prompt);
   return tensor::digest(others.empty() ? clip : clip + to_text(others));
 }

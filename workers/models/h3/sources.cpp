@@ -39,6 +39,7 @@ private:
 };
 
 tensor::Normal plausible(const std::string& name, at::IntArrayRef shape) {
+  if (name.starts_with("encoder.") && name.ends_with("alpha")) return {1, 0.1};
   if (name.ends_with("filter")) return {1.0 / shape.back(), 0.01};
   // Gains that leave the sound audible, and seldom clipped.
   if (name.ends_with("weight_g")) return {has(name, "resblocks") ? 0.3 : has(name, "conv_post") ? 0.6 : 1, 0.01};
@@ -49,19 +50,28 @@ tensor::Normal plausible(const std::string& name, at::IntArrayRef shape) {
 }  // namespace
 
 Sources Sources::stored(const Checkpoint& checkpoint, const ModelConfig& config, const Opener& open) {
-  Sources sources{open(checkpoint.text_weights()), open(checkpoint.dit_weights()), open(checkpoint.video_weights()),
+  const bool original = checkpoint.layout == Layout::original;
+  const auto open_video = [&]() -> Source {
+    Source stored = open(checkpoint.video_weights());
+    if (!original) return stored;
+    return std::make_unique<OriginalLayout>(std::move(stored), original_video_name, config.video.heads);
+  };
+  Sources sources{open(checkpoint.text_weights()), open(checkpoint.dit_weights()), open_video(),
                   open(checkpoint.audio_weights())};
-  if (checkpoint.layout == Layout::original) {
+  if (original) {
     sources.dit = std::make_unique<OriginalLayout>(std::move(sources.dit), original_dit_name, config.dit.heads,
                                                    checkpoint.qkv_order);
-    sources.video = std::make_unique<OriginalLayout>(std::move(sources.video), original_video_name, config.video.heads);
+  }
+  if (checkpoint.takes_references()) {
+    sources.reference_video = open_video();
+    sources.reference_audio = open(checkpoint.audio_weights());
   }
   return sources;
 }
 
 Sources Sources::random(at::Device device, bool gates) {
   const auto source = [&] { return tensor::random_weights(device, plausible); };
-  return {source(), tensor::random_weights(device, plausible, gates), source(), source()};
+  return {source(), tensor::random_weights(device, plausible, gates), source(), source(), source(), source()};
 }
 
 Sources Sources::of(const Plan& plan, at::Device device) {
@@ -70,10 +80,6 @@ Sources Sources::of(const Plan& plan, at::Device device) {
     sources.dit = tensor::merged_weights(std::move(sources.dit), adapter, device);
   }
   return sources;
-}
-
-std::string Sources::fingerprint() const {
-  return text->fingerprint() + dit->fingerprint() + video->fingerprint() + audio->fingerprint();
 }
 
 }  // namespace backlot::h3

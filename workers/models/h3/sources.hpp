@@ -16,6 +16,9 @@ struct Sources {
   Source dit;
   Source video;
   Source audio;
+  /// The last two once more, for the encoders that only references need. A checkpoint for others has none.
+  Source reference_video;
+  Source reference_audio;
 
   static Sources stored(const Checkpoint& checkpoint, const ModelConfig& config,
                         const Opener& open = tensor::stored_weights);
@@ -25,8 +28,6 @@ struct Sources {
 
   /// One of those two, with the plan's adapters.
   static Sources of(const Plan& plan, at::Device device);
-
-  std::string fingerprint() const;
 };
 
 }  // namespace backlot::h3

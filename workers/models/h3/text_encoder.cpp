@@ -82,14 +82,19 @@ tensor::Rotation TextEncoder::rotation_for(const PromptTokens& tokenized) const 
   return tensor::Rotation::by(of_each_part.index_select(1, at::tensor(chosen).to(group_->device())));
 }
 
-Tensor TextEncoder::operator()(const PromptTokens& tokenized, const ImageFeatures& images) const {
+Tensor TextEncoder::operator()(const PromptTokens& tokenized, const std::vector<ImageFeatures>& pictures) const {
   const auto rows = std::ssize(tokenized.tokens);
   tensor::Residual x{embeddings_.index_select(0, at::tensor(tokenized.tokens)).to(group_->device(), type_), type_};
-  const auto image_rows = [&](int image) {
-    return x.value().narrow(0, tokenized.images[image].first, tokenized.images[image].count);
+  const auto for_each_block = [&](const auto& features_of, const auto& use) {
+    auto block = tokenized.blocks.begin();
+    for (const ImageFeatures& picture : pictures) {
+      for (const Tensor& features : features_of(picture).split(block->tokens.count)) {
+        use(x.value().narrow(0, (block++)->tokens.first, features.size(0)), features.to(group_->device()));
+      }
+    }
   };
-  const auto image_count = std::ssize(tokenized.images);
-  for (int image = 0; image < image_count; ++image) image_rows(image).copy_(images.embeddings[image]);
+  for_each_block(std::mem_fn(&ImageFeatures::embeddings),
+                 [](const Tensor& into, const Tensor& own) { into.copy_(own); });
   const tensor::Rotation rotation = rotation_for(tokenized);
 
   for (std::size_t index = 0; index < TextConfig::layers; ++index) {
@@ -98,8 +103,9 @@ Tensor TextEncoder::operator()(const PromptTokens& tokenized, const ImageFeature
     const Tensor qkv = qk_norm_rotate(projected, layer.qk_norm, rotation);
     x.add(group_->sum(layer.out(attention(qkv, layer.qk_norm.query_heads, tensor::Mask::causal))));
     x.add(group_->sum(layer.feed_forward(x.operand(layer.norm2))));
-    if (index >= images.deepstack.size()) continue;
-    for (int image = 0; image < image_count; ++image) image_rows(image).add_(images.deepstack[index][image]);
+    if (pictures.empty() || index >= pictures.front().deepstack.size()) continue;
+    for_each_block([&](const ImageFeatures& picture) { return picture.deepstack[index]; },
+                   [](const Tensor& into, const Tensor& more) { into.add_(more); });
   }
   return x.value();
 }

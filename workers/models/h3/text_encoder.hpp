@@ -20,8 +20,8 @@ public:
   TextEncoder(const tensor::Weights& weights, const TextConfig& config, const tensor::Group& group,
               std::int64_t room = no_limit);
 
-  /// [tokens, width], the same on every rank.
-  Tensor operator()(const PromptTokens& tokenized, const ImageFeatures& images = {}) const;
+  /// [tokens, width], the same on every rank. The `pictures` fill the blocks in turn, and may be on the host.
+  Tensor operator()(const PromptTokens& tokenized, const std::vector<ImageFeatures>& pictures = {}) const;
 
   /// What this rank holds on its device.
   std::int64_t weight_bytes() const;

@@ -23,10 +23,7 @@ constexpr double rope_theta = 1e4;
 Size size_of(const Tensor& images) { return {static_cast<int>(images.size(3)), static_cast<int>(images.size(2))}; }
 
 /// In patches.
-Size grid_of(const Tensor& images) {
-  const Size size = vision_size(size_of(images));
-  return {size.width / vision_patch_pixels, size.height / vision_patch_pixels};
-}
+Size grid_of(Size seen) { return {seen.width / vision_patch_pixels, seen.height / vision_patch_pixels}; }
 
 /// Values that are listed row by row, in the order of the patches: [patch, values], by blocks of 2x2.
 Tensor by_blocks(const Tensor& values, Size grid) {
@@ -95,20 +92,19 @@ Tensor VisionTower::norm(const Parameters& layer, const Tensor& x) const {
   return at::layer_norm(x.view({-1, width}), {width}, layer.weight, layer.bias, epsilon).view_as(x);
 }
 
-Tensor VisionTower::patches(const Tensor& images) const {
+Tensor VisionTower::patches(const Tensor& frames, Size seen) const {
+  Tensor shown = frames.slice(0, 0, {}, frames_between_seen).contiguous();
   // On the CPU and on bytes, whose rounding is part of the result.
-  const Size size = vision_size(size_of(images));
-  const Tensor shown = size == size_of(images)
-                           ? images
-                           : at::_upsample_bicubic2d_aa(images, {size.height, size.width}, /*align_corners=*/false);
-  const Size grid = grid_of(images);
-  const Tensor values = (shown.to(device_).to(at::kFloat) / 255 - 0.5) / 0.5;
-  return values.unsqueeze(2)
-      .expand({-1, -1, vision_patch_frames, -1, -1})
-      .reshape({-1, 3 * vision_patch_frames, grid.height / 2, 2, vision_patch_pixels, grid.width / 2, 2,
-                vision_patch_pixels})
-      .permute({0, 2, 5, 3, 6, 1, 4, 7})
-      .reshape({images.size(0), grid.height * grid.width, -1});
+  if (seen != size_of(frames))
+    shown = at::_upsample_bicubic2d_aa(shown, {seen.height, seen.width}, /*align_corners=*/false);
+  Tensor values = (shown.to(device_).to(at::kFloat) / 255 - 0.5) / 0.5;
+  if (values.size(0) % vision_patch_frames != 0) values = at::cat({values, values.slice(0, -1)});
+  const Size grid = grid_of(seen);
+  return values
+      .view(
+          {-1, vision_patch_frames, 3, grid.height / 2, 2, vision_patch_pixels, grid.width / 2, 2, vision_patch_pixels})
+      .permute({0, 3, 6, 4, 7, 2, 1, 5, 8})
+      .reshape({values.size(0) / vision_patch_frames, grid.height * grid.width, -1});
 }
 
 Tensor VisionTower::embed_positions(Size grid) const {
@@ -136,14 +132,14 @@ Tensor VisionTower::attend(const Layer& layer, const Tensor& x, const tensor::Ro
 }
 
 Tensor VisionTower::merge(const Mlp& merger, const Tensor& x) const {
-  const Tensor joined = norm(merger.norm, x).view({x.size(0), -1, patches_per_token * config_.width});
+  const Tensor joined = norm(merger.norm, x).view({-1, patches_per_token * config_.width});
   return linear(merger.down, at::gelu(linear(merger.up, joined)));
 }
 
-ImageFeatures VisionTower::operator()(const Tensor& images) const {
-  const Size grid = grid_of(images);
+ImageFeatures VisionTower::operator()(const Tensor& frames, Size seen) const {
+  const Size grid = grid_of(seen);
   const tensor::Rotation rotation = rotation_for(grid);
-  const Tensor x = linear(patch_in_, patches(images).to(type_)).add_(embed_positions(grid));
+  const Tensor x = linear(patch_in_, patches(frames, seen).to(type_)).add_(embed_positions(grid));
 
   ImageFeatures features;
   for (int index = 0; index < config_.layers; ++index) {

@@ -5,13 +5,13 @@
 
 namespace backlot::h3 {
 
-/// What the text encoder takes from images. Each tensor is [image, token, text width].
+/// What the text encoder takes from pictures. Each tensor is [token, text width].
 struct ImageFeatures {
   Tensor embeddings;
   std::vector<Tensor> deepstack;  ///< To add after each of its first layers.
 };
 
-/// Qwen3-VL's vision tower. A render runs it once at most, so its matrices (1.1 GiB in the release) start on the host,
+/// Qwen3-VL's vision tower. Most renders do not run it, so its matrices (1.1 GiB in the release) start on the host,
 /// from where they pass through the device as they are used. Every rank runs all of it.
 class VisionTower {
 public:
@@ -20,11 +20,11 @@ public:
   /// Keeps the matrices on the device from now on, if they take no more than `room` bytes there.
   void settle_if_it_fits(std::int64_t room);
 
-  /// Bytes [image, RGB, y, x] on the CPU, at their vision_size(), as [image, patch, values] in float32 on the device.
-  /// The four patches of a token are consecutive.
-  Tensor patches(const Tensor& images) const;
+  /// An image or a video, as bytes [frame, RGB, y, x] on the CPU, is `seen` at that size in pairs of frames. These are
+  /// [pair, patch, values] in float32 on the device. The four patches of a token are consecutive.
+  Tensor patches(const Tensor& frames, Size seen) const;
 
-  ImageFeatures operator()(const Tensor& images) const;
+  ImageFeatures operator()(const Tensor& frames, Size seen) const;
 
 private:
   /// A linear layer's or a norm's. Only a linear layer's weight can be on the host.

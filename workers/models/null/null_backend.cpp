@@ -87,6 +87,7 @@ public:
   NullBackend(const EngineOptions& options, Placement placement)
       : family_{family_named(options.family)},
         placement_{std::move(placement)},
+        lora_folder_{options.lora_folder},
         capabilities_{capabilities_of(options)},
         recording_{read_recording(options.model)} {}
 
@@ -105,6 +106,7 @@ public:
     State state{.mixed = spec.seed};
     for (const Input& input : spec.inputs) state.mix(frame_index_of(input.role));
     for (const std::uint8_t value : inputs) state.mix(value);
+    for (const Lora& lora : spec.loras) state.mix(mark_of(lora));
     if (resume.size() == sizeof state) std::memcpy(&state, resume.data(), sizeof state);
 
     std::int64_t saved_step = state.step;
@@ -139,7 +141,14 @@ public:
     return RenderOutcome::finished;
   }
 
+  void turn_to(const EngineOptions& options) override { capabilities_ = capabilities_of(options); }
+
 private:
+  std::uint64_t mark_of(const Lora& lora) const {
+    const std::vector<std::uint8_t> bytes = read_all(path_of(lora, lora_folder_), errc::bad_adapter);
+    return std::hash<std::string>{}(fmt::format("{} {}", lora.scale, std::string(bytes.begin(), bytes.end())));
+  }
+
   bool leads() const { return placement_.rank == 0; }
   int frames_per_chunk() const { return family_.frames.stride; }
 
@@ -221,6 +230,7 @@ private:
 
   const ModelFamily& family_;
   Placement placement_;
+  std::string lora_folder_;
   Capabilities capabilities_;
   std::vector<std::uint8_t> recording_;
 };

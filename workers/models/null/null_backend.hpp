@@ -6,8 +6,9 @@
 
 namespace backlot {
 
-/// A backend without a model, for fault tests and queue benchmarks: a moving grey ramp and a tone. The seed and the
-/// keyframes decide where the ramp starts. If the model is a file named *.yuv, its raw 4:2:0 frames replace the ramp.
+/// A backend without a model, for fault tests and queue benchmarks: a moving grey ramp and a tone. The seed, the
+/// inputs and the LoRAs decide where the ramp starts. If the model is a file named *.yuv, its raw 4:2:0 frames replace
+/// the ramp.
 ///
 /// Words of the form name=number in the prompt make it slow or faulty. A place is a step, or the step count plus the
 /// number of a chunk of frames.

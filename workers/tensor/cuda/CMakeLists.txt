@@ -19,7 +19,7 @@ find_library(CUDART_LIBRARY NAMES libcudart.so.${cuda_major}
   HINTS ${wheels}/cu${cuda_major}/lib ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
 
 add_library(backlot_hopper OBJECT attention_hopper.cu int8_attention_hopper.cu int8_heads_hopper.cu
-                                  int8_product_hopper.cu swiglu_hopper.cu)
+                                  int8_product_hopper.cu side_product_hopper.cu swiglu_hopper.cu)
 target_include_directories(backlot_hopper PRIVATE ${PROJECT_SOURCE_DIR})
 set_target_properties(backlot_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real POSITION_INDEPENDENT_CODE ON)
 

@@ -79,6 +79,22 @@ struct Int8Product {
   void* out;
 };
 
+struct SideProduct {
+  Rounding rounding;  ///< Of x and the weight, which otherwise are in bf16 like the rest.
+  bool swiglu;
+  int rows;
+  int depth;
+  int outputs;
+  int rank;
+  const void* x;
+  const float* x_scales;
+  const void* weight;
+  const float* weight_scales;
+  const void* side_x;       ///< [rows, rank]
+  const void* side_weight;  ///< [outputs, rank]
+  void* out;
+};
+
 struct AttendRows {
   Type type;
   int sequences;
@@ -246,6 +262,7 @@ bool launch(const AttendTilesOnHopper& job, void* stream);
 bool launch(const AddCoarse& job, void* stream);
 bool launch(const ToInt8& job, void* stream);
 bool launch(const Int8Product& job, void* stream);
+bool launch(const SideProduct& job, void* stream);
 bool launch(const RoundHeads& job, void* stream);
 bool launch(const AttendInt8& job, void* stream);
 

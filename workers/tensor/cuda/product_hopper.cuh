@@ -24,6 +24,9 @@ constexpr int block = (groups + 1) * ptx::group_threads;
 struct Factors {
   CUtensorMap x;
   CUtensorMap weight;
+  CUtensorMap side_x;  ///< These two are in bf16.
+  CUtensorMap side_weight;
+  int side_depth;
   int rows;
   int depth;       ///< In units of 16 bits.
   int width;       ///< Of the result.
@@ -72,21 +75,25 @@ __device__ void for_own_tiles(const Factors& factors, Visit visit) {
   }
 }
 
-template <class Extra>
+template <bool sided, class Extra>
 __device__ void load_tiles(Ring& ring, const Factors& factors, Extra extra) {
   const int run = blockIdx.x % cluster_blocks;
   unsigned step = 0;
   for_own_tiles(factors, [&](Corner corner) {
-    for (int depth = 0; depth < factors.depth; depth += line_values, ++step) {
-      Stage& stage = ring.stage[step % stages];
-      ptx::Barrier& filled = ring.filled[step % stages];
-      ring.emptied[step % stages].wait(step / stages - 1);
-      if (depth + line_values >= factors.depth) extra(corner, filled);
-      filled.arrive_and_expect(sizeof(Stage));
-      ptx::start_box_copy(&stage.x, factors.x, depth, corner.row, filled);
-      ptx::start_box_copy_to_both(stage.weight.at(0, run * run_width, 0), factors.weight, depth,
-                                  run * factors.second_run + corner.column, filled);
-    }
+    const auto load = [&](const CUtensorMap& x, const CUtensorMap& weight, int whole_depth, bool with_extra) {
+      for (int depth = 0; depth < whole_depth; depth += line_values, ++step) {
+        Stage& stage = ring.stage[step % stages];
+        ptx::Barrier& filled = ring.filled[step % stages];
+        ring.emptied[step % stages].wait(step / stages - 1);
+        if (with_extra && depth + line_values >= whole_depth) extra(corner, filled);
+        filled.arrive_and_expect(sizeof(Stage));
+        ptx::start_box_copy(&stage.x, x, depth, corner.row, filled);
+        ptx::start_box_copy_to_both(stage.weight.at(0, run * run_width, 0), weight, depth,
+                                    run * factors.second_run + corner.column, filled);
+      }
+    };
+    load(factors.x, factors.weight, factors.depth, true);
+    if constexpr (sided) load(factors.side_x, factors.side_weight, factors.side_depth, false);
   });
 }
 
@@ -94,39 +101,60 @@ __device__ void load_tiles(Ring& ring, const Factors& factors, Extra extra) {
 template <class T>
 using TileSums = std::conditional_t<std::is_integral_v<T>, int, float>[2 * run_width / 8][4];
 
-template <class T, class Begin>
-__device__ void multiply_tiles(Ring& ring, const Factors& factors, int group, Begin begin) {
-  const auto release = [&](unsigned step) {
-    if (lane() < cluster_blocks) ring.emptied[step % stages].arrive_in(lane());
+/// Takes the ring's next stages. What `sums` held counts only if it `adds`.
+template <class T, bool adds>
+__device__ void sum_products(TileSums<T>& sums, Ring& ring, unsigned& step, int group, int whole_depth) {
+  const auto release = [&](unsigned done) {
+    if (lane() < cluster_blocks) ring.emptied[done % stages].arrive_in(lane());
   };
-  TileSums<T> sums{};
-  unsigned step = 0;
-  for_own_tiles(factors, [&](Corner corner) {
-    const auto end = begin(corner);
-    for (int depth = 0; depth < factors.depth; depth += line_values, ++step) {
-      const Stage& stage = ring.stage[step % stages];
-      ring.filled[step % stages].wait(step / stages);
-      const auto issue = [&] {
+  for (int depth = 0; depth < whole_depth; depth += line_values, ++step) {
+    const Stage& stage = ring.stage[step % stages];
+    ring.filled[step % stages].wait(step / stages);
+    const auto issue = [&] {
 #pragma unroll
-        for (int pack = 0; pack < line_values / pack_size; pack += 2) {
-          ptx::start_product<T>(sums, ptx::operand_at(stage.x, group * group_rows, pack),
-                                ptx::operand_at(stage.weight, 0, pack), depth + pack > 0);
-        }
-      };
-      ptx::start_products(issue, sums);
-      ptx::finish_products<1>();
-      if (depth > 0) release(step - 1);
-    }
-    ptx::finish_products(sums);
-    release(step - 1);
-    end(sums);
-  });
+      for (int pack = 0; pack < line_values / pack_size; pack += 2) {
+        ptx::start_product<T>(sums, ptx::operand_at(stage.x, group * group_rows, pack),
+                              ptx::operand_at(stage.weight, 0, pack), adds || depth + pack > 0);
+      }
+    };
+    ptx::start_products(issue, sums);
+    ptx::finish_products<1>();
+    if (depth > 0) release(step - 1);
+  }
+  ptx::finish_products(sums);
+  release(step - 1);
+}
+
+template <class T, bool sided, class Begin>
+__device__ void multiply_tiles(Ring& ring, const Factors& factors, int group, Begin begin) {
+  unsigned step = 0;
+  if constexpr (sided) {
+    for_own_tiles(factors, [&](Corner corner) {
+      const auto end = begin(corner);
+      // One takes the other's registers, so neither may outlive a tile.
+      TileSums<T> own{};
+      TileSums<__nv_bfloat16> both;
+      sum_products<T, false>(own, ring, step, group, factors.depth);
+      end.scale(own, both);
+      sum_products<__nv_bfloat16, true>(both, ring, step, group, factors.side_depth);
+      end(both);
+    });
+  } else {
+    TileSums<T> sums{};
+    for_own_tiles(factors, [&](Corner corner) {
+      const auto end = begin(corner);
+      sum_products<T, false>(sums, ring, step, group, factors.depth);
+      end(sums);
+    });
+  }
 }
 
 /// The whole of a kernel. `begin` is called with each tile's corner, so that what it loads arrives while the products
 /// run. What it returns is then called with the sums. The loader calls `extra` with the corner and the barrier of the
 /// tile's last stage. If the tile is deeper than the ring, the tile before has ended by then.
-template <class T, class Begin, class Extra>
+///
+/// If it is `sided`, the ending's scale() first makes the sums into floats, and the side's products are added to those.
+template <class T, bool sided = false, class Begin, class Extra>
 __device__ void multiply(Ring& ring, const Factors& factors, Begin begin, Extra extra) {
   if (threadIdx.x < stages) {
     ring.filled[threadIdx.x].prepare(1);
@@ -135,10 +163,10 @@ __device__ void multiply(Ring& ring, const Factors& factors, Begin begin, Extra 
   ptx::synchronise_cluster();
   if (const int group = ptx::warp() / group_warps; group < groups) {
     ptx::take_registers<232>();
-    multiply_tiles<T>(ring, factors, group, begin);
+    multiply_tiles<T, sided>(ring, factors, group, begin);
   } else {
     ptx::give_up_registers<40>();
-    if (ptx::warp() % group_warps == 0 && ptx::elected()) load_tiles(ring, factors, extra);
+    if (ptx::warp() % group_warps == 0 && ptx::elected()) load_tiles<sided>(ring, factors, extra);
   }
   __syncwarp();
   ptx::synchronise_cluster();  // The other block may still arrive at this one's barriers.

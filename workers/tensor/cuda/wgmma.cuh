@@ -104,12 +104,18 @@ __device__ void start_product(float (&sum)[eights][4], const std::uint32_t (&a)[
   }
 }
 
-/// The same with a in a buffer too, and b transposed.
+struct Float8;
+
+/// The same with a in a buffer too, and b transposed. T may also be Float8, with a as below.
 template <class T, int eights>
 __device__ void start_product(float (&sum)[eights][4], std::uint64_t a, std::uint64_t b, int adds) {
   if constexpr (eights == 8) {
     BACKLOT_PRODUCT("m64n64k16", "%34", "{" BACKLOT_FIRST_32 "}, %32, %33, p, 1, 1, 0, 0", BACKLOT_32("+f", 0)
                     : "l"(a), "l"(b), "r"(adds))
+  } else if constexpr (std::is_same_v<T, Float8>) {
+    BACKLOT_WGMMA("m64n256k32.f32.e4m3.e4m3", "%130", "{" BACKLOT_FIRST_128 "}, %128, %129, p, 1, 1",
+                  BACKLOT_64("+f", 0), BACKLOT_64("+f", 16)
+                  : "l"(a), "l"(b), "r"(adds));
   } else {
     static_assert(eights == 32);
     BACKLOT_PRODUCT("m64n256k16", "%130", "{" BACKLOT_FIRST_128 "}, %128, %129, p, 1, 1, 0, 0", BACKLOT_64("+f", 0),

@@ -45,14 +45,17 @@ ClipSpec clip() {
 }
 
 Tensor final_latents(const EngineOptions& options, const Placement& placement, const ClipSpec& spec) {
-  const auto model = Model::load(Plan::of(options), options, placement);
-  const h3::ModelConfig& config = model->config;
+  return final_latents(*Model::load(Plan::of(options), options, placement), spec);
+}
+
+Tensor final_latents(Model& model, const ClipSpec& spec) {
+  const h3::ModelConfig& config = model.config;
   const auto schedule = h3::Schedule::shifted(spec.steps, config.flow_shift, config.audio_flow_shift, config.ladder);
-  const auto conditioning =
-      model->condition(spec, h3::PromptTokens::of(spec, Tokenizer::load(tiny_model() / "tokenizer")), {}, schedule);
-  h3::Latents latents = model->noise(spec);
+  const auto conditioning = model.condition(
+      spec, h3::PromptTokens::of(spec, Tokenizer::load(tiny_model() / "tokenizer")), {}, schedule, model.denoiser());
+  h3::Latents latents = model.noise(spec);
   for (int step = 0; step < spec.steps; ++step) {
-    latents = advance(latents, model->dit.velocity(latents, conditioning, step), schedule, step);
+    latents = advance(latents, model.partition->dit.velocity(latents, conditioning, step), schedule, step);
   }
   return at::cat({latents.video.flatten(), latents.audio.flatten()});
 }

@@ -6,6 +6,7 @@
 #include "scheduler/job/clip.hpp"
 #include "tests/workers/models/h3/tensor_file.hpp"
 #include "tests/workers/models/h3/tiny.hpp"
+#include "workers/models/h3/model.hpp"
 #include "workers/models/h3/recipe.hpp"
 
 /// For tests of adapters and recipes on the small checkpoint.
@@ -30,6 +31,7 @@ TensorFile without_gates();
 ClipSpec clip();
 
 Tensor final_latents(const EngineOptions& options, const Placement& placement = {}, const ClipSpec& spec = clip());
+Tensor final_latents(h3::Model& model, const ClipSpec& spec = clip());
 
 /// Against what diffusers computed with that adapter.
 void check_against(const std::string& golden, const Tensor& latents, const std::string& precision = "float32");

@@ -66,8 +66,8 @@ TEST_CASE("a hub id loads from the Hugging Face cache") {
 TEST_CASE("the reference-conditioned weights are never opened") {
   const EditedModel model;
   const int watcher = inotify_init1(IN_NONBLOCK);
+  fs::copy(model.root() / "transformer_ref", model.root() / "Ref2VA");
   for (const char* name : {"Ref2VA", "transformer_ref"}) {
-    fs::copy(model.root() / "transformer", model.root() / name);
     write_file(model.root() / name / "model_index.json", R"({"_minimax_h3": {"partition": "ref2va"}})");
     REQUIRE(inotify_add_watch(watcher, (model.root() / name).c_str(), IN_OPEN) >= 0);
   }
@@ -77,7 +77,7 @@ TEST_CASE("the reference-conditioned weights are never opened") {
 
   std::array<char, 4096> events{};
   CHECK(read(watcher, events.data(), events.size()) < 0);
-  CHECK_THAT(refusal.message, ContainsSubstring("reference-conditioned generation is not supported"));
+  CHECK_THAT(refusal.message, ContainsSubstring("--profile h3-ref"));
   close(watcher);
 }
 

@@ -24,10 +24,11 @@ Tensor velocity_at(const Placement& placement, const EngineOptions& options) {
   const ClipSpec spec{.size = {160, 96}, .frames = 39};
   // In bf16 the small text encoder is off by several percent, and differently in each group, so it is left out.
   const Tensor text = at::randn({70, model->config.dit.width}, at::detail::createCPUGenerator(1));
-  const auto conditioning = model->dit.condition(h3::PackedSequence::of(spec, {std::vector<std::int32_t>(70)}),
-                                                 text.to(model->group.device(), model->precisions.type()), {},
-                                                 model->ada_ln.table(h3::Schedule::shifted(1, 12, 3)));
-  Tensor velocity = model->dit.velocity(model->noise(spec), conditioning, 0).video.cpu();
+  const auto conditioning =
+      model->partition->dit.condition(h3::PackedSequence::of(spec, {std::vector<std::int32_t>(70)}),
+                                      text.to(model->group.device(), model->precisions.type()), {},
+                                      model->partition->ada_ln.table(h3::Schedule::shifted(1, 12, 3)));
+  Tensor velocity = model->partition->dit.velocity(model->noise(spec), conditioning, 0).video.cpu();
   model->group.mesh().poll(0);  // No rank leaves while its rows are still on their way.
   return velocity;
 }

@@ -17,10 +17,10 @@ public:
   explicit Golden(const std::string& name);
 
   const ClipSpec& spec() const { return spec_; }
-  InputBytes keyframes() const { return keyframes_; }
+  InputBytes inputs() const { return inputs_; }
   Tensor operator[](const std::string& stage) const { return tensor::view_of(file_.at(stage), stage); }
 
-  /// Runs the request from its prompt and its image files on. Only rank 0 gets the stages of the pictures.
+  /// Runs the request from its prompt and its media files on. Only rank 0 gets the stages of the pictures.
   Stages run(h3::Model& model) const;
 
   /// The files hold only every so many entries of a large tensor.
@@ -28,11 +28,15 @@ public:
 
   /// Checks every stage in the file against its limit for "float32" or "bfloat16".
   void check(const Stages& stages, const std::string& precision) const;
+  double limit(const std::string& precision, const std::string& stage) const;
 
 private:
+  void add_reference(const std::filesystem::path& file);
+
+  std::filesystem::path stem_;
   tensor::SafetensorsFile file_;
   ClipSpec spec_;
-  std::vector<std::uint8_t> keyframes_;
+  std::vector<std::uint8_t> inputs_;
   std::map<std::string, std::vector<std::int64_t>> shapes_;
   std::map<std::string, std::vector<std::int64_t>> steps_;
 };

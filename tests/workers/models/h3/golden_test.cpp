@@ -11,6 +11,7 @@ namespace {
 
 const std::array all_cases{"t2va_small",  "t2va_tiled", "t2va_448x256_10s",
                            "fl2va_first", "fl2va_last", "fl2va_first_last"};
+const std::array reference_cases{"ref2va_image", "ref2va_images", "ref2va_image_audio", "ref2va_video", "ref2va_mix"};
 
 std::unique_ptr<h3::Model> load(const EngineOptions& options, const Placement& placement = {}) {
   return h3::Model::load(h3::Plan::of(options), options, placement);
@@ -82,6 +83,20 @@ TEST_CASE("the cases with keyframes match the reference", "[keyframes]") {
   check_case(name, on_cpu(tiny_model(), "bf16"), 4);
 }
 
+TEST_CASE("the cases with references match the reference in each precision and group size", "[references]") {
+  const auto* const name = GENERATE(from_range(reference_cases));
+  const auto* const precision = GENERATE("float32", "bf16");
+  check_case(name, for_references(on_cpu(tiny_model(), precision)), GENERATE(1, 2, 4));
+}
+
+TEST_CASE("the cases with references match the reference on a GPU", "[gpu]") {
+  if (!have_gpu()) return;
+  for (const char* name : reference_cases) {
+    for (const char* precision : {"float32", "bf16"})
+      check_case(name, for_references(on_gpu(tiny_model(), precision)), 1);
+  }
+}
+
 TEST_CASE("every case matches the reference on a GPU", "[gpu]") {
   if (!have_gpu()) return;
   for (const char* name : all_cases) {
@@ -106,12 +121,15 @@ TEST_CASE("one NCCL rank of the golden cases", "[.]") {
   const Placement placement = inherited_placement();
   const EngineOptions options = on_gpu(tiny_model(), GENERATE("float32", "bf16"));
   const auto model = load(options, placement);
-  for (const char* name : all_cases) {
+  std::vector<const char*> names{all_cases.begin(), all_cases.end()};
+  names.insert(names.end(), reference_cases.begin(), reference_cases.end());
+  for (const char* name : names) {
+    if (name == reference_cases.front()) model->turn_to(h3::Plan::of(for_references(options)));
     CAPTURE(name, options.parameters.text("precision"), placement.group_size());
     const Golden golden{name};
     const Stages stages = golden.run(*model);
     const Tensor latents = golden.thinned("video_latents", stages.at("video_latents"));
-    CHECK(distance(latents, golden["video_latents"]) <= tolerance(limits_for(options), "video_latents"));
+    CHECK(distance(latents, golden["video_latents"]) <= golden.limit(limits_for(options), "video_latents"));
     if (placement.rank == 0) golden.check(stages, limits_for(options));
     model->group.mesh().poll(0);  // No rank leaves while its tiles are still on their way.
   }

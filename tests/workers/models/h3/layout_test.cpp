@@ -36,8 +36,7 @@ TEST_CASE("a small keyframe is enlarged for the vision tower as in the reference
 TEST_CASE("the rows that the API counts for keyframes are those of the sequence") {
   const auto tokenizer = Tokenizer::load(tiny_model() / "tokenizer");
   const ClipSpec spec = with_keyframes({.prompt = "a", .size = GENERATE(Size{90, 60}, Size{1344, 768}), .frames = 22});
-  const auto text =
-      1 + std::ssize(tokenizer.encode(h3::keyframe_label(0))) + std::ssize(tokenizer.encode(h3::keyframe_label(1)));
+  const auto text = 1 + std::ssize(tokenizer.encode("<Picture 1>: ")) + std::ssize(tokenizer.encode("<Picture 2>: "));
   CHECK(h3::PackedSequence::of(spec, h3::PromptTokens::of(spec, tokenizer)).rows() ==
         text + h3::family().work(spec).rows);
 }

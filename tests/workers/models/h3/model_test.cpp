@@ -65,13 +65,13 @@ private:
   Json shards_;
 };
 
-/// Tensors that only references or training would use, and the text encoder's layers after the fiftieth.
+/// Tensors that only training would use, and the text encoder's layers after the fiftieth.
 bool is_spare(const std::string& name) {
   const std::string layers = "language_model.layers.";
   if (const std::size_t at = name.find(layers); at != std::string::npos)
     return std::stoi(name.substr(at + layers.size())) >= 50;
-  const std::array parts{" lm_head.",   "language_model.norm.", "audio_vae encoder.", " pre_block.",
-                         " mean_proj.", " logs_proj.",          ".mask_token",        " rope.inv_freq"};
+  const std::array parts{" lm_head.",   "language_model.norm.", ".zero_k_bias",
+                         " logs_proj.", ".mask_token",          " rope.inv_freq"};
   return std::ranges::any_of(parts, [&](const char* part) { return name.find(part) != std::string::npos; });
 }
 
@@ -126,19 +126,19 @@ Stages render_awkwardly(const Placement& placement) {
   const auto schedule = Schedule::shifted(2, 12, 3);
   const Size grid{vision_size(spec.size).width / 32, vision_size(spec.size).height / 32};
   const int image = grid.width * grid.height;
-  PromptTokens tokenized{std::vector<std::int32_t>(2 * image + 9), {{2, image}, {image + 5, image}}, grid};
+  PromptTokens tokenized{std::vector<std::int32_t>(2 * image + 9), {{{2, image}, grid}, {{image + 5, image}, grid}}};
   for (int index = 0; auto& token : tokenized.tokens) token = index++ % 50;
   std::vector<std::uint8_t> pixels(2 * rgb_bytes(spec.size));
   for (int index = 0; auto& value : pixels) value = index++ % 251;
-  const Tensor images = images_of(pixels, spec.size);
+  const std::vector<InputMedia> images = InputMedia::of(spec, pixels);
 
-  const Dit::Conditioning conditioning = model->condition(spec, tokenized, pixels, schedule);
+  const Dit::Conditioning conditioning = model->condition(spec, tokenized, pixels, schedule, model->denoiser());
   invariant(conditioning.sequence.rows() % 2 == 1, "the rows divide by no group size");
   Latents latents = model->noise(spec);
   for (const int step : {0, 1})
-    latents = advance(latents, model->dit.velocity(latents, conditioning, step), schedule, step);
-  return {{"text", model->text(tokenized, model->vision(images))},
-          {"keyframes", model->keyframe_encoder(images)},
+    latents = advance(latents, model->partition->dit.velocity(latents, conditioning, step), schedule, step);
+  return {{"text", model->text(tokenized, {model->features_of(images[0]), model->features_of(images[1])})},
+          {"keyframes", model->latents_of(images[1]).pictures},
           {"latents", latents.video},
           {"audio", model->audio(audio_of(latents))},
           {"video", decode_to_rgb(model->video, model->group, video_of(latents, shape))}};
@@ -189,7 +189,7 @@ TEST_CASE("the text encoder gives the same, however many of its layers stay on t
 
 TEST_CASE("the memory that is planned for any clip fits all the rows, and less fits fewer") {
   const int ranks = GENERATE(1, 4);
-  const WorkingMemory working = WorkingMemory::of(DitConfig{}, GENERATE(false, true), 2);
+  const WorkingMemory working = WorkingMemory::of(ModelConfig{}, GENERATE(false, true), 2, ranks);
   CHECK(working.rows_that_fit(working.for_any_clip(ranks), ranks) == WorkingMemory::row_ceiling);
   CHECK(working.rows_that_fit(working.for_any_clip(ranks) - 1, ranks) == WorkingMemory::row_ceiling - ranks);
   CHECK(working.rows_that_fit(working.caches / 2, ranks) == 0);
@@ -208,8 +208,11 @@ TEST_CASE("the loader asks for just the tensors that the release has", "[release
   // The layouts have the same text encoder, which a copy of the release may hold only once.
   if (!fs::exists(release / "FL2VA/text_encoder"))
     fs::create_directory_symlink("../text_encoder", release / "FL2VA/text_encoder");
-  const Checkpoint checkpoint =
+  Checkpoint checkpoint =
       GENERATE(true, false) ? Checkpoint{release} : Checkpoint{release / "FL2VA", h3::Layout::original};
+  // Ref2VA's transformer has the names and shapes of FL2VA's, and its encoders are all that it reads besides.
+  checkpoint.reference_transformer = checkpoint.transformer();
+  CHECK(read_reference_sizes(checkpoint).as_parameters() == ReferenceSizes{}.as_parameters());
   ModelConfig config = read_config(checkpoint);
   std::set<std::string> unread;
   const auto open = [&](const fs::path& stem) { return std::make_unique<ListedWeights>(release, stem, unread); };
@@ -284,21 +287,25 @@ TEST_CASE("modulation tables are kept within a budget, least recently used out")
 
 TEST_CASE("a repeated prompt is not encoded again, unless its keyframes differ or a rank has lost it") {
   const PromptTokens prompt{{1, 2, 3}};
-  const PromptTokens with_image{std::vector<std::int32_t>(68, 1), {{2, 64}}, {8, 8}};
-  const auto image = [](std::uint8_t grey) { return images_of(std::vector(rgb_bytes({32, 32}), grey), {32, 32}); };
+  const PromptTokens with_image{std::vector<std::int32_t>(68, 1), {{{2, 64}, {8, 8}}}};
+  ClipSpec spec{.size = {32, 32}};
+  spec.add_keyframe(InputRole::first_frame);
   std::vector<std::vector<bool>> reused(2);
   std::vector<int> equal(2);
 
   on_ranks(2, [&](const Placement& placement) {
     const auto model = awkward_model(placement);
-    const Tensor first = model->refined_text(prompt, {});
-    const Tensor dark = model->refined_text(with_image, image(10));
-    reused[placement.rank] = {model->refined_text(prompt, {}).is_same(first),
-                              model->refined_text({{1, 23}}, {}).is_same(first),
-                              model->refined_text(with_image, image(10)).is_same(dark),
-                              model->refined_text(with_image, image(200)).equal(dark)};
-    if (placement.rank == 1) model->prompts = LruCache<std::string, Tensor>{Model::prompt_cache_bytes};
-    const Tensor again = model->refined_text(prompt, {});
+    const auto text = [&](const PromptTokens& tokens) { return model->refined_text(tokens, {}, model->denoiser()); };
+    const auto beside = [&](std::uint8_t grey) {
+      const std::vector pixels(rgb_bytes(spec.size), grey);
+      return model->refined_text(with_image, InputMedia::of(spec, pixels), model->denoiser());
+    };
+    const Tensor first = text(prompt);
+    const Tensor dark = beside(10);
+    reused[placement.rank] = {text(prompt).is_same(first), text({{1, 23}}).is_same(first), beside(10).is_same(dark),
+                              beside(200).equal(dark)};
+    if (placement.rank == 1) model->encoded = {};
+    const Tensor again = text(prompt);
     reused[placement.rank].push_back(again.is_same(first));
     equal[placement.rank] = again.equal(first);
   });
@@ -313,7 +320,7 @@ TEST_CASE("the backend delivers the reference's sound for a clip with a keyframe
   const Golden golden{"fl2va_last"};
   Recorder recorder;
   recorder.stop_after = "audio";
-  h3::load(on_cpu(), {})->render(golden.spec(), golden.keyframes(), {}, recorder);
+  h3::load(on_cpu(), {})->render(golden.spec(), golden.inputs(), {}, recorder);
   const Tensor sound = golden.thinned("audio", at::tensor(recorder.sound).view({2, -1}));
   CHECK(distance(sound, golden["audio"]) <= tolerance("float32", "audio"));
 }

@@ -25,7 +25,7 @@ void check_layer(const std::string& name, at::Device device, at::ScalarType type
   const auto number = [&](const char* key, int index) { return golden(key)[index].item<int>(); };
   const TileOrder order =
       TileOrder::of({.text = {0, number("prefix_segments", 0)},
-                     .keyframes = {0, number("prefix_segments", 1)},
+                     .inputs = {0, number("prefix_segments", 1)},
                      .audio = {0, number("prefix_segments", 2)},
                      .grid = {number("video_grid", 0), number("video_grid", 1), number("video_grid", 2)}});
   const auto prefix_rows = golden("prefix_segments").sum().item<std::int64_t>();
@@ -99,11 +99,11 @@ struct DitCase {
     const ClipSpec spec = keyframes ? with_keyframes(plain) : plain;
     const auto sequence = PackedSequence::of(spec, {std::vector<std::int32_t>(70)});
     const Tensor text = dit.refine(draw(sequence.text.count, config.text_width).to(type));
-    const auto pictures = draw(sequence.keyframes.count + sequence.video.count, config.video_row_width())
-                              .split_with_sizes({sequence.keyframes.count, sequence.video.count});
+    const auto pictures = draw(sequence.inputs.count + sequence.video.count, config.video_row_width())
+                              .split_with_sizes({sequence.inputs.count, sequence.video.count});
     const Latents latents{pictures[1], draw(sequence.audio.count, config.audio_channels)};
     const ModulationTable table = AdaLn{weights, config, group}.table(Schedule::shifted(4, 12, 3));
-    const Tensor given = keyframes ? pictures[0] : Tensor{};
+    const auto given = keyframes ? pictures[0].chunk(2) : std::vector<Tensor>{};
     return dit.velocity(latents, dit.condition(sequence, text, given, table, attention), 1);
   }
 

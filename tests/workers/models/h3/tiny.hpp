@@ -17,6 +17,15 @@ inline std::filesystem::path golden_path(const std::string& file) {
   return source_path("tests/fixtures/h3/golden") / file;
 }
 
+inline std::filesystem::path reference_golden_path(const std::string& file) {
+  return source_path("tests/fixtures/h3/golden-ref") / file;
+}
+
+inline EngineOptions for_references(EngineOptions options) {
+  options.parameters.set("with_references", true);
+  return options;
+}
+
 inline EngineOptions on_cpu(const std::filesystem::path& model = tiny_model(),
                             const std::string& precision = "float32") {
   return {.model = model, .device = "cpu", .cpu_threads = 1, .parameters = {{{"precision", precision}}}};

@@ -4,25 +4,15 @@
 #include <cstdio>
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include "scheduler/base/descriptor.hpp"
 #include "scheduler/base/error.hpp"
 #include "workers/media/image/decoders/decoders.hpp"
 #include "workers/media/image/image_process.hpp"
+#include "workers/media/limits.hpp"
 
 namespace backlot::codecs {
 namespace {
-
-void limit_self() {
-  const rlimit no_core{};
-  ::setrlimit(RLIMIT_CORE, &no_core);
-  const rlimit memory{max_decoding_memory, max_decoding_memory};
-  // A sanitizer has mapped terabytes already.
-  if (!BACKLOT_SANITIZE) ::setrlimit(RLIMIT_DATA, &memory);
-  // In case the server, which would end this process sooner, has died.
-  ::alarm(2 * max_decoding_time.count());
-}
 
 std::string read_all(const Descriptor& socket) {
   std::string bytes;
@@ -63,6 +53,6 @@ int main(int argc, char** argv) {
     std::fputs("backlot-image is started by `backlot serve`; see `backlot --help`\n", stderr);
     return 2;
   }
-  backlot::codecs::limit_self();
+  backlot::limit_decoder(backlot::codecs::max_decoding_memory, backlot::codecs::max_decoding_time);
   return backlot::codecs::serve(argv[1]) ? 0 : 1;
 }

@@ -1,15 +1,14 @@
 #pragma once
 
-#include <vector>
-
 #include "api/request/fields.hpp"
+#include "api/request/long_values.hpp"
 #include "api/request/order.hpp"
 
 namespace backlot::request {
 
-/// Takes the task and the media inputs, and returns the first frame before the last. It refuses references (Ref2VA).
+/// Takes the task and the media, and sorts those into the order's keyframes or its references.
 /// Call it before taking the prompt: MiniMax's `content` holds that too, which this puts among the fields.
-std::vector<ImageInput> take_images(Fields& fields);
+void take_inputs(Fields& fields, const LongValues& long_values, Order& order);
 
 std::optional<Fit> take_fit(Fields& fields);
 

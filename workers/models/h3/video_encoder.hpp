@@ -8,21 +8,26 @@
 
 namespace backlot::h3 {
 
-/// The video VAE's encoder, for single frames, in float32. Its convolutions are causal in time, so one frame meets
-/// only their last slices, and only those are loaded. The ranks share the tiles.
-class KeyframeEncoder {
+/// The video VAE's encoder, in float32. The ranks share the tiles.
+class VideoEncoder {
 public:
-  KeyframeEncoder(const tensor::Weights& weights, const VideoConfig& config, const tensor::Group& group);
+  /// Its convolutions are causal in time, so one frame meets only their last slices, and images need no others.
+  enum class For { images, videos };
 
-  /// Bytes [image, RGB, y, x] as normalised latents [image, channel, y, x], the same on every rank.
-  Tensor operator()(const Tensor& images) const;
+  VideoEncoder(const tensor::Weights& weights, const VideoConfig& config, const tensor::Group& group,
+               For use = For::images);
+
+  /// Bytes [frame, RGB, y, x] as normalised latents [channel, frame, y, x], the same on every rank. A video is cut down
+  /// to 17n + 5 frames.
+  Tensor operator()(const Tensor& frames) const;
 
 private:
-  /// Pads by reflection.
+  /// Of [frame, channel, y, x]. It pads space by reflection, and time with zeros in front.
   struct Convolution {
     Tensor weight;
     Tensor bias;
     std::int64_t stride = 1;
+    std::int64_t time_stride = 1;
 
     Tensor operator()(const Tensor& x) const;
   };
@@ -40,7 +45,7 @@ private:
   };
 
   Tensor apply(const Unit& unit, const Tensor& x) const;
-  /// Normalised pixels to the latents' means and log variances: of one tile, and of whole images.
+  /// Normalised pixels to the latents' means and log variances: of one tile, and of a whole image or chunk.
   Tensor encode_tile(const Tensor& pixels) const;
   Tensor encode(const Tensor& pixels) const;
 

@@ -1,0 +1,89 @@
+#include "api/assets/upload.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "api/request/media_source.hpp"
+#include "api/request/text.hpp"
+#include "api/request/tree.hpp"
+#include "api/videos/routes.hpp"
+#include "api/videos/stored_media.hpp"
+#include "workers/media/recording/recording.hpp"
+
+namespace backlot {
+namespace {
+
+std::string asset_name_in(const std::optional<request::Field>& field) {
+  constexpr std::size_t longest = 128;
+  if (!field) return {};
+  const std::string_view name = request::trimmed(field->text());
+  const auto is_awkward = [](unsigned char letter) {
+    return letter < ' ' || letter == 0x7F || letter == '/' || letter == '\\';
+  };
+  if (name.size() > longest || std::ranges::any_of(name, is_awkward) || name == "." || name == "..") {
+    field->reject(fmt::format("up to {} bytes, with no slashes or control characters", longest));
+  }
+  if (name.starts_with(AssetStore::id_prefix) &&
+      name.find_first_not_of("0123456789", AssetStore::id_prefix.size()) == std::string_view::npos &&
+      name.size() >= AssetStore::id_prefix.size() + 16) {
+    field->reject("something other than an id");
+  }
+  return normal_asset_name(name);
+}
+
+}  // namespace
+
+AssetUpload AssetUpload::in(const http::Request& request) {
+  using request::Field;
+  const auto in_query = query_value(request, "name");
+  std::optional<Field> name =
+      in_query ? std::optional{Field{"name", request::require_utf8(*in_query, "name")}} : std::nullopt;
+  const std::string type = request::HeaderValue{request.header("content-type")}.word();
+  const bool is_labelled = type.starts_with("image/") || type.starts_with("video/") || type.starts_with("audio/") ||
+                           type.ends_with("octet-stream");
+  // curl --data-binary calls anything a form.
+  if (is_labelled ||
+      (!type.starts_with("multipart/") && request::media_kind_of(request.body.read(0, 64)) != MediaKind::unknown)) {
+    return {asset_name_in(name), {.param = "file", .file = request.body}};
+  }
+
+  request::Tree tree = request::decode_tree(request.header("content-type"), request.body);
+  request::Fields fields{std::move(tree.root)};
+  if (auto own = fields.take("name")) name = std::move(own);
+  fields.take("purpose");  // MiniMax's and OpenAI's clients send one.
+  std::optional<Field> file = fields.take_all("file");
+  if (!file) file = fields.take("url");
+  if (!file)
+    request::refuse(errc::missing_parameter, "file",
+                    "send the picture, video or sound as file (with curl, -F file=@FILE), or a link to it as url");
+  for (const std::string& other : fields.names()) {
+    if (!request::is_absent(fields.peek(other))) {
+      request::refuse(
+          errc::unsupported_parameter, other,
+          fmt::format("an asset is one file or url and a name; send the request without {}", request::excerpt(other)));
+    }
+  }
+  return {asset_name_in(name), request::read_media_source(*file, tree.long_values)};
+}
+
+Asset AssetUpload::store(const Call& call) const {
+  Asset asset{.name = name};
+  Content file;
+  for_field(source.param, [&] {
+    file = fetcher_for(call.api, call.tenant)(source, InputRole::reference);
+    if (is_image(file))
+      return with_image(file, [&](const Image& image, std::string_view /*file*/) { asset.size = image.size; });
+    // Its start shows whether it can be read. A job checks the part that it uses.
+    const MediaFormat format = call.api.settings.profiles.front().family().format;
+    const Recording found = measure_recording(file, {format, format.fps});
+    asset = {.name = name,
+             .kind = found.kind,
+             .size = found.shape.size,
+             .seconds = found.seconds,
+             .has_sound = found.shape.samples > 0};
+  });
+  return call.api.assets.add(call.key, asset, file);
+}
+
+}  // namespace backlot

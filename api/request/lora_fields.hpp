@@ -1,0 +1,10 @@
+#pragma once
+
+#include "api/request/fields.hpp"
+
+namespace backlot::request {
+
+/// The names and scales in `loras`, or in SGLang's and vLLM-Omni's `lora`. Nothing if the request has neither field.
+std::optional<std::vector<Lora>> take_loras(Fields& fields);
+
+}  // namespace backlot::request

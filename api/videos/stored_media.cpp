@@ -1,0 +1,54 @@
+#include "api/videos/stored_media.hpp"
+
+#include <fmt/core.h>
+
+#include "api/request/text.hpp"
+#include "api/videos/routes.hpp"
+#include "api/videos/stored_video.hpp"
+#include "storage/objects/local_copy.hpp"
+#include "workers/media/video/previews.hpp"
+#include "workers/text/unicode.hpp"
+
+namespace backlot {
+namespace {
+
+Content content_of(ObjectStore& objects, const StoredObject& object) {
+  const std::optional<Content> content = objects.find_content(object.key);
+  if (content && content->sha256() == object.sha256) return *content;
+  throw Failure{Blame::request, errc::input_removed,
+                "its file has been deleted, or is damaged in the object store; upload it again"};
+}
+
+/// A clip starts from a video's last frame, and ends on its first.
+Content joining_frame(ObjectStore& objects, const Job& video, InputRole role) {
+  const LocalCopy copy{*open_video(objects, video)};
+  const int frame = role == InputRole::first_frame ? video.request.frames() - 1 : 0;
+  return Content{encode_png(end_frame_of(copy.path(), frame, video.request.spec.format))};
+}
+
+}  // namespace
+
+Fetcher fetcher_for(ApiContext& api, const std::string& tenant) {
+  const auto stored = [&api, tenant](const MediaSource& source, InputRole role) {
+    if (!source.asset.empty())
+      return content_of(api.objects,
+                        asset_or_refuse(api.assets.find(tenant, normal_asset_name(source.asset)), source.asset).object);
+    const Job video = job_or_refuse(api.store.find(tenant, source.video), source.video);
+    require_video(video);
+    return role == InputRole::reference ? content_of(api.objects, video.status.video.value())
+                                        : joining_frame(api.objects, video, role);
+  };
+  return {api.settings.urls, api.stopping.get_token(), stored};
+}
+
+std::string normal_asset_name(std::string_view name) {
+  return request::utf8_text(name) ? to_nfc(name) : request::excerpt(name);
+}
+
+Asset asset_or_refuse(std::optional<Asset> asset, const std::string& id_or_name) {
+  if (asset) return std::move(*asset);
+  throw Failure{Blame::request, errc::asset_not_found,
+                fmt::format("There is no asset '{}'. GET /v1/assets lists them.", request::excerpt(id_or_name))};
+}
+
+}  // namespace backlot
