@@ -56,7 +56,6 @@ def high_range(transfer):
     return ["-vf", chain, "-c:v", "libx265", "-tag:v", "hvc1", "-color_trc", transfer, "-color_primaries", "bt2020"]
 
 
-@pytest.mark.sanitized
 def test_videos_keep_their_colours_and_their_length(api, tmp_path):
     forms = {
         "h264.mp4": BT709,
