@@ -5,9 +5,10 @@ import shutil
 import httpx
 import openai
 import pytest
-from cluster import Child, free_port, wait_for
+from cluster import ROOT, Child, free_port, wait_for
 from command import backlot
 from image_host import IMAGES
+from recordings import accepted, ffmpeg, quarters, tone
 
 KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "made-up-secret"}
 
@@ -75,3 +76,20 @@ def test_the_doctor_tries_the_bucket(endpoint, tmp_path):
     assert "writes, reads, lists and deletes" in report("s3://videos/backlot").stdout
     assert list((tmp_path / "minio/videos").iterdir()) == []
     assert "NoSuchBucket" in report("s3://vidoes").stdout
+
+
+def test_assets_and_loras_reach_a_worker_through_the_bucket(endpoint, cluster, tmp_path):
+    cluster.store = "s3://videos/backlot"
+    access = {"AWS_ENDPOINT_URL": endpoint, **KEYS}
+    loras, clip = ROOT / "tests/fixtures/h3/adapters", ffmpeg(tmp_path / "clip.mp4", *quarters(1), *tone(1))
+    api = cluster.serve("--no-workers", "--profile", "h3-ref", "--lora-dir", loras, **access)
+    accepted(api.http.post("/v1/assets?name=walk", content=clip.read_bytes()))
+    assert api.http.get("/v1/assets/walk/content").content == clip.read_bytes()
+    job = api.submit(references=["asset://walk"], loras=["peft"], num_inference_steps=1)
+
+    accepted(api.http.delete("/v1/assets/walk"))
+    api.await_log(r"removed assets/")
+    cluster.worker("--profile", "h3-ref", **access)
+
+    ended = api.await_end(job)
+    assert (ended["status"], [each["name"] for each in ended["provenance"]["adapters"]]) == ("completed", ["peft"])
