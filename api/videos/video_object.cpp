@@ -75,9 +75,8 @@ Json references_of(const JobRequest& request) {
     if (labels[index].size() > 1) shown["audio_label"] = labels[index].back();
     if (shape.frames > 0) shown["size"] = fmt::format("{}x{}", shape.size.width, shape.size.height);
     if (kind == MediaKind::image) continue;
-    const double seconds =
-        shape.frames > 0 ? spec.format.seconds_of(shape.frames) : 1.0 * shape.samples / spec.format.sample_rate;
-    shown.update({{"start_time_seconds", start_seconds}, {"seconds", std::round(1e3 * seconds) / 1e3}});
+    shown.update(
+        {{"start_time_seconds", start_seconds}, {"seconds", std::round(1e3 * shape.seconds(spec.format)) / 1e3}});
   }
   return references;
 }

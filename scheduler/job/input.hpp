@@ -33,6 +33,10 @@ struct MediaShape {
   std::size_t picture_bytes() const { return frames * rgb_bytes(size); }
   /// Its frames in rows of 8-bit RGB, and then each channel of its sound in float32.
   std::size_t bytes(int channels) const { return picture_bytes() + sizeof(float) * channels * samples; }
+  /// Of its frames, or of its sound if it has none.
+  double seconds(MediaFormat format) const {
+    return frames > 0 ? format.seconds_of(frames) : static_cast<double>(samples) / format.sample_rate;
+  }
 
   bool operator==(const MediaShape&) const = default;
 };

@@ -101,14 +101,15 @@ void warn_of_stated_limits(const ClipSpec& spec, std::vector<Warning>& warnings)
   const auto labels = labels_of(spec);
   std::map<MediaKind, double> totals;
   for (std::size_t index = 0; index < labels.size(); ++index) {
-    const auto& [size, frames, samples, seen] = spec.inputs[index].shape;
+    const MediaShape& shape = spec.inputs[index].shape;
+    const Size size = shape.size;
     const MediaKind kind = spec.inputs[index].kind;
     const std::string& label = labels[index].front();
     if (2 * std::max(size.width, size.height) > 5 * std::min(size.width, size.height) + 2 * canvas_multiple) {
       warn(label + " is very narrow", "ratios from 2:5 to 5:2");
     }
     if (kind == MediaKind::image) continue;
-    const double seconds = frames > 0 ? media_format.seconds_of(frames) : 1.0 * samples / media_format.sample_rate;
+    const double seconds = shape.seconds(media_format);
     if (seconds < 2) warn(fmt::format("{} lasts {:.1f} s", label, seconds), "at least 2 s");
     totals[kind] += seconds;
   }

@@ -39,11 +39,7 @@ std::map<std::string, Dit::Attention> forwards_of(const Model& model) {
 
 Dit::Conditioning conditioning_for(const RandomRequest& request, Model& model, const Denoiser& denoiser,
                                    const Schedule& schedule, Dit::Attention attention) {
-  const std::vector<InputMedia> media = InputMedia::of(request.spec, request.inputs);
-  const Tensor text = model.refined_text(request.tokenized, media, denoiser).to(model.group.device());
-  return denoiser.dit.condition(PackedSequence::of(request.spec, request.tokenized), text,
-                                model.input_rows(request.spec, media),
-                                model.partition->ada_ln.table(schedule, denoiser.updates), attention);
+  return model.condition(request.spec, request.tokenized, request.inputs, schedule, denoiser, attention);
 }
 
 /// From nothing that is kept, and then as the next take finds them.
@@ -53,7 +49,7 @@ void time_references(const RandomRequest& request, Model& model, const Schedule&
   time("reference_latents", [&] { model.input_rows(request.spec, media); });
   time("reference_text", [&] { model.refined_text(request.tokenized, media, model.denoiser()); });
   time("references_again",
-       [&] { model.condition(request.spec, request.tokenized, request.inputs, schedule, model.denoiser()); });
+       [&] { conditioning_for(request, model, model.denoiser(), schedule, Dit::Attention::as_trained); });
 }
 
 class FrameKeeper final : public QuietListener {

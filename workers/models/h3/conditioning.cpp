@@ -113,12 +113,12 @@ std::vector<Tensor> Model::input_rows(const ClipSpec& spec, const std::vector<In
 }
 
 Dit::Conditioning Model::condition(const ClipSpec& spec, const PromptTokens& tokenized, InputBytes inputs,
-                                   const Schedule& schedule, const Denoiser& denoiser) {
+                                   const Schedule& schedule, const Denoiser& denoiser, Dit::Attention attention) {
   ModulationTable modulation = partition->ada_ln.table(schedule, denoiser.updates);
   const std::vector<InputMedia> media = InputMedia::of(spec, inputs);
   const std::vector<Tensor> rows = input_rows(spec, media);
   const Tensor prompt = refined_text(tokenized, media, denoiser).to(group.device());
-  return denoiser.dit.condition(PackedSequence::of(spec, tokenized), prompt, rows, std::move(modulation));
+  return denoiser.dit.condition(PackedSequence::of(spec, tokenized), prompt, rows, std::move(modulation), attention);
 }
 
 }  // namespace backlot::h3

@@ -74,7 +74,8 @@ struct Model {
 
   /// Encodes the prompt and the inputs, and looks up the schedule.
   Dit::Conditioning condition(const ClipSpec& spec, const PromptTokens& tokenized, InputBytes inputs,
-                              const Schedule& schedule, const Denoiser& denoiser);
+                              const Schedule& schedule, const Denoiser& denoiser,
+                              Dit::Attention attention = Dit::Attention::as_trained);
 
   ModelConfig config;
   tensor::Group group;
