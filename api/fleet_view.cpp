@@ -63,30 +63,48 @@ std::vector<ModelProfile> FleetView::refine(std::vector<ModelProfile> profiles) 
     if (const auto stated = input_sizes_.find(profile.name); stated != input_sizes_.end())
       profile.input_sizes = stated->second;
   }
+  drop_repeated_names(profiles);
   return profiles;
 }
 
-std::shared_ptr<const Tokenizer> FleetView::tokenizer(const std::string& prefix) {
-  if (const std::lock_guard lock{mutex_}; tokenizers_.contains(prefix)) return tokenizers_[prefix];
-  const auto loaded =
-      std::make_shared<const Tokenizer>(Tokenizer::read([&](const char* file) { return objects_.get(prefix + file); }));
-  const std::lock_guard lock{mutex_};
-  return tokenizers_[prefix] = loaded;
+int FleetView::tokens_in(std::string_view text, const ModelFamily& family, const GroupReport& group) {
+  TokenCounter count;
+  if (const std::lock_guard lock{mutex_}; tokenizers_.contains(group.tokenizer)) count = tokenizers_[group.tokenizer];
+  if (!count) {
+    count = token_counter(family.tokenizer, [&](const char* file) { return objects_.get(group.tokenizer + file); });
+    const std::lock_guard lock{mutex_};
+    tokenizers_[group.tokenizer] = count;
+  }
+  return count(text);
+}
+
+void FleetView::check_length(const JobRequest& request, const std::string& field, std::string_view text) {
+  const ModelFamily& family = family_named(request.family);
+  if (family.most_tokens == 0 || std::ssize(text) <= family.most_tokens) return;
+  const auto group = roomiest(request.profile);
+  const int tokens = group && !group->tokenizer.empty() ? tokens_in(text, family, *group) : 0;
+  if (tokens <= family.most_tokens) return;
+  throw Failure{
+      Blame::request, errc::prompt_too_long,
+      fmt::format("{} has {} tokens, and this model reads at most {}; shorten it", field, tokens, family.most_tokens),
+      field};
 }
 
 Work FleetView::work_of(const JobRequest& request) {
   const ModelFamily& family = family_named(request.family);
   const std::vector<std::string> texts = family.texts(request.spec);
-  Work work = family.work(request.spec);
+  const auto group = roomiest(request.profile);
+  // The model's own defaults, such as its guidance, bear on the time too.
+  ClipSpec spec = request.spec;
+  if (group) spec.parameters = spec.parameters.over(group->model->parameters);
+  Work work = family.work(spec);
   // A token is at least a byte, so the tokenizer is loaded only for a request that is near some group's limit.
   for (const std::string& text : texts) work.prompt_rows += static_cast<int>(text.size());
-  const auto group = roomiest(request.profile);
   if (!group || work.rows >= group->model->max_rows || work.fits(least_room(*group))) return work;
 
   work.prompt_rows = 0;
   if (group->tokenizer.empty()) return work;
-  for (const std::string& text : texts)
-    work.prompt_rows += static_cast<int>(tokenizer(group->tokenizer)->encode(text).size());
+  for (const std::string& text : texts) work.prompt_rows += tokens_in(text, family, *group);
   return work;
 }
 
@@ -98,6 +116,10 @@ int FleetView::least_room(const GroupReport& roomiest) const {
 }
 
 Work FleetView::admit(const JobRequest& request) {
+  check_length(request, "prompt", request.spec.prompt);
+  for (const Parameter& row : family_named(request.family).parameters) {
+    if (row.type == Parameter::Type::text) check_length(request, row.name, request.spec.parameters.text(row.name));
+  }
   const Work work = work_of(request);
   const std::optional<Capabilities> loaded = model(request.profile);
   const bool is_limited = max_rows_ > 0 && (!loaded || max_rows_ < loaded->max_rows);
@@ -108,8 +130,11 @@ Work FleetView::admit(const JobRequest& request) {
   ClipSpec bare = request.spec;
   if (bare.has_references()) bare.inputs.clear();
   const int of_references = work.rows - family_named(request.family).work(bare).rows;
+  const char* const plain_remedy = family_named(request.family).texts(bare).empty()
+                                       ? "Ask for a smaller size or fewer seconds."
+                                       : "Ask for a smaller size, fewer seconds or a shorter prompt.";
   const std::string remedy = of_references == 0
-                                 ? "Ask for a smaller size, fewer seconds or a shorter prompt."
+                                 ? plain_remedy
                                  : fmt::format(
                                        "Its references take {} of them. Send fewer, or shorter videos, set "
                                        "reference_resize_mode to match, or ask for a smaller size or fewer seconds.",

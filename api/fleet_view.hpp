@@ -10,7 +10,7 @@
 #include "scheduler/models/family.hpp"
 #include "storage/jobs/job_store.hpp"
 #include "storage/objects/object_store.hpp"
-#include "workers/text/tokenizer.hpp"
+#include "workers/text/token_counter.hpp"
 
 namespace backlot {
 
@@ -39,10 +39,14 @@ public:
   /// The same, but it throws a Failure for a clip that is over the limit, or that no group has room for.
   Work admit(const JobRequest& request);
 
+  /// Throws a Failure if the request's model would not read all of the text. Until a group has loaded that model,
+  /// only the job can tell. It may block too.
+  void check_length(const JobRequest& request, const std::string& field, std::string_view text);
+
 private:
   std::optional<GroupReport> roomiest(const std::string& profile) const;
   int least_room(const GroupReport& roomiest) const;
-  std::shared_ptr<const Tokenizer> tokenizer(const std::string& prefix);
+  int tokens_in(std::string_view text, const ModelFamily& family, const GroupReport& group);
 
   ObjectStore& objects_;
   int max_rows_;
@@ -51,7 +55,7 @@ private:
   std::map<std::string, GroupReport> roomiest_;
   std::map<std::string, int> least_room_;          ///< By profile, in rows.
   std::map<std::string, Parameters> input_sizes_;  ///< By profile, as any group last stated them.
-  std::map<std::string, std::shared_ptr<const Tokenizer>> tokenizers_;
+  std::map<std::string, TokenCounter> tokenizers_;
 };
 
 }  // namespace backlot

@@ -416,6 +416,8 @@ paths:
                   available_gpus: {type: integer}
                   queue_size: {type: integer}
                   gpu_status: {type: object}
+                  model_ids: {type: array, items: {type: string}, description: The profiles that a session may choose.}
+                  default_model_id: {type: string, description: The one that a session gets if it names none.}
         default: {$ref: "#/components/responses/Error"}
 
 components:
@@ -490,7 +492,7 @@ components:
         warning. In a form, `a[b]` nests and a repeated name makes a list.
       properties:
         prompt: {type: string, minLength: 1, description: Up to 64 KiB of UTF-8. It is used unchanged.}
-        model: {type: string, examples: [MiniMaxAI/MiniMax-H3]}
+        model: {type: string, examples: [MiniMaxAI/MiniMax-H3, LTX-2]}
         size: {type: string, pattern: "^[0-9]+x[0-9]+$", examples: [1280x720], description: Even sides.}
         width: {$ref: "#/components/schemas/Side"}
         height: {$ref: "#/components/schemas/Side"}
@@ -501,7 +503,7 @@ components:
         resolution: {$ref: "#/components/schemas/Resolution"}
         num_frames: {$ref: "#/components/schemas/Frames"}
         fps: {$ref: "#/components/schemas/Fps"}
-        num_inference_steps: {type: integer, minimum: 1, maximum: 200, description: Transformer runs.}
+        num_inference_steps: {type: integer, minimum: 1, maximum: 200, description: "Denoising steps, of the first stage if there are two."}
         seed: {type: integer, minimum: -1, maximum: 18446744073709551615, description: "Absent or -1: the server picks one."}
         task: {enum: [t2va, fl2va, ref2va], description: It must agree with the inputs.}
         first_frame: {$ref: "#/components/schemas/Image"}
@@ -550,7 +552,7 @@ components:
     Extension:
       type: object
       required: [prompt, video]
-      description: It may also have any field of a Submission, except inputs and another size.
+      description: It may also have any field of a Submission, except inputs and another size or rate.
       properties:
         prompt: {type: string, minLength: 1}
         video:
@@ -665,7 +667,7 @@ components:
       type: object
       required: [id, object, model, status, progress, created_at, created, completed_at, expires_at, prompt, seconds,
                  size, remixed_from_video_id, error, task, seed, fps, num_frames, num_inference_steps,
-                 warnings, priority, metadata, stage, step, attempts, queue_position, eta_seconds,
+                 warnings, priority, metadata, stage, step, total_steps, attempts, queue_position, eta_seconds,
                  synthetic, provenance]
       properties:
         id: {type: string}
@@ -698,7 +700,8 @@ components:
         priority: {$ref: "#/components/schemas/Priority"}
         metadata: {$ref: "#/components/schemas/Metadata"}
         stage: {enum: [queued, preparing, denoising, decoding, finalizing, done]}
-        step: {type: integer, description: Transformer runs finished.}
+        step: {type: integer, description: "Denoising steps finished, of total_steps."}
+        total_steps: {type: integer, description: "Of all stages: num_inference_steps, and any refine_steps."}
         attempts: {type: integer, description: Begun.}
         queue_position: {type: [integer, "null"]}
         eta_seconds: {type: [number, "null"]}

@@ -44,6 +44,12 @@ http::Response ready_response(const Call& call, const Overview& overview) {
 Answer show_status(const Call& call) {
   const Overview overview = call.api.store.overview();
   Json status = pool_status(call.api, overview);
+  const std::vector<ModelProfile> profiles = call.api.fleet.refine(call.api.settings.profiles);
+  status["default_model_id"] = quickest_of(profiles).name;
+  status["model_ids"] = Json::array();
+  for (const ModelProfile& profile : profiles) {
+    if (!profile.takes_references()) status["model_ids"].push_back(profile.name);
+  }
   Json& groups = status["gpu_status"] = Json::object();
   for (const Group& group : overview.groups) {
     const std::vector<RankInfo>& ranks = group.report.ranks;

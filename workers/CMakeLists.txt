@@ -1,6 +1,6 @@
 backlot_library(contract contract USES backlot::models)
 backlot_library(group group USES backlot::contract Threads::Threads)
-backlot_library(text text USES backlot::base PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
+backlot_library(text text USES backlot::base PRIVATE PkgConfig::pcre2 PkgConfig::sentencepiece PkgConfig::utf8proc)
 
 backlot_library(ffmpeg media USES backlot::base PkgConfig::ffmpeg)
 backlot_library(media media/image media/recording media/video
@@ -33,7 +33,7 @@ endif()
 include(${PROJECT_SOURCE_DIR}/ops/dev/cmake/libtorch.cmake)
 backlot_library(engine tensor engine
   APART tensor/cpu_kernels.cpp
-  USES backlot::job libtorch
+  USES backlot::contract libtorch
   PRIVATE OpenSSL::Crypto ${CMAKE_DL_LIBS})
 set_source_files_properties(tensor/cpu_kernels.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-trapping-math")
 target_compile_definitions(backlot_engine PRIVATE BACKLOT_CUDA=$<BOOL:${BACKLOT_CUDA}>)
@@ -45,3 +45,9 @@ endif()
 backlot_library(h3 models/h3 USES backlot::contract PRIVATE backlot::engine backlot::text cli11)
 target_link_libraries(backlot_backends PRIVATE backlot::h3)
 target_compile_definitions(backlot_backends PUBLIC BACKLOT_WITH_H3)
+
+if(BACKLOT_LTX2)
+  backlot_library(ltx2 models/ltx2 USES backlot::contract PRIVATE backlot::engine backlot::text cli11)
+  target_link_libraries(backlot_backends PRIVATE backlot::ltx2)
+  target_compile_definitions(backlot_backends PUBLIC BACKLOT_WITH_LTX2)
+endif()

@@ -249,7 +249,9 @@ void Attempt::after(const Publish& publish, const Reply& reply) {
   }
   log(Level::warning, "its lease had ended, so its video was not published");
   phase_ = Phase::withdrawing;
-  effects_.emplace_back(Withdraw{publish.stored.video.key});
+  Withdraw withdraw{{publish.stored.video.key}};
+  if (publish.stored.tail) withdraw.keys.push_back(publish.stored.tail->key);
+  effects_.emplace_back(std::move(withdraw));
 }
 
 void Attempt::after(const End& end, const Reply& reply) {

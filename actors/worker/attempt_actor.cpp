@@ -30,7 +30,7 @@ private:
     apply(attempt::Start{});  // The GPUs do not wait for the sink to open its encoders.
 
     return {[this](const rank::Audio& audio) { tell(sink_, audio); },
-            [this](const rank::LastFrame& last) { tell(sink_, last); },
+            [this](const rank::Tail& tail) { tell(sink_, tail); },
             [this](const rank::Frames& frames) {
               tell(sink_, frames);
               const std::size_t count = frames.pixels.bytes().size() / frame_bytes(attempt_.job().request.spec.size);

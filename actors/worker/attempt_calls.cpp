@@ -70,14 +70,14 @@ struct Carrier {
   }
 
   Reply operator()(const Publish& publish) const {
-    const auto& [video, last_frame, warnings] = publish.stored;
-    return {store.publish(lease, video, publish.progress, last_frame, warnings)};
+    const auto& [video, tail, warnings] = publish.stored;
+    return {store.publish(lease, video, publish.progress, tail, warnings)};
   }
 
   Reply operator()(const End& end) const { return {store.end_attempt(lease, end.error, end.rest)}; }
 
   Reply operator()(const Withdraw& withdraw) const {
-    remove_objects(objects, {withdraw.key}, "it was never published");
+    remove_objects(objects, withdraw.keys, "it was never published");
     return {};
   }
 };

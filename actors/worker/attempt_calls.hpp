@@ -35,9 +35,10 @@ struct End {
   Error error;
   std::chrono::milliseconds rest{};
 };
-/// Removes a video that was never published. Only its writer can be sure of that, so the janitor leaves it alone.
+/// Removes a video, and any tail, that were never published. Only their writer can be sure of that, so the janitor
+/// leaves them alone.
 struct Withdraw {
-  std::string key;
+  std::vector<std::string> keys;
 };
 
 using Call = std::variant<Fetch, Renew, SaveResumePoint, Publish, End, Withdraw>;

@@ -135,7 +135,8 @@ void GroupLife::handle(const RanksAdvanced& advanced) {
   if (phase_ != Phase::rendering) return;
   const Clock::duration gap = now_ - std::exchange(since_, now_);
   if (!advanced.step) return;
-  current_.slowest_step = std::max(current_.slowest_step, gap);
+  current_.slowest_run =
+      std::max<std::chrono::duration<double>>(current_.slowest_run, gap / current_.work.weight_of(*advanced.step - 1));
   current_.last_step = *advanced.step;
 }
 
@@ -148,10 +149,11 @@ void GroupLife::abort_if_stalled() {
   if (phase_ != Phase::rendering) return;
   // References can make a sequence several times as long as any clip's own, and attention goes by the square.
   constexpr double usual_rows = 1 << 17;
-  const double excess = std::max(1.0, current_.rows / usual_rows);
+  const double excess = std::max(1.0, current_.work.rows / usual_rows);
   limit = std::chrono::duration_cast<Clock::duration>(limit * excess * excess);
-  if (current_.last_step > 0 && current_.last_step < current_.steps) {
-    limit = std::min(limit, std::max<Clock::duration>(30s, 10 * current_.slowest_step));
+  if (current_.last_step > 0 && current_.last_step < current_.work.steps) {
+    const auto expected = current_.slowest_run * current_.work.weight_of(current_.last_step);
+    limit = std::min(limit, std::max<Clock::duration>(30s, std::chrono::round<Clock::duration>(10 * expected)));
   }
   if (now_ - since_ < limit) return;
   effects_.emplace_back(AbortRanks{
@@ -175,7 +177,7 @@ void GroupLife::take(const Job& job, Clock::time_point leased_at) {
     return;
   }
   phase_ = Phase::preparing;
-  current_ = {.fence = status.fence, .steps = job.request.spec.steps, .rows = status.work.rows};
+  current_ = {.fence = status.fence, .work = status.work};
   attempts_.insert(status.fence);
   effects_.emplace_back(StartAttempt{job, leased_at});
   send_report();

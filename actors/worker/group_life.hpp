@@ -94,10 +94,9 @@ private:
 
   struct CurrentAttempt {
     std::string fence;
-    int steps = 0;
-    int rows = 0;
+    Work work;
     int last_step = 0;
-    Clock::duration slowest_step{};
+    std::chrono::duration<double> slowest_run{};  ///< A step's time over its weight.
   };
 
   /// Renders that cannot be stored are wasted, so after trouble the group takes no job until a probe succeeds.

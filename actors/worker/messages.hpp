@@ -57,7 +57,7 @@ struct RenewNow {};
 
 struct SinkStored {
   StoredObject video;
-  std::optional<StoredObject> last_frame;
+  std::optional<StoredObject> tail;
   std::vector<Warning> warnings;  ///< About the video.
 };
 struct SinkFailed {

@@ -24,7 +24,8 @@ public:
   }
 
   void step_finished(int step, Time now) {
-    if (!work_.skips(step - 1)) time_run(lap(now));  // A skipped step's moment counts towards the next run.
+    // A skipped step's moment counts towards the next run.
+    if (!work_.skips(step - 1)) time_step(lap(now), work_.weight_of(step - 1));
     progress_.step = std::max(progress_.step, step);
     if (step == work_.steps) progress_.stage = Stage::decoding;
   }
@@ -39,10 +40,12 @@ public:
   void stored(Time now) { progress_.measured.finalize = lap(now); }
 
 private:
-  /// The first run's time includes the text encoder's, so it counts only until there is a second.
-  void time_run(double seconds) {
-    ++runs_timed_;
-    progress_.measured.step += (seconds - progress_.measured.step) / std::max(1, runs_timed_ - 1);
+  /// The first step's time includes the text encoder's, so it counts only until there is a second.
+  void time_step(double seconds, double runs) {
+    if (++steps_timed_ == 2) seconds_timed_ = runs_timed_ = 0;
+    seconds_timed_ += seconds;
+    runs_timed_ += runs;
+    progress_.measured.step = seconds_timed_ / runs_timed_;
   }
 
   double lap(Time now) { return std::chrono::duration<double>{now - std::exchange(mark_, now)}.count(); }
@@ -50,7 +53,9 @@ private:
   Work work_;
   Progress progress_;
   Time mark_;
-  int runs_timed_ = 0;
+  int steps_timed_ = 0;
+  double seconds_timed_ = 0;
+  double runs_timed_ = 0;
 };
 
 }  // namespace backlot

@@ -24,7 +24,7 @@ private:
       encoder_.emplace(shape_, live_settings(crf_), tags(), [this](std::string_view piece) { relay(piece); });
     });
     return {[this](const rank::Audio& audio) { guarded([&] { encode_sound(audio.samples.as<float>()); }); },
-            [this](const rank::LastFrame& last) { last_frame_ = last.pixels; },
+            [this](const rank::Tail& tail) { tail_ = tail.bytes; },
             [this](const rank::Frames& frames) { guarded([&] { encode(frames.pixels.as<std::uint8_t>()); }); }};
   }
 
@@ -37,11 +37,12 @@ private:
     encoder_.value().add_frames(pixels);
     tell(owner(), rank::ChunkEncoded{});
     if (!encoder_->complete()) return;
-    if (!last_frame_) throw Failure{Blame::group, errc::engine_failed, "the model did not give its last frame"};
+    if (!tail_)
+      throw Failure{Blame::group, errc::engine_failed, "the model gave nothing for the next segment to go on from"};
     upload([this] {
-      const std::string frame_key = fmt::format("{}{}-{}.rgb", job_prefix(session_), lease_.job, lease_.fence);
+      const std::string tail_key = fmt::format("{}{}-{}.rgb", job_prefix(session_), lease_.job, lease_.fence);
       return SinkStored{objects_.put(attempt_key(lease_, "video.mp4"), encoder_->file()),
-                        objects_.put(frame_key, last_frame_.text())};
+                        objects_.put(tail_key, tail_.text())};
     });
   }
 
@@ -57,7 +58,7 @@ private:
 
   void on_exit() override {
     encoder_.reset();
-    last_frame_ = {};
+    tail_ = {};
     Sink::on_exit();
   }
 
@@ -68,7 +69,7 @@ private:
   SegmentShape shape_;
   std::string session_;
   std::optional<FragmentEncoder> encoder_;
-  Blob last_frame_;
+  Blob tail_;
   int pieces_ = 0;
   bool relaying_ = true;
 };

@@ -43,7 +43,7 @@ private:
 };
 
 /// Starts the sink that the job's Delivery calls for, on a thread of its own. It takes rank::Audio, rank::Frames and
-/// rank::LastFrame, answers each chunk with ChunkEncoded, and stores the result. However it ends, its encoder ends and
+/// rank::Tail, answers each chunk with ChunkEncoded, and stores the result. However it ends, its encoder ends and
 /// its scratch file is removed.
 caf::actor spawn_sink(caf::actor_system& system, const Worker& worker, const Job& job, const caf::actor& owner);
 

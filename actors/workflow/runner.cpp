@@ -47,7 +47,7 @@ ShotNews WorkflowRunner::follow(bool impatient) {
 
   const JobStatus& status = job->status;
   if (status.video) {
-    if (workflow_.last_frame) discard(host_.objects, *workflow_.last_frame);
+    if (workflow_.tail) discard(host_.objects, *workflow_.tail);
     workflow_.finish_shot(status);
     return {.finished = status};
   }
@@ -86,6 +86,7 @@ std::optional<Job> WorkflowRunner::store_video(const SessionClaim& claim) {
   std::optional<Job> video = host_.store.find(std::nullopt, workflow_.video).job;
   if (!video) return std::nullopt;
   for (const Shot& shot : workflow_.finished) host_.store.remove(customer_.tenant, shot.job);
+  if (workflow_.tail) discard(host_.objects, *workflow_.tail);
   return video;
 }
 

@@ -51,7 +51,7 @@ public:
   /// Stops the current shot, unless it has just finished. The next submit() starts it again.
   ShotNews stop();
 
-  /// Joins the finished shots into an ordinary video, and then deletes them. Nothing if there were none.
+  /// Joins the finished shots into an ordinary video, and then deletes them and their tail. Nothing if there were none.
   std::optional<Job> store_video(const SessionClaim& claim);
 
 private:

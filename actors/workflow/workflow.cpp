@@ -5,10 +5,8 @@
 namespace backlot {
 
 Workflow Workflow::extending(EarlierVideo earlier, int frames, StoredObject last_frame, JobRequest request) {
-  Workflow workflow{.request = std::move(request),
-                    .follows = std::move(earlier),
-                    .last_frame = std::move(last_frame),
-                    .frames = frames};
+  Workflow workflow{
+      .request = std::move(request), .follows = std::move(earlier), .tail = std::move(last_frame), .frames = frames};
   workflow.add_shot(workflow.request.spec.prompt, true);
   return workflow;
 }
@@ -23,17 +21,19 @@ std::optional<JobRequest> Workflow::next() const {
   JobRequest shot = request;
   shot.spec.prompt = current->prompt;
   shot.spec.seed += finished.size();
-  if (const auto& start = current->continued ? last_frame : image)
+  if (current->continued && tail_frames > 0) {
+    shot.spec.add_tail(tail_frames, tail.value());
+  } else if (const auto& start = current->continued ? tail : image) {
     shot.spec.add_keyframe(InputRole::first_frame, *start);
+  }
   shot.delivery = {current->first_frame, current->continued, session, follows};
   return shot;
 }
 
 void Workflow::finish_shot(const JobStatus& job) {
-  Shot& shot = finished.emplace_back(std::exchange(current, std::nullopt).value());
-  shot.prompt.clear();
-  frames += request.spec.frames - (shot.continued ? 1 : 0);
-  last_frame = job.last_frame;
+  frames += request.spec.frames - next().value().skipped_frames();
+  finished.emplace_back(std::exchange(current, std::nullopt).value()).prompt.clear();
+  tail = job.tail;
 }
 
 }  // namespace backlot

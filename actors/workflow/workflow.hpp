@@ -11,7 +11,7 @@ namespace backlot {
 /// One clip of a longer video.
 struct Shot {
   std::string prompt;      ///< Once it is finished, this is only in its job.
-  bool continued = false;  ///< It goes on from the last frame before it. If not, it is a cut.
+  bool continued = false;  ///< It goes on from the end of what is before it. If not, it is a cut.
   int first_frame = 0;
   std::string job;        ///< Empty until it is submitted, and again if that job was stopped to be redone.
   bool stopping = false;  ///< Set before that job is cancelled, so that a new owner takes it for no failure.
@@ -21,12 +21,13 @@ struct Shot {
 /// a WorkflowRunner has that done. A live session is a source that adds shots for as long as its client stays.
 /// An extension is one that has a finished video and a single shot, whose job therefore does the joining too.
 struct Workflow {
-  std::string video;                       ///< The id that it will have.
-  JobRequest request;                      ///< What its shots have in common, with the first one's seed.
-  std::string session;                     ///< The live session that is sent each shot, if any.
-  std::optional<EarlierVideo> follows;     ///< What comes before the first shot, if anything.
-  std::optional<StoredObject> image;       ///< That each cut starts on.
-  std::optional<StoredObject> last_frame;  ///< Of all that is finished.
+  std::string video;                    ///< The id that it will have.
+  JobRequest request;                   ///< What its shots have in common, with the first one's seed.
+  std::string session;                  ///< The live session that is sent each shot, if any.
+  std::optional<EarlierVideo> follows;  ///< What comes before the first shot, if anything.
+  std::optional<StoredObject> image;    ///< That each cut starts on.
+  std::optional<StoredObject> tail;     ///< Of all that is finished.
+  int tail_frames = 0;                  ///< As a family's. 0: the tail is the last frame, and the next shot's first.
   std::vector<Shot> finished;
   std::optional<Shot> current;
   int frames = 0;  ///< Of all that is finished.

@@ -74,13 +74,13 @@ void Director::open_project(const Json& init, int default_cap, bool opens_sessio
   say("seed_prompts_updated", seeds_update("init"));
 }
 
-void Director::hear(const Json& message, int fps) {
+void Director::hear(const Json& message, request::ClipTerms terms) {
   const std::string type = text_in(message, "type");
   if (type == "simple_generate") {
     refuse(errc::unsupported_operation, "type",
            "simple_generate is not supported. Start a project with single_clip_mode.");
   }
-  if (type != "session_init_v2") refuse_unread_fields(message, fps);
+  if (type != "session_init_v2") refuse_unread_fields(message, terms);
   const auto set = [&](bool& setting, const char* field, const char* answer) {
     setting = flag_in(message, field, setting);
     say(answer, {{field, setting}});

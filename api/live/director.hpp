@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "api/live/rewriter.hpp"
+#include "api/request/unread.hpp"
 #include "scheduler/base/json.hpp"
 
 namespace backlot::live {
@@ -62,7 +63,7 @@ public:
 
   /// These throw a Failure that blames the request, and then nothing has changed.
   void open_project(const Json& init, int default_cap, bool opens_session);
-  void hear(const Json& message, int fps);
+  void hear(const Json& message, request::ClipTerms terms);
 
   /// What the rewriter should work on, and what it made of that.
   const Draft* draft() const { return state_.drafts.empty() ? nullptr : &state_.drafts.front(); }

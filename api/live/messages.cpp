@@ -10,7 +10,6 @@
 #include "api/request/limits.hpp"
 #include "api/request/names.hpp"
 #include "api/request/text.hpp"
-#include "api/request/unread.hpp"
 
 namespace backlot::live {
 namespace {
@@ -90,9 +89,9 @@ bool is_for_the_director(std::string_view name) {
                            "auto_extension_enabled loop_generation_enabled");
 }
 
-void refuse_unread_fields(const Json& message, int fps) {
+void refuse_unread_fields(const Json& message, request::ClipTerms terms) {
   for (const auto& [name, value] : message.items()) {
-    if (!is_for_the_director(name)) request::refuse_unread({name, value}, fps);
+    if (!is_for_the_director(name)) request::refuse_unread({name, value}, terms);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "api/request/unread.hpp"
 #include "scheduler/base/json_fwd.hpp"
 
 /// Reads the fields of a client's message. One that is absent or null has its default, and one of the wrong type or
@@ -27,7 +28,7 @@ void check_prompts(const std::vector<std::string>& prompts, const char* name);
 bool is_for_the_director(std::string_view name);
 
 /// Refuses media or a clip's settings in a message that is not an init message, where nothing would follow them.
-void refuse_unread_fields(const nlohmann::json& message, int fps);
+void refuse_unread_fields(const nlohmann::json& message, request::ClipTerms terms);
 
 /// How an init message's `duration_sec`, which is the length of the whole stream, is shared among segments.
 struct Pacing {

@@ -23,22 +23,20 @@ using request::refuse;
   refuse(errc::unsupported_parameter, param, fmt::format("{}; send the message without {}", reason, param));
 }
 
-int frames_at(const Pacing& pacing, const ModelFamily& family) {
-  if (const auto frames = family.frames_for(pacing.seconds / pacing.segments)) return *frames;
-  const int fps = family.format.fps;
+int frames_at(const Pacing& pacing, const ModelFamily& family, int fps) {
+  if (const auto frames = family.frames_for(pacing.seconds / pacing.segments, fps)) return *frames;
   request::Field{"duration_sec", pacing.seconds}.reject(
-      fmt::format("from {} to {} for up to {} segments", family.frames.least / fps,
+      fmt::format("from {} to {} for up to {} segments", (family.frames.least + fps - 1) / fps,
                   pacing.most_segments * (family.frames.most / fps), pacing.most_segments));
 }
 
-/// A session that names no model gets the first distilled one, which is quick enough to keep up, or else the default.
 std::string model_for(const Json& init, const Order& order, std::span<const ModelProfile> profiles) {
   if (std::string model = text_in(init, "model_id"); !model.empty()) {
     if (!order.model.empty() && order.model != model) refuse_in_session("model_id", "model names another model");
     return model;
   }
-  const auto fast = std::ranges::find_if(profiles, &ModelProfile::distilled);
-  return order.model.empty() && fast != profiles.end() ? fast->name : order.model;
+  const ModelProfile& quickest = quickest_of(profiles);
+  return order.model.empty() && quickest.is_distillation() ? quickest.name : order.model;
 }
 
 /// The init message as POST /v1/videos would take it, so that the same rules apply.
@@ -56,7 +54,8 @@ Order order_in(const Json& init, std::span<const ModelProfile> profiles) {
   order.model = model_for(init, order, profiles);
   if (const std::optional<Pacing> pacing = pacing_in(init)) {
     if (order.frames) refuse_in_session("duration_sec", "the length of each segment is given too");
-    order.frames = frames_at(*pacing, family_of(order));
+    const ModelFamily& family = family_of(order);
+    order.frames = frames_at(*pacing, family, order.fps.value_or(family.format.fps));
   }
   return order;
 }
@@ -76,7 +75,35 @@ void check_for_session(const Order& order) {
   }
 }
 
+/// Every segment but the first is given more, and shows less.
+void check_later_segments(ApiContext& api, Workflow project) {
+  project.tail.emplace();
+  project.add_shot(project.request.spec.prompt, true);
+  const JobRequest later = project.next().value();
+  if (later.spec.frames <= later.skipped_frames()) {
+    refuse(
+        errc::invalid_value, "num_frames",
+        fmt::format("each segment repeats {0} frames of the one before, so it needs more than {0}; ask for longer ones",
+                    later.skipped_frames()));
+  }
+  api.fleet.admit(later);
+}
+
 }  // namespace
+
+void check_for_project(ApiContext& api, const JobRequest& project, const Json& message) {
+  api.fleet.check_length(project, "prompt", text_in(message, "prompt"));
+  for (const char* list : {"curated_prompts", "prompt_window_prompts"}) {
+    for (const std::string& prompt : prompts_in(message, list)) api.fleet.check_length(project, list, prompt);
+  }
+  const std::string model = text_in(message, "model_id");
+  if (model.empty() || project.profile.empty()) return;
+  const auto is_meant = [&](const ModelProfile& profile) {
+    return profile.name == project.profile && profile.answers_to(model);
+  };
+  if (std::ranges::any_of(api.fleet.refine(api.settings.profiles), is_meant)) return;
+  refuse_in_session("model_id", "a project keeps the model that its init message chose");
+}
 
 Workflow read_project(ApiContext& api, const std::string& session, const SessionState& state, const Json& init) {
   const std::vector<ModelProfile> profiles = api.fleet.refine(api.settings.profiles);
@@ -87,15 +114,17 @@ Workflow read_project(ApiContext& api, const std::string& session, const Session
   const std::vector<Image> images = fit_keyframes(submission, fetcher_for(api, state.customer.tenant));
   api.loras.resolve(submission.request.spec.loras);
 
-  Workflow project{.video = new_job_id(), .request = std::move(submission.request), .session = session};
+  Workflow project{.video = new_job_id(),
+                   .request = std::move(submission.request),
+                   .session = session,
+                   .tail_frames = submission.profile.family().tail_frames};
   JobRequest& request = project.request;
   request.tenant = state.customer.tenant;
   request.priority = state.priority;
   request.whole_seconds = 0;  // That would be one segment's.
   if (!submission.seed_given) request.spec.seed = std::stoull(random_hex(7), nullptr, 16);
-  JobRequest continued = request;
-  continued.spec.add_keyframe(InputRole::first_frame);
-  api.fleet.admit(continued);
+  check_for_project(api, request, init);
+  check_later_segments(api, project);
 
   for (const Image& image : images) {
     project.image = api.objects.put(job_prefix(session) + project.video + ".rgb", bytes_of(image));

@@ -41,7 +41,8 @@ void Session::open(const Json& init) {
 }
 
 void Session::resume(const Json& request) {
-  refuse_unread_fields(request, api_.settings.profiles.front().family().format.fps);
+  const ModelFamily& family = api_.settings.profiles.front().family();
+  refuse_unread_fields(request, {family, family.format.fps});
   const Cursor cursor{count_in(request, "segments", 0), count_in(request, "chunks", 0)};
   const auto claimed = sessions_.claim(text_in(request, "session_id"),
                                        client_.key.tenant + " " + text_in(request, "resume_token"), session_hold(api_));
@@ -79,7 +80,9 @@ void Session::start_project(const Json& init, bool opens_session) {
 
 void Session::hear(const Json& message) {
   if (text_in(message, "type") == "project_init_v1") return start_project(message, false);
-  director_.hear(message, state_.project.request.spec.format.fps);
+  const JobRequest& request = state_.project.request;
+  check_for_project(api_, request, message);
+  director_.hear(message, {family_named(request.family), request.spec.format.fps});
 }
 
 bool Session::can_hear() const { return director_.outbox.size() < max_held_messages && !feed_.congested(); }

@@ -20,7 +20,9 @@ void read_shot_record(const Json& from, SessionState& state) {
 Json project_record(const SessionState& state) {
   const Workflow& from = state.project;
   Json to{{"finished", Json::array()}, {"current", nullptr}};
-  BACKLOT_WRITE_FIELDS(video, request, image, last_frame, frames)
+  BACKLOT_WRITE_FIELDS(video, request, image, frames)
+  write_field(to, "last_frame", from.tail);
+  if (from.tail_frames > 0) to["tail_frames"] = from.tail_frames;
   for (const Shot& shot : from.finished)
     to["finished"].push_back(shot_record(shot, state.segment(to["finished"].size())));
   if (from.current) to["current"] = shot_record(*from.current, state.current_segment());
@@ -29,7 +31,8 @@ Json project_record(const SessionState& state) {
 
 void read_project_record(const Json& from, SessionState& state) {
   Workflow& to = state.project;
-  BACKLOT_READ_FIELDS(video, request, image, last_frame, frames)
+  BACKLOT_READ_FIELDS(video, request, image, tail_frames, frames)
+  read_field(from, "last_frame", to.tail);
   for (const Json& shot : from.at("finished")) {
     read_shot_record(shot, state);
     to.finished.push_back(std::exchange(to.current, std::nullopt).value());

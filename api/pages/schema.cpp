@@ -49,8 +49,13 @@ void widen(Json& schema, double least, double most) {
 void add_family(Json& schemas, const ModelFamily& family) {
   const auto& [stride, offset, least, most] = family.frames;
   widen(schemas["Frames"], least, most);
-  widen(schemas["Seconds"], family.format.seconds_of(least), family.format.seconds_of(most));
-  widen(schemas["Fps"], family.format.fps, family.format.fps);
+  std::vector<int> rates = family.other_rates;
+  rates.push_back(family.format.fps);
+  for (const int fps : rates) {
+    const MediaFormat format = family.format_at(fps);
+    widen(schemas["Seconds"], format.seconds_of(least), format.seconds_of(most));
+    widen(schemas["Fps"], fps, fps);
+  }
   schemas["Side"]["minimum"] =
       std::min(family.canvas.multiple, schemas["Side"].value("minimum", family.canvas.multiple));
   for (const char* name : {"Frames", "Seconds"}) {

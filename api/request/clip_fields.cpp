@@ -2,13 +2,22 @@
 
 #include <limits>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "api/request/limits.hpp"
 #include "api/request/text.hpp"
 
 namespace backlot::request {
 namespace {
+
+const std::string& bounded_text(const Field& field) {
+  if (const std::size_t bytes = field.text().size(); bytes > request_limits::prompt_bytes) {
+    refuse(errc::prompt_too_long, field.name,
+           fmt::format("{} has {} bytes of UTF-8; shorten it to {} or fewer", field.name, bytes,
+                       request_limits::prompt_bytes));
+  }
+  return field.text();
+}
 
 std::string take_prompt(Fields& fields) {
   if (!fields.mentions("prompt")) {
@@ -18,27 +27,38 @@ std::string take_prompt(Fields& fields) {
   if (!prompt || trimmed(prompt->text()).empty()) {
     refuse(errc::invalid_value, "prompt", "prompt is empty; describe the video in it");
   }
-  if (const std::size_t bytes = prompt->text().size(); bytes > request_limits::prompt_bytes) {
-    refuse(errc::prompt_too_long, "prompt",
-           fmt::format("prompt has {} bytes of UTF-8; shorten it to {} or fewer", bytes, request_limits::prompt_bytes));
-  }
-  return prompt->text();
+  return bounded_text(*prompt);
 }
 
-std::optional<int> take_frames(Fields& fields, const ModelFamily& family) {
-  const int rate = family.format.fps;
-  if (const auto fps = fields.take("fps"); fps && fps->number() != rate) {
-    fps->reject(fmt::format("{}, the model's only rate", rate));
+std::optional<int> take_rate(Fields& fields, const ModelFamily& family) {
+  const int usual = family.format.fps;
+  if (family.other_rates.empty()) {
+    if (const auto fps = fields.take("fps"); fps && fps->number() != usual) {
+      fps->reject(fmt::format("{}, the model's only rate", usual));
+    }
+    return std::nullopt;
   }
+  const auto fps = fields.take_first({"fps", "frame_rate"}, [](const Field& field) { return field.number(); });
+  if (!fps) return std::nullopt;
+  if (!family.has_rate(fps->number()))
+    fps->reject(fmt::format("one of {}, {}", usual, fmt::join(family.other_rates, ", ")));
+  return static_cast<int>(fps->number());
+}
+
+void take_length(Fields& fields, const ModelFamily& family, Order& order) {
+  const int rate = order.fps.value_or(family.format.fps);
   const auto frames_of = [&](const Field& length) {
-    return length.name == "num_frames" ? family.frames.playable(length.integer()) : family.frames_for(length.number());
+    return length.name == "num_frames" ? family.frames.playable(length.integer())
+                                       : family.frames_for(length.number(), rate);
   };
   const auto length = fields.take_first(
       {"target.duration_seconds", "duration_seconds", "duration", "num_frames", "seconds"}, frames_of);
-  if (!length) return std::nullopt;
-  if (const auto frames = frames_of(*length)) return frames;
-  const int unit = length->name == "num_frames" ? 1 : rate;
-  length->reject(fmt::format("from {} to {}", family.frames.least / unit, family.frames.most / unit));
+  if (!length) return;
+  if (length->name != "num_frames") order.seconds = length->number();
+  order.frames = frames_of(*length);
+  if (order.frames) return;
+  length->reject(order.seconds ? family.frames.range_in_seconds(rate)
+                               : fmt::format("from {} to {}", family.frames.least, family.frames.most));
 }
 
 ParameterValue value_for(const Parameter& row, const Field& field) {
@@ -46,7 +66,7 @@ ParameterValue value_for(const Parameter& row, const Field& field) {
   if (row.type == whole) return field.integer();
   if (row.type == number || row.type == positive) return field.number();
   if (row.type == choice) return field.word();
-  if (row.type != flag) return field.text();
+  if (row.type != flag) return bounded_text(field);
   if (const auto value = field.as_boolean()) return *value;
   field.reject(row.expected());
 }
@@ -76,7 +96,8 @@ std::optional<std::uint64_t> take_seed(Fields& fields) {
 
 void take_clip(Fields& fields, const ModelFamily& family, Order& order) {
   order.prompt = take_prompt(fields);
-  order.frames = take_frames(fields, family);
+  order.fps = take_rate(fields, family);
+  take_length(fields, family, order);
   if (const auto steps = fields.take("num_inference_steps")) order.steps = steps->integer();
   order.parameters = take_parameters(fields, family);
   order.seed = take_seed(fields);

@@ -134,7 +134,7 @@ Order read_order(const RawSubmission& raw, const FamilyChooser& choose_family) {
     order.reply = blocking_form;
   }
   try {
-    take_unread(fields, family);
+    take_unread(fields, {family, order.fps.value_or(family.format.fps)});
   } catch (const Failure& failure) {
     order.refusal = failure.error();
   }

@@ -73,7 +73,9 @@ struct Order {
   std::string model;
   std::string prompt;
   Framing framing;
+  std::optional<int> fps;  ///< Only if its family has a choice.
   std::optional<int> frames;
+  std::optional<double> seconds;  ///< That the frames were counted from, if they were.
   std::optional<std::int64_t> steps;
   std::optional<std::uint64_t> seed;
   Parameters parameters;

@@ -19,7 +19,10 @@ const ModelProfile& find_profile(std::string_view model, std::span<const ModelPr
   for (const ModelProfile& profile : profiles) {
     if (profile.answers_to(model)) return profile;
     known += (known.empty() ? "" : ", ") + profile.name;
-    for (const std::string& alias : profile.aliases) known += ", " + alias;
+    for (const std::string& name : profile.names()) known += name == profile.name ? "" : ", " + name;
+  }
+  if (const ModelProfile* const unserved = builtin_profile_for(model)) {
+    known += fmt::format(", or a server that has --profile {} with those weights", unserved->name);
   }
   refuse(errc::model_not_found, "model",
          fmt::format("there is no model '{}' here; use one of {}", excerpt(model), known));
@@ -101,9 +104,18 @@ void inherit(Order& order, const JobRequest& parent, const ModelProfile& profile
   for (const Lora& lora : parent.spec.loras) order.loras->push_back({lora.name, lora.scale});
 }
 
-void check_parameters(ClipSpec spec, const ModelProfile& profile) {
-  spec.parameters = spec.parameters.over(profile.family().request_defaults(profile.parameters));
-  profile.family().check(spec, profile.distilled || profile.few_step_weights);
+/// An extension keeps its video's rate, which was not known when its seconds were counted in frames.
+void keep_rate(Order& order, const ModelFamily& family, int fps) {
+  if (order.fps && *order.fps != fps) {
+    refuse(errc::invalid_value, "fps", fmt::format("an extension keeps its video's rate, {}; leave fps out", fps));
+  }
+  order.fps = fps;
+  if (!order.seconds) return;
+  order.frames = family.frames_for(*order.seconds, fps);
+  if (order.frames) return;
+  refuse(
+      errc::invalid_value, "seconds",
+      fmt::format("at its video's {} frames a second, seconds must be {}", fps, family.frames.range_in_seconds(fps)));
 }
 
 void check_inputs(const Order& order, const ModelFamily& family) {
@@ -126,14 +138,17 @@ void check_inputs(const Order& order, const ModelFamily& family) {
   }
 }
 
+/// The two parts are joined packet by packet, so their formats must be the same.
+void check_source(const std::string& model, const ModelFamily& family, const JobRequest& parent) {
+  if (family.name == parent.family && family.takes(InputRole::first_frame)) return;
+  refuse(errc::invalid_value, "model",
+         fmt::format("{} cannot continue a video of {}; leave model out, or send the video's last frame to "
+                     "POST /v1/videos as first_frame",
+                     model, parent.model));
+}
+
 /// Gives the clip its video's size, or refuses what an extension cannot have.
 void fit_to_source(JobRequest& job, const Order& order, const ModelFamily& family, const SourceVideo& source) {
-  if (job.family != source.request.family || !family.takes(InputRole::first_frame)) {
-    refuse(errc::invalid_value, "model",
-           fmt::format("{} cannot continue a video of {}; leave model out, or send the video's last frame to "
-                       "POST /v1/videos as first_frame",
-                       job.model, source.request.model));
-  }
   if (!order.images.empty() || !order.references.empty()) {
     const std::string& param = order.images.empty() ? order.references.front().param : order.images.front().param;
     refuse(errc::unsupported_parameter, param,
@@ -144,7 +159,7 @@ void fit_to_source(JobRequest& job, const Order& order, const ModelFamily& famil
     refuse(errc::invalid_value, param,
            fmt::format("an extension keeps its video's size, {}x{}; leave {} out", size.width, size.height, param));
   }
-  const double seconds = family.format.seconds_of(source.request.frames() + job.spec.frames - 1);
+  const double seconds = job.spec.format.seconds_of(source.request.frames() + job.spec.frames - 1);
   if (seconds > request_limits::extended_seconds) {
     refuse(errc::invalid_value, "seconds",
            fmt::format("the video would last {:.1f} s, and extensions end at {} s; to go on, send its last frame to "
@@ -165,7 +180,9 @@ int whole_seconds(const JobRequest& job, const SourceVideo* source) {
 
 const ModelFamily& family_of_model(std::string_view model, std::span<const ModelProfile> profiles) {
   const auto found = std::ranges::find_if(profiles, [&](const ModelProfile& each) { return each.answers_to(model); });
-  return (found == profiles.end() ? profiles.front() : *found).family();
+  if (found != profiles.end()) return found->family();
+  const ModelProfile* const unserved = builtin_profile_for(model);
+  return (unserved ? *unserved : profiles.front()).family();
 }
 
 Submission fill_in(Order order, std::span<const ModelProfile> profiles, const SourceVideo* source) {
@@ -185,8 +202,12 @@ Submission fill_in(Order order, std::span<const ModelProfile> profiles, const So
     model = profile.name;
   }
   if (order.references.empty()) order.parameters.values.erase("reference_resize_mode");
-  if (source) inherit(order, source->request, profile);
   const ModelFamily& family = profile.family();
+  if (source) {
+    check_source(model, family, source->request);
+    keep_rate(order, family, source->request.spec.format.fps);
+    inherit(order, source->request, profile);
+  }
   check_inputs(order, family);
 
   JobRequest job{.profile = profile.name,
@@ -201,13 +222,14 @@ Submission fill_in(Order order, std::span<const ModelProfile> profiles, const So
                           .parameters = family.without_needless(order.parameters),
                           .loras = order.loras.value_or(std::vector<Lora>{}),
                           .speedups = family.speedups_in(order.parameters),
-                          .format = family.format,
+                          .format = family.format_at(order.fps.value_or(family.format.fps)),
                           .canvas_multiple = family.canvas.multiple},
                  .warnings = std::move(order.warnings),
                  .metadata = std::move(order.metadata),
                  .webhook_url = std::move(order.webhook_url)};
   if (order.steps) job.spec.steps = steps_for(*order.steps, profile, job.warnings);
-  check_parameters(job.spec, profile);
+  family.settle(job.spec, profile, job.warnings);
+  profile.check(job.spec);
   if (source) {
     fit_to_source(job, order, family, *source);
   } else if (!order.shape_follows_image) {

@@ -32,7 +32,8 @@ struct Submission {
   std::string extends;  ///< The id of the video that the clip is to be added to, if any.
 };
 
-/// The family of the profile that answers to `model`. If none does, it is the default's, and fill_in() will refuse.
+/// The family of the profile that answers to `model`. If none does, fill_in() will refuse, and it is the
+/// family that the name is known to mean, or else the default's.
 const ModelFamily& family_of_model(std::string_view model, std::span<const ModelProfile> profiles);
 
 /// Fills in an order from the video that it extends, if any, and then from its profile. The first is the default.

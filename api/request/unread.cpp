@@ -62,6 +62,9 @@ constexpr auto missing_features = std::to_array<Feature>({
 constexpr auto harmless_features = std::to_array<Feature>({
     {"guidance guidance_scale guidance_scale_2 audio_guidance_scale true_cfg_scale cfg cfg_scale", "0 1",
      "the model runs without guidance"},
+    {"modality_scale audio_modality_scale guidance_rescale audio_guidance_rescale", "0 1",
+     "the model runs without guidance"},
+    {"stg_scale audio_stg_scale stg_block", "0", "the model runs without guidance"},
     {"negative_prompt negative_prompt_2 audio_negative_prompt", "",
      "the model takes no negative prompt, so say in the prompt what should be there"},
     {"boundary_ratio", "", "the model has one transformer"},
@@ -74,7 +77,7 @@ constexpr auto harmless_features = std::to_array<Feature>({
 constexpr std::string_view clip_settings =
     "size width height aspect_ratio ratio resolution short_edge seconds duration duration_seconds duration_sec "
     "num_frames num_inference_steps seed task fit";
-constexpr std::string_view rate_names = "frame_rate frames_per_second";
+constexpr std::string_view rate_names = "fps frame_rate frames_per_second";
 constexpr std::string_view groups_of_settings = "params parameters options config settings args kwargs input extra";
 
 /// What other stacks call a setting that is read here under another name.
@@ -120,12 +123,23 @@ bool is_request_parameter(std::string_view name) {
   });
 }
 
-bool is_clip_setting(std::string_view name) { return is_among(name, clip_settings) || is_request_parameter(name); }
+/// Another family's parameter counts too, unless clients send it unasked.
+bool is_clip_setting(std::string_view name, const ModelFamily& family) {
+  if (is_among(name, clip_settings)) return true;
+  return is_request_parameter(name) && (family.parameter(name) || !feature_named(harmless_features, name));
+}
+
+/// A family that has the feature reads it only under its own names.
+std::string why_ignored(const Feature& harmless, const ModelFamily& family) {
+  const auto own = std::ranges::find_if(family.parameters,
+                                        [&](const Parameter& row) { return is_among(row.name, harmless.fields); });
+  return own == family.parameters.end() ? std::string{harmless.reason} : "this model reads " + own->name + " instead";
+}
 
 /// Looks through one field of a request.
 class Search {
 public:
-  Search(std::string_view param, int fps) : param_{param}, fps_{fps} {}
+  Search(std::string_view param, ClipTerms terms) : param_{param}, terms_{terms} {}
 
   void visit(const std::string& path, std::string_view key, const Json& value, bool among_settings) {
     if (is_absent(value)) return;
@@ -163,7 +177,7 @@ private:
 
   bool asks_for_nothing(std::string_view key, const Json& value) const {
     if (const Feature* feature = feature_named(missing_features, key)) return is_neutral({"", value}, feature->neutral);
-    return is_among(snake_case(key), rate_names) && is_neutral({"", value}, std::to_string(fps_));
+    return is_among(snake_case(key), rate_names) && is_neutral({"", value}, std::to_string(terms_.fps));
   }
 
   void check_name(const std::string& path, std::string_view key, bool among_settings) const {
@@ -172,9 +186,13 @@ private:
     }
     if (is_among(snake_case(key), rate_names)) {
       refuse(errc::unsupported_parameter, param_,
-             fmt::format("the model makes only {} frames a second; send the request without {}", fps_, path));
+             fmt::format("{}; send the request without {}",
+                         terms_.family.other_rates.empty()
+                             ? fmt::format("the model makes only {} frames a second", terms_.fps)
+                             : "a rate is chosen only by the top-level field fps",
+                         path));
     }
-    if (const std::string plain = snake_case(key); among_settings && is_clip_setting(plain)) {
+    if (const std::string plain = snake_case(key); among_settings && is_clip_setting(plain, terms_.family)) {
       refuse(errc::unsupported_parameter, param_,
              fmt::format("{} would not be followed; {} belongs at the top level of a request, or of a session's init "
                          "message",
@@ -183,14 +201,14 @@ private:
   }
 
   std::string_view param_;
-  int fps_;  ///< The only rate that may be named.
+  ClipTerms terms_;
   int unwrappings_ = 0;
 };
 
 /// The field is left over, so if it names a setting, then by a spelling or in a place that is not read.
-void refuse_misnamed_setting(const Field& field) {
+void refuse_misnamed_setting(const Field& field, const ModelFamily& family) {
   const std::string plain = snake_case(std::string_view{field.name}.substr(field.name.rfind('.') + 1));
-  std::string_view right = is_clip_setting(plain) ? std::string_view{plain} : "";
+  std::string_view right = is_clip_setting(plain, family) ? std::string_view{plain} : "";
   for (const auto& [names, ours] : other_names) {
     if (is_among(plain, names)) right = ours;
   }
@@ -199,31 +217,32 @@ void refuse_misnamed_setting(const Field& field) {
          fmt::format("{} would not be followed; give it as {}, at the top level", excerpt(field.name), right));
 }
 
-void search_field(const Field& field, int fps, bool holds_settings = false) {
+void search_field(const Field& field, ClipTerms terms, bool holds_settings = false) {
   const std::string_view key = std::string_view{field.name}.substr(field.name.rfind('.') + 1);
-  Search{field.name, fps}.visit(excerpt(field.name), key, field.value, holds_settings);
+  Search{field.name, terms}.visit(excerpt(field.name), key, field.value, holds_settings);
 }
 
 }  // namespace
 
-void refuse_unread(const Field& field, int fps) { search_field(field, fps, true); }
+void refuse_unread(const Field& field, ClipTerms terms) { search_field(field, terms, true); }
 
-void take_unread(Fields& fields, const ModelFamily& family) {
+void take_unread(Fields& fields, ClipTerms terms) {
   for (const Field& field : fields.overridden()) {
-    if (!is_among(field.name, "prompt metadata webhook_url")) search_field(field, family.format.fps);
+    if (!is_among(field.name, "prompt metadata webhook_url")) search_field(field, terms);
   }
   for (const std::string& name : fields.names()) {
     const Feature* harmless = feature_named(harmless_features, name);
     Field field{name, fields.peek(name)};
     if (harmless) field = std::move(field).as_text();
-    if (!harmless || harmless->neutral != "*" || !field.value.is_string()) search_field(field, family.format.fps);
+    if (!harmless || harmless->neutral != "*" || !field.value.is_string()) search_field(field, terms);
     if (!harmless && is_request_parameter(name) && !is_absent(field.value)) {
       refuse(errc::unsupported_parameter, name,
              fmt::format("{} is a parameter of another model; send the request without it", name));
     }
-    if (!harmless) refuse_misnamed_setting(field);
+    if (!harmless) refuse_misnamed_setting(field, terms.family);
     if (harmless && !is_neutral(field, harmless->neutral)) {
-      fields.warn("field_ignored", name, fmt::format("{} was ignored: {}", excerpt(name), harmless->reason));
+      fields.warn("field_ignored", name,
+                  fmt::format("{} was ignored: {}", excerpt(name), why_ignored(*harmless, terms.family)));
     }
     if (harmless || feature_named(missing_features, name) || is_among(snake_case(name), rate_names))
       fields.take_all(name);

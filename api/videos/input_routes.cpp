@@ -15,8 +15,10 @@ const Input& named_input(const Call& call, const ClipSpec& spec) {
                 fmt::format("{} has {} input(s), which are numbered from 0.", call.id, spec.inputs.size())};
 }
 
+/// A tail has several pictures, and shows as its last.
 std::string as_png(const Content& content, const Input& input, const ClipSpec& spec) {
-  const std::string pixels = content.read();
+  const std::size_t bytes = rgb_bytes(input.shape.size);
+  const std::string pixels = content.read().substr(input.shape.picture_bytes() - bytes, bytes);
   const Image image{input.shape.size, {pixels.begin(), pixels.end()}};
   return encode_png(input.is_reference() ? image : centred(image, spec.size));
 }

@@ -125,6 +125,7 @@ std::string stated_digest(const Order& order) {
   add("size", order.framing.size);
   add("ratio", order.framing.ratio);
   add("short_edge", order.framing.short_edge);
+  add("fps", order.fps);
   add("frames", order.frames);
   add("steps", order.steps);
   add("seed", order.seed);

@@ -69,8 +69,8 @@ Job accept_or_find(const Call& call, Submission& submission, const std::string& 
 
 /// Unless it names a model that is served, a repeated request follows the rules that its job did, and an extension
 /// those of its video.
-const ModelFamily& family_for(const Call& call, const Order& order, const std::optional<KeyedJob>& earlier) {
-  const std::vector<ModelProfile>& profiles = call.api.settings.profiles;
+const ModelFamily& family_for(const Call& call, const Order& order, std::span<const ModelProfile> profiles,
+                              const std::optional<KeyedJob>& earlier) {
   const bool served =
       std::ranges::any_of(profiles, [&](const auto& profile) { return profile.answers_to(order.model); });
   if (!served && earlier) return family_named(earlier->job.request.family);
@@ -102,8 +102,9 @@ Answer submit(const Call& call, Acknowledge acknowledge) {
                           .prefer = preference(call),
                           .sync_route = request.path.starts_with("/v1/videos/sync"),
                           .extension_route = request.path.starts_with("/v1/videos/extensions")};
-  Order order =
-      read_order(raw, [&](const Order& so_far) -> const ModelFamily& { return family_for(call, so_far, earlier); });
+  const std::vector<ModelProfile> profiles = call.api.fleet.refine(call.api.settings.profiles);
+  Order order = read_order(
+      raw, [&](const Order& so_far) -> const ModelFamily& { return family_for(call, so_far, profiles, earlier); });
   const ReplyForm form = order.reply;
   const std::optional<SlowPool> slow_pool = pool_for(order);
   const std::string stated = request.header("idempotency-key").empty() ? "" : stated_digest(order);
@@ -119,8 +120,8 @@ Answer submit(const Call& call, Acknowledge acknowledge) {
   if (call.api.draining)
     throw Failure{Blame::dependency, errc::shutting_down, "This server is shutting down. Try again."};
   const auto source = order.video ? std::optional{source_video(call, *order.video)} : std::nullopt;
-  const auto submission = std::make_shared<Submission>(
-      fill_in(std::move(order), call.api.fleet.refine(call.api.settings.profiles), source ? &*source : nullptr));
+  const auto submission =
+      std::make_shared<Submission>(fill_in(std::move(order), profiles, source ? &*source : nullptr));
   return run_in(slow_pool, [=] { return acknowledge(call, accept_or_find(call, *submission, stated), form); });
 }
 

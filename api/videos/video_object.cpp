@@ -126,6 +126,7 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
              {"metadata", job.request.metadata},
              {"stage", status.progress.stage},
              {"step", status.progress.step},
+             {"total_steps", status.work.steps},
              {"attempts", status.attempts},
              {"queue_position", nullptr},
              {"eta_seconds", nullptr},

@@ -119,16 +119,15 @@ Answer refuse_operation(const Call& /*call*/) {
 
 Answer list_models(const Call& call) {
   Json models = Json::array();
-  for (const ModelProfile& profile : call.api.settings.profiles) {
-    for (const std::string& alias : profile.aliases) models.push_back(model_object(alias, profile));
-    models.push_back(model_object(profile.name, profile));
+  for (const ModelProfile& profile : call.api.fleet.refine(call.api.settings.profiles)) {
+    for (const std::string& name : profile.names()) models.push_back(model_object(name, profile));
   }
   return http::json_response({{"object", "list"}, {"data", models}});
 }
 
 Answer get_model(const Call& call) {
   const std::string name = parse_query("name=" + call.id).front().second;  // SDKs escape the slash.
-  for (const ModelProfile& profile : call.api.settings.profiles) {
+  for (const ModelProfile& profile : call.api.fleet.refine(call.api.settings.profiles)) {
     if (profile.answers_to(name)) return http::json_response(model_object(name, profile));
   }
   throw Failure{Blame::request, errc::model_not_found,

@@ -95,11 +95,16 @@ def arguments_for(config: Any, workload: str) -> dict[str, Any]:
     }
 
 
+def wait_for_gpu() -> None:
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+
+
 def seconds_of(compute: Callable[[], Any]) -> float:
-    torch.cuda.synchronize()
+    wait_for_gpu()
     start = time.perf_counter()
     result = compute()
-    torch.cuda.synchronize()
+    wait_for_gpu()
     elapsed = time.perf_counter() - start
     if not result.isfinite().all():
         raise SystemExit("a result is not finite, so its timing means nothing")

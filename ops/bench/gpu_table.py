@@ -23,6 +23,7 @@ from websockets.sync.client import connect
 
 WORKLOADS = {"Q": "448x256x243", "F": "1344x768x124"}
 LONGEST = "1344x768x362"
+SEGMENT = "1920x1088x121"  # DreamVerse's, for LTX-2.
 MODES = {name: ["--precision", name] for name in ("bf16", "fp8", "int8")}
 MODES["all_int8"] = [*MODES["int8"], "--attention-precision", "int8", "--decoder-precision", "int8"]
 PARTS = ["engine", "lifelike", "harsh", "service", "eight_steps", "skipping"]
@@ -55,7 +56,12 @@ def time_request(api: Api, workload: str, directives: str = "", **fields: object
     job = api.get(f"/admin/api/jobs/{reply.raise_for_status().json()['id']}")
     if job["status"] != "completed":
         raise RuntimeError(f"a request failed: {job['error']}")
-    return {"post_to_completed": seconds, "last_frame_to_completed": job["stage_seconds"]["finalize"]}
+    megabytes = len(api.http.get(f"/v1/videos/{job['id']}/content").raise_for_status().content) / 1e6
+    return {
+        "post_to_completed": seconds,
+        "last_frame_to_completed": job["stage_seconds"]["finalize"],
+        "file_mb": megabytes,
+    }
 
 
 def time_handovers(api: Api, workload: str, count: int) -> Iterator[tuple[float, Json]]:
@@ -134,8 +140,8 @@ def served(flags: list[str], profile: str = "fast-h3", **environment: str) -> It
             cluster.close()
 
 
-def time_service(flags: list[str], workloads: list[str], repeats: int) -> Json:
-    with served(flags) as (api, start_to_ready):
+def time_service(flags: list[str], workloads: list[str], repeats: int, profile: str = "fast-h3") -> Json:
+    with served(flags, profile) as (api, start_to_ready):
         report: Json = {"start_to_ready": start_to_ready}
         for workload in workloads:
             report[workload] = warm_medians([time_request(api, workload) for _ in range(1 + repeats)])
@@ -212,13 +218,31 @@ def measurements(options: argparse.Namespace) -> Iterator[tuple[str, str, Callab
         yield "peer", "diffusers", partial(output_of, *peer, "--workloads", *options.workloads)
         yield "references", "diffusers_references", partial(output_of, *peer, "--workloads", *referenced)
     yield "portable", "engine_portable", partial(engine, "--sparse-kernel", "portable", *stages)
+    yield from (("ltx2", *each) for each in ltx2_measurements(options, repeats))
+
+
+def ltx2_measurements(options: argparse.Namespace, repeats: list[str]) -> Iterator[tuple[str, Callable[[], Json]]]:
+    model = ["--model", options.ltx2_model] if options.ltx2_model else ["--synthetic-weights"]
+    segment = options.workloads[-1] if options.ltx2_model else SEGMENT
+    engine = partial(output_of, BIN / "backlot", "bench", "engine", "--profile", "ltx-2", *model, *repeats, "--json")
+    for mode in options.modes:
+        flags = MODES[mode][:4]  # It has no --decoder-precision.
+        yield f"ltx2_engine_{mode}", partial(engine, *flags, "--workloads", segment)
+        yield f"ltx2_service_{mode}", partial(time_service, [*flags, *model], [segment], options.repeats, "ltx-2")
+    yield "ltx2_share_of_four", partial(engine, "--share-of", "4", "--workloads", segment)
+    if not options.no_peer:
+        yield (
+            "ltx2_diffusers",
+            partial(output_of, sys.executable, Path(__file__).with_name("diffusers_ltx2.py"), *repeats),
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("output", type=Path, help="the JSON file, which is written again after each part")
     parser.add_argument("--model", help="a checkpoint (default: the full-size model, with random weights)")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--ltx2-model", help="the same for LTX-2, which then takes the last workload")
+    parser.add_argument("--parts", nargs="+", choices=[*PARTS, "ltx2"], default=PARTS, help="default: all of H3's")
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES), help="the last is also queued")
     parser.add_argument("--workloads", nargs="+", default=list(WORKLOADS), help="the last is also live")
     parser.add_argument("--sparse-kernel", default="auto", help="for every part but portable (default: auto)")

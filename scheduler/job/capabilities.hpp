@@ -17,10 +17,14 @@ struct AppliedAdapter {
   double strength = 1;
 };
 
-/// What a checkpoint is best asked for, if that is not what its profile assumes.
+/// What a checkpoint is best asked for, if that may not be what its profile assumes. It is known before any load.
 struct ClipDefaults {
   Size size;
   int steps = 0;
+  bool few_step_weights = false;   ///< As in Capabilities.
+  Parameters parameters;           ///< Those that differ from their usual values.
+  Parameters limits;               ///< The most that these weights take of some.
+  std::vector<std::string> names;  ///< What clients call these very weights, if the family has several.
 };
 
 /// What a loaded model says of itself. Workers publish it, so that the API can refuse what would not run.

@@ -22,4 +22,8 @@ void ClipSpec::add_keyframe(InputRole role, StoredObject pixels) {
   inputs.push_back({role, MediaKind::image, std::move(pixels), {canvas()}});
 }
 
+void ClipSpec::add_tail(int pictures, StoredObject tail) {
+  inputs.push_back({InputRole::tail, MediaKind::image, std::move(tail), {canvas(), pictures}});
+}
+
 }  // namespace backlot

@@ -16,8 +16,9 @@ struct StoredObject {
   bool operator==(const StoredObject&) const = default;
 };
 
-/// What an input is to the clip. `unknown` stands for a role of a later release.
-enum class InputRole { first_frame, last_frame, reference, unknown };
+/// What an input is to the clip. A `tail` is what a model kept of the clip before, to go on from it: its last frames,
+/// and then whatever else that model wants. `unknown` stands for a role of a later release.
+enum class InputRole { first_frame, last_frame, reference, tail, unknown };
 
 /// How its object holds it. An image is rows of 8-bit RGB. A video or a sound is the file that the client sent, which a
 /// worker decodes: a video's pixels would take a hundred times the room.

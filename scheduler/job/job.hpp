@@ -74,9 +74,9 @@ struct JobStatus {
   Progress progress;
   std::optional<ResumePoint> resume_point;
   std::optional<StoredObject> video;
-  std::optional<StoredObject> last_frame;  ///< Of a segment, as a keyframe for the next.
-  std::optional<Error> error;              ///< The latest.
-  std::vector<Warning> warnings;           ///< About the finished video.
+  std::optional<StoredObject> tail;  ///< Of a segment, for the next to go on from.
+  std::optional<Error> error;        ///< The latest.
+  std::vector<Warning> warnings;     ///< About the finished video.
 
   // The latest attempt.
   std::string fence;  ///< Empty unless the job is running.

@@ -49,7 +49,7 @@ void fill_in_keys(const std::string& job, JobRequest& request) {
 // Inputs
 
 BACKLOT_JSON(StoredObject, key, bytes, sha256)
-BACKLOT_JSON_ENUM_OR(InputRole, InputRole::unknown, "first_frame", "last_frame", "reference", "unknown")
+BACKLOT_JSON_ENUM_OR(InputRole, InputRole::unknown, "first_frame", "last_frame", "reference", "tail", "unknown")
 BACKLOT_JSON_ENUM_OR(MediaKind, MediaKind::unknown, "image", "video", "audio", "unknown")
 
 std::string name_of(InputRole role) { return Json(role); }
@@ -151,7 +151,18 @@ void from_json(const Json& from, JobRequest& to) {
 // A loaded model
 
 BACKLOT_JSON(AppliedAdapter, name, sha256, strength)
-BACKLOT_JSON(ClipDefaults, size, steps)
+
+void to_json(Json& to, const ClipDefaults& from) {
+  BACKLOT_WRITE_FIELDS(size, steps)
+  if (from.few_step_weights) to["few_step_weights"] = true;
+  if (!from.parameters.values.empty()) to["parameters"] = from.parameters;
+  if (!from.limits.values.empty()) to["limits"] = from.limits;
+  if (!from.names.empty()) to["names"] = from.names;
+}
+
+void from_json(const Json& from, ClipDefaults& to) {
+  BACKLOT_READ_FIELDS(size, steps, few_step_weights, parameters, limits, names)
+}
 
 #define BACKLOT_MODEL_FIELDS \
   fingerprint, max_rows, steps, synthetic, demo, defaults, weights, precision, adapters, speedups, version
@@ -175,19 +186,21 @@ BACKLOT_JSON(ResumePoint, object, step, fingerprint)
 BACKLOT_JSON(Allowance, weight, max_queued, max_running)
 BACKLOT_JSON(JobEvent, number, order, at, type, attempt, fence, group, step, not_before, error, note)
 
-#define BACKLOT_STATUS_FIELDS                                                                                        \
-  id, sequence, tenant, profile, priority, allowance, work, needs, session, state, created_at, not_before, ended_at, \
-      expires_at, attempts, charged, failed_on, gpu_seconds, progress, video, last_frame, error, fence, group,       \
-      group_size, on_gpu, preemptible, preempted, granted_at, deadline, estimate, model, key, request_id, warnings
+#define BACKLOT_STATUS_FIELDS                                                                                          \
+  id, sequence, tenant, profile, priority, allowance, work, needs, session, state, created_at, not_before, ended_at,   \
+      expires_at, attempts, charged, failed_on, gpu_seconds, progress, video, error, fence, group, group_size, on_gpu, \
+      preemptible, preempted, granted_at, deadline, estimate, model, key, request_id, warnings
 
 void to_json(Json& to, const JobStatus& from) {
   BACKLOT_WRITE_FIELDS(BACKLOT_STATUS_FIELDS)
   write_field(to, "checkpoint", from.resume_point);
+  write_field(to, "last_frame", from.tail);
 }
 
 void from_json(const Json& from, JobStatus& to) {
   BACKLOT_READ_FIELDS(BACKLOT_STATUS_FIELDS)
   read_field(from, "checkpoint", to.resume_point);
+  read_field(from, "last_frame", to.tail);
 }
 
 void to_json(Json& to, const Job& from) { BACKLOT_WRITE_FIELDS(status, request, download_token, arrival_position) }

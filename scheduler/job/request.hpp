@@ -31,13 +31,11 @@ struct EarlierVideo {
 /// What becomes of a clip. By default it is a video by itself.
 struct Delivery {
   int first_frame = 0;     ///< The number of frames that come before it in a longer video.
-  bool continued = false;  ///< It begins by repeating the last of those, and that frame is left out.
-  /// The live session that is sent it piece by piece, and for which its last frame is kept.
+  bool continued = false;  ///< It begins by repeating the last of those, and the repeats are left out.
+  /// The live session that is sent it piece by piece, and for which its tail is kept.
   std::string session;
   /// The video that has the earlier frames, if the job's result is to be the two joined.
   std::optional<EarlierVideo> follows;
-
-  int skipped_frames() const { return continued ? 1 : 0; }
 
   bool operator==(const Delivery&) const = default;
 };
@@ -56,10 +54,10 @@ struct JobRequest {
   Delivery delivery;
   int whole_seconds = 0;  ///< The length to report to a client that reads it as an integer. 0: the exact one.
 
+  /// The clip's first frames, which are left out with their sound.
+  int skipped_frames() const { return delivery.continued ? spec.repeated_frames() : 0; }
   /// Of the video that comes of it.
-  int frames() const {
-    return delivery.follows ? delivery.first_frame + spec.frames - delivery.skipped_frames() : spec.frames;
-  }
+  int frames() const { return delivery.follows ? delivery.first_frame + spec.frames - skipped_frames() : spec.frames; }
   bool operator==(const JobRequest&) const = default;
 };
 

@@ -10,26 +10,33 @@ namespace backlot {
 
 enum class Stage { queued, preparing, denoising, decoding, finalizing, done };
 
+/// What a transformer run on so many rows costs, in units that only compare one size with another.
+double run_units(int rows);
+
 /// How much there is to do for a clip.
 struct Work {
-  int rows = 0;  ///< Of the picture, the sound and the inputs.
-  int steps = 0;
+  int rows = 0;   ///< Of the picture, the sound and the inputs, in the largest run.
+  int steps = 0;  ///< Of all stages.
   int frames = 0;
   int prompt_rows = 0;  ///< At most. It is exact wherever that decides whether a known group has room.
   std::vector<int>
       skipped;  ///< The steps, from 0 and rising, that reuse an earlier one's work and take almost no time.
+  /// Each step's time, in whole runs: less for a smaller size, and more for several runs. Empty: 1 each.
+  std::vector<double> weights;
 
+  /// Adds steps that each run the transformer so many times, on `stage_rows` of the `rows`.
+  void add_steps(int count, int stage_rows, int runs_each);
+
+  double weight_of(int step) const { return step < std::ssize(weights) ? weights[step] : 1; }
   bool skips(int step) const { return std::ranges::binary_search(skipped, step); }
   /// The whole transformer runs that are left after so many finished steps.
-  int runs_after(int step) const {
-    return steps - step - static_cast<int>(skipped.end() - std::ranges::lower_bound(skipped, step));
-  }
+  double runs_after(int step) const;
   bool fits(int max_rows) const { return rows + std::max(1, prompt_rows) <= max_rows; }
 };
 
 /// Seconds for each stage of an attempt. In a measurement, 0 means "not finished yet".
 struct Cost {
-  double step = 0;  ///< One whole transformer run.
+  double step = 0;  ///< One whole transformer run, on all of the Work's rows.
   double decode = 0;
   double finalize = 0;
   bool guessed = false;  ///< Nothing has been measured: good for proportions, not for an ETA.

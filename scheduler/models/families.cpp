@@ -5,6 +5,7 @@
 #include "scheduler/base/error.hpp"
 #include "scheduler/models/family.hpp"
 #include "scheduler/models/h3.hpp"
+#include "scheduler/models/ltx2.hpp"
 #include "scheduler/models/testcard.hpp"
 
 namespace backlot {
@@ -12,6 +13,7 @@ namespace backlot {
 std::span<const ModelFamily* const> model_families() {
   static const std::vector<const ModelFamily*> table{
       &h3::family(),
+      &ltx2::family(),
       &testcard::family(),
   };
   return table;

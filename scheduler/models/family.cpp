@@ -22,6 +22,10 @@ std::optional<int> FrameRule::playable(std::int64_t requested) const {
   return static_cast<int>((requested - offset + stride - 1) / stride * stride + offset);
 }
 
+std::string FrameRule::range_in_seconds(int fps) const {
+  return fmt::format("from {} to {}", std::ceil(10.0 * least / fps) / 10, std::floor(10.0 * most / fps) / 10);
+}
+
 bool CanvasRule::allows_ratio(double width, double height) const {
   return width > 0 && height > 0 && width / height >= 1.0 / max_ratio && width / height <= max_ratio;
 }
@@ -60,6 +64,7 @@ const Parameter* ModelFamily::parameter(std::string_view name) const {
 bool ModelFamily::takes(InputRole role) const { return std::ranges::count(inputs, role, &InputRule::role) > 0; }
 
 bool ModelFamily::takes(std::span<const Input> given) const {
+  if (given.size() == 1 && given.front().role == InputRole::tail) return tail_frames > 0;
   if (!given.empty() && std::ranges::all_of(given, &Input::is_reference)) {
     std::vector<MediaKind> kinds(given.size());
     std::ranges::transform(given, kinds.begin(), &Input::kind);
@@ -77,6 +82,7 @@ bool ModelFamily::takes(std::span<const Input> given) const {
 Features ModelFamily::features() const {
   Features all{family_feature(name)};
   for (const InputRule& rule : inputs) all.insert(input_feature(rule.role));
+  if (tail_frames > 0) all.insert(input_feature(InputRole::tail));
   if (references.most > 0) all.insert(input_feature(InputRole::reference));
   if (takes_loras) all.insert(lora_feature);
   for (const Parameter& row : parameters) {
@@ -84,6 +90,8 @@ Features ModelFamily::features() const {
   }
   return all;
 }
+
+bool ModelFamily::has_rate(double fps) const { return fps == format.fps || std::ranges::count(other_rates, fps) > 0; }
 
 Parameters ModelFamily::request_defaults(const Parameters& loaded_with) const {
   Parameters defaults;
@@ -118,7 +126,8 @@ void ModelFamily::account_for(const Parameters& loaded_with, Capabilities& model
     model.fingerprint += "+" + row.name + "=" + to_text(spelled[row.name]);
   }
   std::ranges::copy(speedups_in(loaded_with), std::back_inserter(model.speedups));
-  model.parameters = model.parameters.over(request_defaults(loaded_with));
+  const Parameters of_checkpoint = model.defaults ? model.defaults->parameters : Parameters{};
+  model.parameters = model.parameters.over(request_defaults(loaded_with.over(of_checkpoint)));
 }
 
 }  // namespace backlot

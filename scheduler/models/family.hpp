@@ -23,6 +23,8 @@ struct FrameRule {
 
   /// The next count of that form, or nothing if `requested` is out of range.
   std::optional<int> playable(std::int64_t requested) const;
+  /// The durations that are in range at a rate, to follow "must be".
+  std::string range_in_seconds(int fps) const;
 };
 
 /// The sizes that a model renders.
@@ -67,6 +69,17 @@ struct ReferenceRule {
   std::string fault_in(std::span<const MediaKind> kinds) const;
 };
 
+/// Where a family's weights are. All is empty for one that has none.
+struct Checkpoints {
+  std::string release;                 ///< The hub id that ops/pull-model fetches.
+  std::vector<std::string> telltales;  ///< A folder with any of these entries is of this family.
+
+  // Those in ops/models, which run when no model is named.
+  std::string random;
+  std::string demo;               ///< A trained toy, if there is one.
+  ClipDefaults bundled_defaults;  ///< They suit a CPU.
+};
+
 /// All that the service knows of a kind of model. It is data and arithmetic, with no torch.
 /// docs/contributing.md says how to add one.
 struct ModelFamily {
@@ -74,12 +87,19 @@ struct ModelFamily {
   std::string backend;  ///< Its row in workers/rank/backends.cpp.
   std::vector<std::string>
       names;  ///< What clients call it. They mean its first profile that is served. The last is for people.
+  Checkpoints checkpoints;
   MediaFormat format;
+  std::vector<int> other_rates;  ///< The frame rates that a request may choose beside the format's.
   FrameRule frames;
   CanvasRule canvas;
   std::vector<InputRule> inputs;  ///< Its keyframes, in the order in which a clip lists them.
+  /// A live segment goes on from a tail that begins with so many frames, and repeats them. With 0, the tail is the last
+  /// frame alone, and comes back as a first frame.
+  int tail_frames = 0;
   ReferenceRule references;
   bool takes_loras = false;
+  std::string tokenizer;  ///< "qwen2" or "gemma3", if it has one.
+  int most_tokens = 0;    ///< Of a prompt, or a parameter that is text. 0: only the rows that fit limit them.
   std::vector<Parameter> parameters;
   std::vector<ModelProfile> profiles;  ///< The built-in ones. The first is the plain model.
 
@@ -89,6 +109,10 @@ struct ModelFamily {
   std::vector<std::string> (*texts)(const ClipSpec&) = nullptr;
   /// Of each channel, as the model makes them. They may last a little more or less than the frames.
   std::int64_t (*sound_samples)(const ClipSpec&) = nullptr;
+  /// Completes a request's clip with whatever its canvas and its count of steps depend on, and takes out, with a
+  /// warning, what clients send unasked and the profile's weights have no use for.
+  void (*settle)(ClipSpec&, const ModelProfile&, std::vector<Warning>&) = [](ClipSpec&, const ModelProfile&,
+                                                                             std::vector<Warning>&) {};
   /// Throws the request's Failure if the clip's parameters do not suit each other, its steps or a distilled model.
   void (*check)(const ClipSpec&, bool distilled) = [](const ClipSpec&, bool) {};
 
@@ -98,8 +122,13 @@ struct ModelFamily {
   bool takes(std::span<const Input> given) const;
   Features features() const;
 
+  bool has_rate(double fps) const;
+  MediaFormat format_at(int fps) const { return {fps, format.sample_rate, format.channels}; }
   /// The count for a duration, or nothing if it is out of range.
-  std::optional<int> frames_for(double seconds) const { return frames.playable(format.frames_in(seconds)); }
+  std::optional<int> frames_for(double seconds, int fps) const {
+    return frames.playable(format_at(fps).frames_in(seconds));
+  }
+  std::optional<int> frames_for(double seconds) const { return frames_for(seconds, format.fps); }
 
   /// What a request gets for the parameters that it may set, from a model that was loaded with these.
   Parameters request_defaults(const Parameters& loaded_with) const;

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "scheduler/base/error.hpp"
+
 namespace backlot {
 namespace {
 
@@ -65,14 +67,34 @@ std::string Parameter::dashed_name() const {
   return dashed;
 }
 
+void check_limits(const Parameters& values, const Parameters& limits) {
+  for (const auto& limit : limits.values) {
+    const std::string& name = limit.first;
+    const double most = limits.number(name).value_or(0);
+    if (values.number(name).value_or(most) <= most) continue;
+    throw Failure{Blame::request, errc::invalid_value,
+                  fmt::format("with this model's checkpoint, {} must be at most {}", name, most), name};
+  }
+}
+
 std::vector<Parameter> adapter_parameters() {
   using enum Parameter::Type;
   std::vector<Parameter> rows{{.name = "adapter", .type = text},
                               {.name = "adapter_strength", .type = number, .least = -100, .most = 100, .usual = 1.0},
-                              {.name = "adapter_alpha", .type = number, .least = 0.001, .most = 100'000},
-                              {.name = "ladder", .type = ladder}};
+                              {.name = "adapter_alpha", .type = number, .least = 0.001, .most = 100'000}};
   for (Parameter& row : rows) row.by_profile = row.engine_reports = true;
   return rows;
+}
+
+Parameter attention_precision_parameter() {
+  return {.name = "attention_precision",
+          .type = Parameter::Type::choice,
+          .choices = {"auto", "int8"},
+          .usual = "auto",
+          .by_profile = true,
+          .by_flag = true,
+          .lossy = true,
+          .help = "of the transformer's attention; auto is 16 bits on a GPU, and int8 needs an H100 or H200"};
 }
 
 Parameter precision_parameter(std::vector<std::string> choices) {

@@ -47,10 +47,14 @@ struct Parameter {
   std::string dashed_name() const;
 };
 
+/// Throws the request's Failure if a value is above its entry in a checkpoint's `limits`.
+void check_limits(const Parameters& values, const Parameters& limits);
+
 // Rows that any family may have. The command's flags and the profiles know them by these names.
 
-/// "adapter", "adapter_strength", "adapter_alpha" and "ladder".
+/// "adapter", "adapter_strength" and "adapter_alpha".
 std::vector<Parameter> adapter_parameters();
+Parameter attention_precision_parameter();
 /// `choices` are those beside "auto".
 Parameter precision_parameter(std::vector<std::string> choices);
 

@@ -33,17 +33,33 @@ const ModelProfile& profile_named(const std::string& name, const std::vector<Mod
 
 }  // namespace
 
-bool ModelProfile::answers_to(std::string_view model) const {
-  return model == name || std::ranges::find(aliases, model) != aliases.end();
+std::vector<std::string> ModelProfile::names() const {
+  std::vector<std::string> all = aliases;
+  std::ranges::copy(weight_names, std::back_inserter(all));
+  all.push_back(name);
+  return all;
 }
+
+bool ModelProfile::answers_to(std::string_view model) const { return std::ranges::count(names(), model) > 0; }
 
 const ModelFamily& ModelProfile::family() const { return family_named(family_name); }
 
 void ModelProfile::prefer(const ClipDefaults& defaults) {
   const ModelProfile& plain = family().profiles.front();
-  if (size == plain.size) size = defaults.size;
-  if (steps == plain.steps && !distilled) steps = defaults.steps;
-  short_edge = std::min(defaults.size.width, defaults.size.height);
+  if (size == plain.size && !states_size) size = defaults.size;
+  if (steps == plain.steps && !distilled && !states_steps) steps = defaults.steps;
+  if (defaults.size != plain.size) short_edge = std::min(defaults.size.width, defaults.size.height);
+  few_step_weights = defaults.few_step_weights;
+  parameters = parameters.over(defaults.parameters);
+  limits = defaults.limits;
+  // A bundled toy stands in for any version.
+  if (!weight_names.empty() && !defaults.names.empty() && !bundled) weight_names = defaults.names;
+}
+
+void ModelProfile::check(ClipSpec spec) const {
+  spec.parameters = spec.parameters.over(family().request_defaults(parameters));
+  family().check(spec, is_distillation());
+  check_limits(spec.parameters, limits);
 }
 
 ModelProfile ModelProfile::refined_by(const Capabilities& loaded) const {
@@ -52,9 +68,9 @@ ModelProfile ModelProfile::refined_by(const Capabilities& loaded) const {
     refined.steps = loaded.steps;
     refined.distilled = true;
   }
-  refined.few_step_weights = loaded.few_step_weights;
-  refined.parameters = loaded.parameters.over(parameters);
   if (loaded.defaults) refined.prefer(*loaded.defaults);
+  refined.few_step_weights = loaded.few_step_weights;
+  refined.parameters = loaded.parameters.over(refined.parameters);
   return refined;
 }
 
@@ -67,6 +83,28 @@ const std::vector<ModelProfile>& builtin_profiles() {
   return profiles;
 }
 
+const ModelProfile* builtin_profile_for(std::string_view model) {
+  const auto found = std::ranges::find_if(builtin_profiles(), [&](const ModelProfile& profile) {
+    return profile.answers_to(model) || std::ranges::count(profile.family().names, model) > 0;
+  });
+  return found == builtin_profiles().end() ? nullptr : &*found;
+}
+
+void drop_repeated_names(std::vector<ModelProfile>& profiles) {
+  std::set<std::string> taken;
+  for (ModelProfile& profile : profiles) {
+    std::erase_if(profile.weight_names, [&](const std::string& name) { return !taken.insert(name).second; });
+  }
+}
+
+const ModelProfile& quickest_of(std::span<const ModelProfile> profiles) {
+  const bool all_toys = std::ranges::all_of(profiles, &ModelProfile::bundled);
+  const auto found = std::ranges::find_if(profiles, [&](const ModelProfile& profile) {
+    return profile.is_distillation() && !profile.takes_references() && (all_toys || !profile.bundled);
+  });
+  return found == profiles.end() ? profiles.front() : *found;
+}
+
 std::vector<ModelProfile> choose_profiles(const std::vector<std::string>& names,
                                           const std::vector<ModelProfile>& defined) {
   if (names.empty()) throw Failure{Blame::request, errc::unknown_profile, "--profile needs a name, such as h3"};
@@ -77,9 +115,7 @@ std::vector<ModelProfile> choose_profiles(const std::vector<std::string>& names,
   for (const std::string& name : names) {
     if (std::ranges::count(chosen, name, &ModelProfile::name) > 0) continue;
     const ModelProfile& profile = profile_named(name, defined);
-    std::vector<std::string> models = profile.aliases;
-    models.push_back(name);
-    for (const std::string& model : models) {
+    for (const std::string& model : profile.names()) {
       const auto other = answering_to(model);
       if (other == chosen.end()) continue;
       throw Failure{Blame::request, errc::invalid_option,

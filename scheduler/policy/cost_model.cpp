@@ -8,12 +8,6 @@ namespace {
 
 constexpr double weight_of_newest = 0.3;
 
-/// A transformer run is linear in the rows for its products and quadratic for its attention. In a large model the two
-/// are equal at about this many rows. It only scales from one size to another that has not been measured.
-constexpr double attention_break_even_rows = 26880;
-
-double step_units(int rows) { return rows * (1 + rows / attention_break_even_rows); }
-
 int size_class(int rows) { return static_cast<int>(std::lround(4 * std::log2(std::max(rows, 1)))); }
 
 void learn_rate(std::map<int, double>& rates, int rows, double seconds, double units) {
@@ -32,7 +26,7 @@ std::optional<double> nearest_rate(const std::map<int, double>& rates, int rows)
 }  // namespace
 
 void CostModel::learn(int rows, const Cost& measured) {
-  learn_rate(step_, rows, measured.step, step_units(rows));
+  learn_rate(step_, rows, measured.step, run_units(rows));
   learn_rate(decode_, rows, measured.decode, rows);
   learn_rate(finalize_, rows, measured.finalize, rows);
 }
@@ -42,7 +36,7 @@ Cost CostModel::estimate(int rows) const {
   constexpr double guessed_step_rate = 6e-5;
   const auto step_rate = nearest_rate(step_, rows);
   const double rate = step_rate.value_or(guessed_step_rate);
-  return {.step = rate * step_units(rows),
+  return {.step = rate * run_units(rows),
           .decode = nearest_rate(decode_, rows).value_or(rate * 1.5) * rows,
           .finalize = nearest_rate(finalize_, rows).value_or(rate * 0.2) * rows,
           .guessed = !step_rate};

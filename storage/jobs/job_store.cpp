@@ -135,9 +135,8 @@ Verdict JobStore::end_attempt(const Lease& lease, const Error& error, std::chron
 }
 
 Verdict JobStore::publish(const Lease& lease, const StoredObject& video, const Progress& progress,
-                          const std::optional<StoredObject>& last_frame, const std::vector<Warning>& warnings) {
-  const Json args{
-      {"lease", lease}, {"video", video}, {"progress", progress}, {"last_frame", last_frame}, {"warnings", warnings}};
+                          const std::optional<StoredObject>& tail, const std::vector<Warning>& warnings) {
+  const Json args{{"lease", lease}, {"video", video}, {"progress", progress}, {"tail", tail}, {"warnings", warnings}};
   return scripts_.run("publish", args)["verdict"];
 }
 

@@ -152,7 +152,7 @@ public:
   /// The error's blame decides: the job fails, is retried at the cost of an attempt, or waits out `delay` for free.
   Verdict end_attempt(const Lease& lease, const Error& error, std::chrono::milliseconds delay = {});
   Verdict publish(const Lease& lease, const StoredObject& video, const Progress& progress,
-                  const std::optional<StoredObject>& last_frame = {}, const std::vector<Warning>& warnings = {});
+                  const std::optional<StoredObject>& tail = {}, const std::vector<Warning>& warnings = {});
   /// Lets each profile take its weights from the next group to load it.
   void forget_weights();
 

@@ -11,7 +11,7 @@ std::optional<OwnObject> recognise(const std::string& key) {
   static const std::regex own{"jobs/(" + video_id + "|session_[0-9a-f]{24})/" +                           //
                               "(?:(" + fence + R"(-video\.mp4)|()" + fence + R"(-step-\d+\.latents))" +   //
                               R"(|keyframe-(?:first|last)\.rgb|reference-\d{1,2}\.media|source\.mp4|)" +  //
-                              video_id + "(?:-" + fence + R"()?\.rgb))" +  // A session's pictures.
+                              video_id + "(?:-" + fence + R"()?\.rgb))" +  // A session's images and tails.
                               R"((\.[0-9a-f]{8}\.partial)?)"};
   std::smatch parts;
   if (key.size() > longest_key || !std::regex_match(key, parts, own)) return std::nullopt;

@@ -30,7 +30,7 @@ struct Rendering {
 TEST_CASE_METHOD(Rendering, "an attempt publishes once its sink has gone, until Redis answers") {
   CHECK(attempt.phase() == Phase::rendering);
   decode();
-  CHECK(!effect<Publish>(on(SinkStored{{"video"}})));
+  CHECK(!effect<Publish>(on(SinkStored{{"video"}, StoredObject{"tail"}})));
   const Publish publish = effect<Publish>(on(SinkGone{})).value();
   CHECK(attempt.phase() == Phase::recording);
   CHECK(!effect<Publish>(on(Tick{})));
@@ -38,8 +38,9 @@ TEST_CASE_METHOD(Rendering, "an attempt publishes once its sink has gone, until 
   on(Answered{publish, {.error = Error{}}});
   REQUIRE(effect<Publish>(on(Tick{})));
   SECTION("and is then over") { CHECK(effect<Quit>(on(Answered{publish}))); }
-  SECTION("and withdraws a video that came too late") {
-    CHECK(effect<Withdraw>(on(Answered{publish, {Verdict::stale}})).value().key == "video");
+  SECTION("and withdraws a video that came too late, with its tail") {
+    CHECK(effect<Withdraw>(on(Answered{publish, {Verdict::stale}})).value().keys ==
+          std::vector<std::string>{"video", "tail"});
   }
 }
 

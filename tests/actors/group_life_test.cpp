@@ -24,10 +24,9 @@ struct Loaded {
 
   Effects on(const Event& event, Clock::duration after = {}) { return life.on(event, now += after); }
 
-  Effects grant(Features needs = {"old"}, int rows = 1) {
-    Job job{.status = {.id = "job", .profile = "a", .needs = std::move(needs), .fence = "f"},
-            .request = {.spec = {.steps = 9}}};
-    job.status.work.rows = rows;
+  Effects grant(Features needs = {"old"}, Work work = {.rows = 1, .steps = 9}) {
+    const Job job{
+        .status = {.id = "job", .profile = "a", .work = std::move(work), .needs = std::move(needs), .fence = "f"}};
     return on(Answered{Report{}, {.job = job}});
   }
 };
@@ -73,9 +72,17 @@ TEST_CASE_METHOD(Loaded, "a step that takes ten times as long as the slowest is 
   CHECK(effect<AbortRanks>(on(Tick{}, 2s)).value().reason.code == errc::rank_hung);
 }
 
+TEST_CASE_METHOD(Loaded, "a step of a heavier stage has longer, by its weight") {
+  grant({"old"}, {.rows = 1, .steps = 2, .weights = {0.5, 4}});
+  on(ToRanks{"f", rank::Render{}});
+  on(RanksAdvanced{1}, 5s);
+  CHECK(!effect<AbortRanks>(on(Tick{}, 399s)));
+  CHECK(effect<AbortRanks>(on(Tick{}, 2s)));
+}
+
 TEST_CASE_METHOD(Loaded, "a very long sequence has longer for its first step, by the square of its rows") {
   const auto [rows, limit] = GENERATE(table<int, std::chrono::seconds>({{100'000, 600s}, {3 << 17, 5400s}}));
-  grant({"old"}, rows);
+  grant({"old"}, {.rows = rows, .steps = 9});
   on(ToRanks{"f", rank::Render{}});
   CHECK(!effect<AbortRanks>(on(Tick{}, limit - 1s)));
   CHECK(effect<AbortRanks>(on(Tick{}, 2s)));

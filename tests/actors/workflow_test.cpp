@@ -14,7 +14,7 @@ TEST_CASE("each shot of a workflow has its place, its seed and its first frame")
   for (const bool continued : {false, true, false}) {
     workflow.add_shot("a shot", continued);
     shots.push_back(workflow.next().value());
-    workflow.finish_shot({.last_frame = StoredObject{"last"}});
+    workflow.finish_shot({.tail = StoredObject{"last"}});
   }
   CHECK(shots[1].delivery == Delivery{9, true, "s"});
   CHECK(shots[1].spec.inputs.at(0).object.key == "last");
@@ -22,6 +22,20 @@ TEST_CASE("each shot of a workflow has its place, its seed and its first frame")
   CHECK(shots[2].spec.inputs.at(0).object.key == "opening");
   CHECK(shots[2].spec.seed == 7);
   CHECK(workflow.frames == 26);
+}
+
+TEST_CASE("a shot that is given a tail repeats its frames, and a cut is given none") {
+  Workflow workflow{.request = common, .tail_frames = 5};
+  std::vector<JobRequest> shots;
+  for (const bool continued : {false, true, false}) {
+    workflow.add_shot("a shot", continued);
+    shots.push_back(workflow.next().value());
+    workflow.finish_shot({.tail = StoredObject{"tail", 70'000}});
+  }
+  CHECK(shots[1].spec.inputs ==
+        std::vector<Input>{{InputRole::tail, MediaKind::image, {"tail", 70'000}, {{64, 64}, 5}}});
+  CHECK(shots[2].spec.inputs.empty());
+  CHECK(shots[2].delivery.first_frame == 13);
 }
 
 TEST_CASE("an extension is one shot that is joined to its video") {

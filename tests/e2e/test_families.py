@@ -107,7 +107,7 @@ def test_a_parameter_is_one_row_for_the_request_the_profile_the_schema_and_prove
         ('family = "testcard"\ntint = 300', "tint must be a whole number from 16 to 240"),
         ('family = "testcard"\nflow-shift = 3', "no key 'flow-shift'"),
         ('family = "testcard"\nbase = "h3"', "base must be a built-in profile: testcard"),
-        ('family = "h4"', "family must be one of h3, testcard"),
+        ('family = "h4"', "family must be one of h3, ltx-2, testcard"),
         ('precision = "int3"', "precision must be auto, float32, bf16, fp8 or int8"),
     ],
 )

@@ -49,22 +49,33 @@ REPOSITORY["vsa-datafree/adapter_model.safetensors"] = ADAPTER
 REPOSITORY |= {"ink/adapter_model.safetensors": ADAPTER, "ink/adapter_config.json": b'{"lora_alpha": 8}'}
 RELEASED = "FastVideo/FastVideo-FastH3-4-step-Preview-v1-LoRA"
 
+LTX = files_under(ROOT / "ops/models/tiny-ltx2")
+UPSAMPLER = {name: content for name, content in LTX.items() if name.startswith("latent_upsampler/")}
+REPOSITORIES = {
+    "Test/H3": REPOSITORY,
+    RELEASED: REPOSITORY,
+    "Test/LTX": LTX | {"ltx-2.safetensors": b"a", "text_encoder/diffusion_pytorch_model.safetensors": b"a"},
+    "diffusers/LTX-2.3-Distilled-Diffusers": {name: LTX[name] for name in LTX.keys() - UPSAMPLER.keys()},
+    "dg845/LTX-2.3-Spatial-Upsampler-Diffusers": UPSAMPLER | {"vae/config.json": b"{}"},
+}
+
 
 class Hub(BaseHTTPRequestHandler):
     def answer(self):
         path = unquote(urlsplit(self.path).path)
-        match = re.fullmatch(rf"(?:/api/models)?/(?:Test/H3|{RELEASED})/(revision|tree|resolve)/([^/]+)/?(.*)", path)
-        kind, revision, name = match.groups() if match else ("", "", "")
+        match = re.fullmatch(r"(?:/api/models)?/([^/]+/[^/]+)/(revision|tree|resolve)/([^/]+)/?(.*)", path)
+        model, kind, revision, name = match.groups() if match else ("", "", "", "")
         commit = COMMITS.get(revision, revision)
-        if commit not in COMMITS.values():
+        files = REPOSITORIES.get(model)
+        if not files or commit not in COMMITS.values():
             self.send_error(404)
             return b""
         tree = [
             {"type": "file", "path": file, "size": len(content), "oid": hashlib.sha1(content).hexdigest()}
-            for file, content in REPOSITORY.items()
+            for file, content in files.items()
         ]
-        info = {"id": "Test/H3", "sha": commit, "siblings": [{"rfilename": file} for file in REPOSITORY]}
-        body = REPOSITORY[name] if kind == "resolve" else json.dumps(tree if kind == "tree" else info).encode()
+        info = {"id": model, "sha": commit, "siblings": [{"rfilename": file} for file in files]}
+        body = files[name] if kind == "resolve" else json.dumps(tree if kind == "tree" else info).encode()
         self.send_response(200)
         self.send_header("X-Repo-Commit", commit)
         self.send_header("ETag", f'"{hashlib.sha1(body).hexdigest()}"')
@@ -118,6 +129,22 @@ def test_fetches_just_the_needed_files_at_the_revision(pull, tmp_path, arguments
     assert set(files_under(snapshot)) == {name for name in layout if not name.endswith(("unused.safetensors", ".yaml"))}
 
 
+@pytest.mark.parametrize("model", [["Test/LTX"], []], ids=["with its upsampler", "the release"])
+def test_fetches_ltx_2_with_an_upsampler_however_often_it_is_run(pull, model):
+    for _ in range(2):
+        result = pull(*model, "--profile", "ltx-2")
+
+        assert result.returncode == 0, result.stderr
+        assert files_under(Path(result.stdout.strip())) == LTX
+
+
+def test_says_that_ltx_2_without_an_upsampler_has_one_stage(pull):
+    result = pull("diffusers/LTX-2.3-Distilled-Diffusers", "--profile", "ltx-2.0")
+
+    assert result.returncode == 0, result.stderr
+    assert "will run in one stage" in result.stderr
+
+
 def test_fetches_the_adapter_of_fast_h3_and_nothing_else(pull, tmp_path):
     result = pull("--adapter", "fast-h3")
 
@@ -145,6 +172,11 @@ def test_fetches_an_adapter_with_the_settings_that_hold_its_alpha(pull, tmp_path
         (["--adapter", "Test/H3"], "owner/name/file.safetensors"),
         (["--adapter=Test/H3/a.safetensors", "--revision", "v9"], "could not fetch Test/H3/a.safetensors at v9"),
         (["Test/H3", "--adapter", "fast-h3"], "in two runs"),
+        (["--profile", "h3,ltx-2"], "fetch it in another run"),
+        (["--profile", "ltx-2", "--layout", "original"], "only in the diffusers layout"),
+        (["--upsampler", "Test/LTX"], "is for --profile ltx-2"),
+        (["--profile", "ltx-2", "--upsampler", "Test/H3"], "Test/H3 has no latent_upsampler/"),
+        (["Test/H3", "--profile", "ltx-2"], "Test/H3 at main"),
     ],
 )
 def test_says_what_is_wrong(pull, arguments, complaint):

@@ -38,6 +38,23 @@ def test_six_segments_play_without_a_gap_and_the_result_downloads(api, page):
     assert len(pictures(Path(download.value.path()).read_bytes(), 448 * 256)) == 739
 
 
+def test_it_offers_each_model_and_plays_ltx_2_without_a_gap(cluster, page):
+    api = cluster.serve("--profile", "h3,h3-ref,ltx-2")
+    start(page, api, "a harbour")
+    model = page.get_by_label("Model")
+    assert (model.locator("option").all_inner_texts(), model.input_value()) == (["h3", "ltx-2"], "ltx-2")
+    model.select_option("h3")
+    model.select_option("ltx-2")
+    page.get_by_role("button", name="Start").click()
+
+    await_video(page, "video.ended")
+    played = page.eval_on_selector("video", "video => [video.error, video.buffered.length, video.played.end(0)]")
+    assert played == [None, 1, pytest.approx(681 / 24, abs=1 / 24)]
+    page.get_by_role("link", name="Download MP4").wait_for()
+    [video] = api.get("/v1/videos")["data"]
+    assert (video["family"], video["num_inference_steps"]) == ("ltx-2", 5)
+
+
 def test_it_asks_for_a_key_and_outlives_a_restart_of_the_server(cluster, page):
     api = cluster.serve("--no-workers", "--admin-key", "sesame")
     api.http.headers["Authorization"] = "Bearer sesame"

@@ -59,7 +59,7 @@ TEST_CASE("a server's URL is taken as people paste it") {
 
 TEST_CASE("progress is described in a line that fits the terminal") {
   Json job = Json::parse(R"({"status": "queued", "stage": "queued", "progress": 0, "queue_position": 3, "step": 0,
-                             "num_inference_steps": 50, "attempts": 0, "eta_seconds": null})");
+                             "total_steps": 50, "attempts": 0, "eta_seconds": null})");
   CHECK(progress_line(job, 40) == "  0% queued, position 3");
   job.update(Json::parse(R"({"stage": "denoising", "progress": 50, "step": 26, "attempts": 2, "eta_seconds": 64.2})"));
   CHECK(progress_line(job, 75) == "[##########..........]  50% denoising, step 26 of 50 (attempt 2), 1:05 left");

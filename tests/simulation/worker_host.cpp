@@ -171,7 +171,7 @@ void WorkerHost::call(const std::string& fence, const attempt::Call& call) {
   };
   // A removal logs what it removes, which would be most of the output.
   if (const auto* withdraw = std::get_if<attempt::Withdraw>(&call)) {
-    objects_.remove(withdraw->key);
+    for (const std::string& key : withdraw->keys) objects_.remove(key);
     return to_attempt(fence, attempt::Answered{call});
   }
   auto answer = over_the_network(world_, carry_out);

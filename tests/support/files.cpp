@@ -23,6 +23,13 @@ std::optional<fs::path> release_path(std::string_view relative) {
   return std::nullopt;
 }
 
+std::optional<fs::path> ltx2_release() {
+  const char* root = std::getenv("BACKLOT_LTX2_RELEASE");
+  if (root && fs::exists(fs::path{root} / "tensors.tsv")) return root;
+  note_skip("it needs the configs of LTX-2's release; set BACKLOT_LTX2_RELEASE");
+  return std::nullopt;
+}
+
 std::string read_file(const fs::path& path) {
   std::ifstream file{path, std::ios::binary};
   if (!file) throw_errno(Blame::group, errc::internal_error, "reading " + path.string());

@@ -16,6 +16,8 @@ std::filesystem::path source_path(std::string_view relative);
 /// A file of MiniMax's release, which we may not redistribute: under $BACKLOT_H3_RELEASE. If it is absent, this
 /// prints that the check is skipped.
 std::optional<std::filesystem::path> release_path(std::string_view relative);
+/// The configs of LTX-2's release, likewise: $BACKLOT_LTX2_RELEASE.
+std::optional<std::filesystem::path> ltx2_release();
 
 std::string read_file(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, std::string_view content);

@@ -39,9 +39,9 @@ public:
   /// The next few whole frames, at the spec's size. This blocks while the encoder is behind.
   virtual void frames(std::span<const std::uint8_t> pixels) = 0;
 
-  /// If wanted, the last frame also comes as a keyframe would, for a clip to go on from. It precedes the last chunk.
-  virtual bool wants_last_frame() { return false; }
-  virtual void last_frame(InputBytes /*pixels*/) {}
+  /// If wanted, the bytes of the input from which another clip can go on. They precede the last chunk.
+  virtual bool wants_tail() { return false; }
+  virtual void tail(InputBytes /*bytes*/) {}
 };
 
 enum class RenderOutcome { finished, stopped };

@@ -8,6 +8,6 @@ BACKLOT_DECLARE_JSON(Gpu);
 
 BACKLOT_JSON(RankSetup, gpu, facts)
 BACKLOT_JSON(Diagnosis, facts, gpus, why_no_gpu, driver_cuda, runtime_cuda, own_kernels, peers, fault, group_sizes,
-             tensors, host_bytes, rank_bytes, divided_bytes, reserve_bytes, clip_bytes)
+             defaults, tensors, host_bytes, rank_bytes, divided_bytes, movable_bytes, reserve_bytes, clip_bytes)
 
 }  // namespace backlot

@@ -30,10 +30,12 @@ struct Diagnosis {
 
   std::optional<Error> fault;  ///< Why the model would not load. What follows is then unknown.
   std::vector<int> group_sizes;
+  std::optional<ClipDefaults> defaults;
   int tensors = 0;
   std::int64_t host_bytes = 0;     ///< Weights that stay on the host, which all ranks share.
   std::int64_t rank_bytes = 0;     ///< Weights that each rank holds whole.
   std::int64_t divided_bytes = 0;  ///< Weights that a group's ranks divide among them, or else leave on the host.
+  std::int64_t movable_bytes = 0;  ///< Weights that each rank holds whole, or else leaves on the host.
   std::int64_t reserve_bytes = 0;  ///< What a rank sets aside on a GPU before it has room for any clip.
   std::int64_t clip_bytes = 0;     ///< What the largest clip takes, over all ranks.
 };

@@ -25,6 +25,11 @@ void check_inputs(const ModelFamily& family, const ClipSpec& spec, InputBytes by
   };
   if (!family.takes(spec.inputs)) refuse("the model does not take these inputs, or not in this order");
 
+  if (spec.has_tail()) {
+    const MediaShape pictures{spec.canvas(), family.tail_frames};
+    if (spec.inputs.front().shape == pictures && bytes.size() >= pictures.picture_bytes()) return;
+    refuse(fmt::format("a tail must begin with {} pictures of the canvas's size", family.tail_frames));
+  }
   std::size_t expected = 0;
   for (const Input& input : spec.inputs) {
     if (input.is_reference() && !is_usable(input, family)) refuse("a reference has a shape that the model cannot take");

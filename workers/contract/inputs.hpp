@@ -8,7 +8,7 @@
 
 namespace backlot {
 
-/// A spec's inputs, decoded as their shapes say, end to end and in its order.
+/// A spec's inputs, decoded as their shapes say, end to end and in its order. A tail comes as its model gave it.
 using InputBytes = std::span<const std::uint8_t>;
 
 /// Throws the request's Failure unless the family takes the spec's inputs, and these are their bytes.

@@ -7,8 +7,10 @@
 
 #include "scheduler/base/error.hpp"
 #include "workers/engine/layers.hpp"
+#include "workers/tensor/heads.hpp"
 #include "workers/tensor/int8_attention.hpp"
 #include "workers/tensor/side_product.hpp"
+#include "workers/tensor/voxels.hpp"
 
 namespace backlot::tensor {
 namespace {
@@ -46,7 +48,8 @@ void check_rows(at::Device device, at::ScalarType stream, at::ScalarType type) {
     const Update update{draw(x.sizes(), type), table()};
     const RmsNorm norm{table()[0], 0.1};
     const Modulation modulation{table(), table()};
-    return Results{form(x, update, norm, modulation, at::tensor({2, 0, 1, 2}).to(draw.device()), type), x};
+    const Tensor unweighted = form(x, Update{}, RmsNorm{{}, 0.1}, Modulation{}, Tensor{}, type);
+    return Results{form(x, update, norm, modulation, at::tensor({2, 0, 1, 2}).to(draw.device()), type), x, unweighted};
   });
   check("SwiGLU", device, swiglu, plain::swiglu, [&](auto& form, const Draw& draw) {
     return Results{form(draw({3, 4800}, type))};
@@ -104,6 +107,23 @@ void check_decoders(at::Device device, at::ScalarType type) {
   });
 }
 
+/// Into bands, from bands to bands, and out of them.
+void check_bands(at::Device device) {
+  using enum Settling::Bands;
+  for (const std::int64_t channels : {128, 256, 512}) {
+    check("voxel bands", device, settle_voxels, plain::settle_voxels, [&](auto& form, const Draw& draw) {
+      const auto rows = [&] { return draw({2, 12, 5, channels}, at::kBFloat16); };
+      const auto bands = [&](std::int64_t width) { return draw({2, 3, width, 6 * channels}, at::kHalf); };
+      const VoxelSum products{bands(5), draw({channels}), rows(), draw({channels})};
+      Results results{bands(5), rows(), bands(7), rows()};
+      form(VoxelSum{rows()}, Tensor{}, Settling{0.1, with_zeros}, results[0]);
+      form(products, results[1], Settling{0.1, with_mirrors}, results[2].slice(2, 1, -1));
+      form(products, Tensor{}, Settling{}, results[3]);
+      return results;
+    });
+  }
+}
+
 /// Full tiles and short ones of many sizes, and more of them than a warp has lanes.
 Tiles uneven_tiles(at::Device device, double sparsity = 0.9, SparseKernel kernel = SparseKernel::portable) {
   std::vector<std::int32_t> sizes{64, 3, 64, 64, 33};
@@ -129,14 +149,58 @@ void check_dense_kernels(at::Device device, at::ScalarType type) {
   if (device.is_cuda() && type == at::kBFloat16) check_side_product(device, [](const Tensor& x) { return Operand{x}; });
 }
 
+void check_head_kernels(at::Device device, at::ScalarType type) {
+  for (const std::int64_t head_size : {64, 128}) {
+    check("norm across heads", device, norm_across_heads, plain::norm_across_heads, [&](auto& form, const Draw& draw) {
+      const Tensor turned = draw({5, 3, 32, head_size}, type);
+      form(turned, draw({2, 32 * head_size}), 0.1, draw({5, 16 * head_size}));
+      const Tensor unturned = draw({5, 2, 32, head_size}, type);
+      form(unturned, draw({1, 32 * head_size}), 0.1, Tensor{});
+      return Results{turned, unturned};
+    });
+    check("head gates", device, gate_heads, plain::gate_heads, [&](auto& form, const Draw& draw) {
+      const Tensor x = draw({5, 30 * head_size}, type);
+      form(x, draw({5, 30}, type));
+      return Results{x};
+    });
+  }
+  const auto feed = [](const GeluFeedForward& layer, const Tensor& x) { return layer({x}); };
+  check("GELU feed-forward", device, feed, feed, [&](auto& form, const Draw& draw) {
+    const GeluFeedForward layer{{draw({256, 320}, type) / 16, draw({256}, type)}, {draw({64, 256}, type) / 16}};
+    return Results{form(layer, draw({checked_rows, 320}, type))};
+  });
+}
+
+void check_voxel_kernels(at::Device device, at::ScalarType type) {
+  for (const std::int64_t channels : {128, 256, 512, 1024, 2048}) {
+    check("voxel norm", device, settle_voxels, plain::settle_voxels, [&](auto& form, const Draw& draw) {
+      const auto frames = [&](std::int64_t border) { return draw({2, 3 + border, 5 + border, channels}, type); };
+      const VoxelSum sum{frames(0), draw({channels}), frames(0)};
+      Results results{frames(0), frames(2), frames(0)};
+      form(sum, results[0], Settling{0.1}, results[1].slice(1, 1, -1).slice(2, 1, -1));
+      form(VoxelSum{sum.values}, Tensor{}, Settling{}, results[2]);
+      return results;
+    });
+  }
+  if (type == at::kBFloat16) check_bands(device);
+  check("unfolding", device, unfold_voxels, plain::unfold_voxels, [&](auto& form, const Draw& draw) {
+    const Tensor values = draw({2, 3, 5, 1024}, type);
+    const Tensor bias = draw({1024});
+    return Results{form(values, bias, 2, 2), form(values, bias, 2, 1), form(values, bias, 1, 2)};
+  });
+}
+
 void check_float8_kernels(at::Device device) {
   constexpr at::ScalarType type = at::kBFloat16;
   check("8-bit rounding", device, to_float8, plain::to_float8, [&](auto& form, const Draw& draw) {
     return meaning(form(draw({5, 7168}, type)));
   });
-  check("8-bit SwiGLU", device, swiglu_to_float8, plain::swiglu_to_float8, [&](auto& form, const Draw& draw) {
-    return meaning(form(draw({16, 2 * 14336}, type)));
-  });
+  for (const Activation activation : {Activation::swiglu, Activation::gelu}) {
+    check("8-bit activation", device, activated_to_float8, plain::activated_to_float8,
+          [&](auto& form, const Draw& draw) {
+            return meaning(form(draw({16, activation == Activation::gelu ? 16384 : 2 * 14336}, type), activation));
+          });
+  }
   check("8-bit norm", device, norm_to_float8, plain::norm_to_float8, [&](auto& form, const Draw& draw) {
     const auto table = [&] { return draw({1, 5376}, type); };
     const Tensor x = draw({16, 5376}, type);
@@ -145,7 +209,7 @@ void check_float8_kernels(at::Device device) {
   try {
     check("8-bit product", device, float8_product, plain::float8_product, [&](auto& form, const Draw& draw) {
       const Operand x = plain::to_float8(draw({37, 512}));
-      return Results{form(x, plain::to_float8(draw({256, 512})))};
+      return Results{form(x, plain::to_float8(draw({256, 512})), 16 * draw({256}, type))};
     });
     if (device.is_cuda()) check_side_product(device, plain::to_float8);
   } catch (const c10::Error& error) {
@@ -172,12 +236,17 @@ void check_int8_kernels(at::Device device, at::ScalarType type) {
     const SparseTerms terms{draw({2, 5, 640}, type), draw({2, 3, 640}, type)};
     return meaning(form(terms, draw({5, 2 * 640}, type), at::tensor({0, 0, 1, 2, 2}).to(draw.device())));
   });
-  for (const bool swiglu : {false, true}) {
-    check("INT8 product", device, int8_product, plain::int8_product, [&](auto& form, const Draw& draw) {
-      const Operand x = plain::to_int8(draw({300, 768}));
-      const Operand weight = plain::to_int8(draw({512, 768}) / 32);
-      return Results{form(x, weight, Ending{type, type == at::kBFloat16 ? Tensor{} : draw({512}), swiglu})};
-    });
+  const bool half = type == at::kHalf;
+  for (const auto& [activation, biased] : {std::pair{Activation::none, false},
+                                           {Activation::none, true},
+                                           {Activation::swiglu, half},
+                                           {Activation::gelu, true}}) {
+    check("INT8 product", device, int8_product, plain::int8_product,
+          [&, activation = activation, biased = biased](auto& form, const Draw& draw) {
+            const Operand x = plain::to_int8(draw({300, 768}));
+            const Operand weight = plain::to_int8(draw({512, 768}) / 32);
+            return Results{form(x, weight, Ending{type, biased ? draw({512}) : Tensor{}, activation})};
+          });
   }
   if (device.is_cuda() && type == at::kBFloat16) check_side_product(device, plain::to_int8);
 }
@@ -196,6 +265,19 @@ void check_int8_attention(at::Device device, at::ScalarType type) {
     };
     check("INT8 attention", device, int8_attention, plain::int8_attention, run, limit);
   }
+  const auto as_they_are = [&](auto& form, const Draw& draw) {
+    const Tiles tiles = Tiles::dense(checked_rows, draw.device());
+    return Results{form(draw({checked_rows, 3 * 2, 128}, type), QkNorm{2, 2}, Rotation{}, tiles).fine};
+  };
+  check("INT8 attention", device, int8_attention, plain::int8_attention, as_they_are, limit);
+}
+
+void check_kernels_for(at::Device device, const Precisions& precisions) {
+  const at::ScalarType type = precisions.type();
+  check_dense_kernels(device, type);
+  if (precisions.model == Precision::fp8) check_float8_kernels(device);
+  if (precisions.model == Precision::int8) check_int8_kernels(device, type);
+  if (precisions.int8_attention) check_int8_attention(device, type);
 }
 
 void check_sparse_kernels(at::Device device, at::ScalarType type, SparseKernel kernel) {

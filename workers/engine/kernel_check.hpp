@@ -3,6 +3,7 @@
 #include <optional>
 #include <string_view>
 
+#include "workers/engine/precision.hpp"
 #include "workers/tensor/sparse.hpp"
 
 /// A kernel may meet a GPU or a driver that it was never tried on, and a wrong one would spoil clips without a word.
@@ -12,6 +13,13 @@ namespace backlot::tensor {
 
 /// Those of ops.hpp.
 void check_dense_kernels(at::Device device, at::ScalarType type);
+
+/// Those of heads.hpp, and of voxels.hpp.
+void check_head_kernels(at::Device device, at::ScalarType type);
+void check_voxel_kernels(at::Device device, at::ScalarType type);
+
+/// The dense kernels, and those of the transformer's modes in 8 bits.
+void check_kernels_for(at::Device device, const Precisions& precisions);
 
 /// Those of float8.hpp. It throws "no_float8" if the GPU cannot run an 8-bit product.
 void check_float8_kernels(at::Device device);

@@ -1,8 +1,10 @@
 #include "workers/engine/layers.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
+#include <ATen/ops/_addmm_activation.h>
 #include <ATen/ops/_scaled_dot_product_cudnn_attention.h>
 #include <ATen/ops/_scaled_dot_product_flash_attention.h>
 #include <ATen/ops/arange.h>
@@ -12,6 +14,7 @@
 #include <ATen/ops/linear.h>
 #include <ATen/ops/pow.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
+#include <ATen/ops/stack.h>
 
 #include "scheduler/base/error.hpp"
 #include "workers/tensor/side_product.hpp"
@@ -56,15 +59,29 @@ Tensor product_with_side(const Linear& layer, const Operand& x, bool gated) {
   const Linear down{.weight = layer.side.down, .scales = layer.side_scales, .result_type = layer.result_type};
   Tensor input = down.weight.defined() ? down.of(x) : x.values;
   if (!down.weight.defined() && x.scales.defined()) input = x.values.to(layer.result_type).mul_(x.scales);
-  const Tensor result = side_product(x, {layer.weight, layer.scales}, {input, layer.side.up}, gated);
-  return layer.bias.defined() ? result.add_(layer.bias) : result;
+  const Operand weight{layer.weight, layer.scales};
+  if (!layer.bias.defined()) return side_product(x, weight, {input, layer.side.up}, gated);
+  if (input.element_size() > 2) return side_product(x, weight, {input, layer.side.up}, gated).add_(layer.bias);
+
+  // Added to a sum in 16 bits, a bias would round it again, and so it joins the side. Two columns hold it in full.
+  const Tensor coarse = layer.bias.to(input.scalar_type());
+  const Tensor columns = at::stack({coarse, (layer.bias - coarse).to(input.scalar_type())}, 1);
+  const Side side{at::constant_pad_nd(input, {0, rank_multiple}, 1),
+                  at::cat({layer.side.up, at::constant_pad_nd(columns, {0, rank_multiple - 2})}, 1)};
+  return side_product(x, weight, side, gated);
 }
+
+bool suits_tensor_cores(const Tensor& q) {
+  return q.is_cuda() && q.element_size() == 2 && q.size(-1) % 8 == 0 && q.size(-1) <= 128;
+}
+
+/// [rows, heads, head size] as [1, heads, rows, head size].
+Tensor by_head(const Tensor& x) { return x.unsqueeze(0).transpose(1, 2); }
 
 Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, bool causal) {
   if (must_widen(q)) return attend(wide(q), wide(k), wide(v), causal).to(q.scalar_type());
-  const std::int64_t head_size = q.size(3);
-  const bool tensor_cores = q.is_cuda() && q.element_size() == 2 && head_size % 8 == 0 && head_size <= 128;
-  if (!tensor_cores) return at::scaled_dot_product_attention(q, k, v, {}, 0, causal, {}, q.size(1) != k.size(1));
+  if (!suits_tensor_cores(q))
+    return at::scaled_dot_product_attention(q, k, v, {}, 0, causal, {}, q.size(1) != k.size(1));
   if (causal || q.size(2) < many_rows) {
     return std::get<0>(at::_scaled_dot_product_flash_attention(q, k, v, 0.0, causal));
   }
@@ -102,7 +119,11 @@ Linear Linear::joined(const std::vector<Linear>& layers) {
   std::vector<SideUpdate> sides(layers.size());
   std::ranges::transform(layers, weights.begin(), &Linear::weight);
   std::ranges::transform(layers, sides.begin(), &Linear::side);
-  return {.weight = at::cat(weights), .side = joined_sides(sides, weights.front())};
+  std::vector<Tensor> biases(layers.size());
+  std::ranges::transform(layers, biases.begin(), &Linear::bias);
+  return {.weight = at::cat(weights),
+          .bias = biases.front().defined() ? at::cat(biases) : Tensor{},
+          .side = joined_sides(sides, weights.front())};
 }
 
 Linear Linear::plus(const SideUpdate& more) const {
@@ -151,15 +172,14 @@ Tensor Linear::of(const Operand& x) const {
   if (x.rounding() == Rounding::none) return (*this)(x.values);
   if (side.defined()) return product_with_side(*this, x, /*gated=*/false);
   if (x.rounding() == Rounding::int8) return int8_product(x, {weight, scales}, {result_type, bias});
-  const Tensor result = float8_product(x, {weight, scales});
-  return bias.defined() ? result.add_(bias) : result;
+  return float8_product(x, {weight, scales}, bias);
 }
 
 Tensor Linear::operator()(const Tensor& x) const {
   if (scales.defined()) return of(rounding() == Rounding::int8 ? to_int8(x) : to_float8(x));
-  // An adapter's update may have left a weight or a bias in float32. A side would be lost beside a bias in 16 bits.
+  // An adapter's update may have left a weight or a bias in float32.
   const bool delicate = weight.scalar_type() != x.scalar_type() ||
-                        (bias.defined() && (bias.scalar_type() != x.scalar_type() || side.defined()));
+                        (bias.defined() && bias.scalar_type() != x.scalar_type() && !side.defined());
   if (must_widen(x) || (delicate && x.element_size() == 2)) {
     return Linear{.weight = wide(weight), .bias = wide(bias), .side = {wide(side.down), wide(side.up)}}(wide(x)).to(
         x.scalar_type());
@@ -178,13 +198,25 @@ void Linear::add_to(const Tensor& sum, const Operand& x) const {
 
 Tensor FeedForward::operator()(const Operand& x) const {
   if (up.side.defined() && !up.bias.defined()) return down(product_with_side(up, x, /*gated=*/true));
-  if (x.rounding() == Rounding::float8) return down.of(swiglu_to_float8(up.of(x)));
+  if (x.rounding() == Rounding::float8) return down.of(activated_to_float8(up.of(x), Activation::swiglu));
   if (x.rounding() == Rounding::int8) {
-    return down(int8_product(x, {up.weight, up.scales}, {up.result_type, up.bias, /*swiglu=*/true}));
+    return down(int8_product(x, {up.weight, up.scales}, {up.result_type, up.bias, Activation::swiglu}));
   }
   const bool fuse = x.values.size(0) >= many_rows && !up.side.defined();
   const Tensor fused = fuse ? fused_swiglu_product(x.values, up.weight, up.bias) : Tensor{};
   return down(fused.defined() ? fused : swiglu(up.of(x)));
+}
+
+Tensor GeluFeedForward::operator()(const Operand& x) const {
+  if (x.rounding() == Rounding::float8) return down.of(activated_to_float8(up.of(x), Activation::gelu));
+  if (x.rounding() == Rounding::int8 && !up.side.defined()) {
+    return down(int8_product(x, {up.weight, up.scales}, {up.result_type, up.bias, Activation::gelu}));
+  }
+  // On a GPU, this is the approximation by tanh, within cuBLAS's product.
+  const bool fuse = x.values.is_cuda() && x.values.size(0) >= many_rows && !up.side.defined() && up.bias.defined() &&
+                    up.bias.scalar_type() == x.values.scalar_type();
+  if (fuse) return down(at::_addmm_activation(up.bias, x.values, up.weight.t(), 1, 1, /*use_gelu=*/true));
+  return down(plain::activated(up.of(x), Activation::gelu));
 }
 
 Tensor attention(const Tensor& qkv, std::int64_t query_heads, Mask mask) {
@@ -195,6 +227,19 @@ Tensor attention(const Tensor& qkv, std::int64_t query_heads, Mask mask) {
   const auto parts = qkv.transpose(1, 2).split_with_sizes({query_heads, key_heads, key_heads}, 1);
   const Tensor result = attend(parts[0], parts[1], parts[2], mask == Mask::causal);
   return result.transpose(1, 2).contiguous().view({qkv.size(0) * qkv.size(1), -1});
+}
+
+Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v) {
+  return attend(by_head(q), by_head(k), by_head(v), /*causal=*/false)[0].transpose(0, 1).flatten(1).contiguous();
+}
+
+std::pair<Tensor, Tensor> attention_with_totals(const Tensor& q, const Tensor& k, const Tensor& v) {
+  if (suits_tensor_cores(q)) {
+    const auto results = at::_scaled_dot_product_flash_attention(by_head(q), by_head(k), by_head(v));
+    return {std::get<0>(results)[0].transpose(0, 1), std::get<1>(results)[0].t()};
+  }
+  const Tensor scores = by_head(wide(q)).matmul(by_head(wide(k)).mT()).div_(std::sqrt(q.size(2)));
+  return {scores.softmax(-1).matmul(by_head(wide(v)))[0].transpose(0, 1), scores.logsumexp(-1)[0].t()};
 }
 
 Tensor angles(const Tensor& positions, std::int64_t count, double theta) {

@@ -22,7 +22,7 @@ struct Linear {
   using Cut = std::function<Tensor(const Tensor&)>;
 
   static Linear load(const Weights& weights, std::int64_t in, std::int64_t out, Bias bias);
-  /// One layer with the outputs of all, in turn. They have one shape, and no biases.
+  /// One layer with the outputs of all, in turn. They have one shape, and all or none a bias.
   static Linear joined(const std::vector<Linear>& layers);
 
   /// With the outputs that `cut` takes along axis 0, or the inputs that it takes along axis 1. Not for 8 bits.
@@ -56,11 +56,26 @@ struct FeedForward {
   Tensor operator()(const Operand& x) const;
 };
 
+/// down(gelu(up(x)))
+struct GeluFeedForward {
+  Linear up;
+  Linear down;
+
+  Tensor operator()(const Operand& x) const;
+};
+
 enum class Mask { none, causal };
 
 /// Attention within each sequence of [batch, rows, query | key | value heads, head size], as [batch · rows, channels].
 /// Long sequences of 16-bit values on a GPU go to our kernel on Hopper, and otherwise to cuDNN.
 Tensor attention(const Tensor& qkv, std::int64_t query_heads, Mask mask);
+
+/// The same for one sequence of queries and another of keys and values, each [rows, heads, head size].
+Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v);
+
+/// With each query's log of its summed exponentials, [rows, heads] in float32, by which results over parts of the keys
+/// can be merged. The result is [rows, heads, head size]. It is for few queries.
+std::pair<Tensor, Tensor> attention_with_totals(const Tensor& q, const Tensor& k, const Tensor& v);
 
 /// position ⊗ ω for each axis of `positions` [rows, axes], side by side, where ωj = theta^(−j/count). In float32.
 Tensor angles(const Tensor& positions, std::int64_t count, double theta);

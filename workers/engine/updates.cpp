@@ -8,6 +8,11 @@
 
 namespace backlot::tensor {
 
+Updates::Base Updates::from(std::function<std::unique_ptr<WeightSource>()> open) {
+  return [source = std::async(std::launch::deferred, std::move(open)).share()](
+             const std::string& name, at::IntArrayRef shape) { return source.get()->read(name, shape, Home::device); };
+}
+
 Updates::Updates(std::vector<Adapter> adapters, std::string digest, Base base, at::Device device)
     : stack_{std::make_shared<Stack>(Stack{std::move(adapters), std::move(digest), std::move(base), device})} {}
 

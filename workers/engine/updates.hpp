@@ -12,6 +12,8 @@ class Updates {
 public:
   /// Reads a parameter as the model was loaded from it. It is called only for one that an adapter replaces.
   using Base = std::function<Tensor(const std::string& name, at::IntArrayRef shape)>;
+  /// A Base that opens its source when it is first called.
+  static Base from(std::function<std::unique_ptr<WeightSource>()> open);
 
   Updates() = default;
   Updates(std::vector<Adapter> adapters, std::string digest, Base base, at::Device device);

@@ -46,6 +46,22 @@ private:
   std::string fingerprint_;
 };
 
+class RenamedWeights final : public WeightSource {
+public:
+  RenamedWeights(std::unique_ptr<WeightSource> stored, std::function<std::string(const std::string&)> rename)
+      : stored_{std::move(stored)}, rename_{std::move(rename)} {}
+
+  bool has(const std::string& name) override { return stored_->has(rename_(name)); }
+  Tensor read(const std::string& name, at::IntArrayRef shape, Home home) override {
+    return stored_->read(rename_(name), shape, home);
+  }
+  std::string fingerprint() const override { return stored_->fingerprint(); }
+
+private:
+  std::unique_ptr<WeightSource> stored_;
+  std::function<std::string(const std::string&)> rename_;
+};
+
 class RandomWeights final : public WeightSource {
 public:
   RandomWeights(at::Device device, Initialiser initialiser, bool optional)
@@ -128,6 +144,11 @@ Fetch WeightSource::defer(const std::string& name, at::IntArrayRef shape) {
 
 std::unique_ptr<WeightSource> stored_weights(const std::filesystem::path& stem) {
   return std::make_unique<StoredWeights>(stem);
+}
+
+std::unique_ptr<WeightSource> renamed_weights(std::unique_ptr<WeightSource> stored,
+                                              std::function<std::string(const std::string&)> rename) {
+  return std::make_unique<RenamedWeights>(std::move(stored), std::move(rename));
 }
 
 std::unique_ptr<WeightSource> random_weights(at::Device device, Initialiser initialiser, bool optional) {

@@ -60,6 +60,10 @@ public:
 /// Safetensors files. The fingerprint covers each tensor's name, type and shape, and one page from its middle.
 std::unique_ptr<WeightSource> stored_weights(const std::filesystem::path& stem);
 
+/// `stored`, which has each weight under the name that `rename` gives.
+std::unique_ptr<WeightSource> renamed_weights(std::unique_ptr<WeightSource> stored,
+                                              std::function<std::string(const std::string&)> rename);
+
 struct Normal {
   double mean = 0;
   double deviation = 1;

@@ -39,7 +39,7 @@ Packet pack(const Render& render) {
   const auto or_empty = [](const Blob& blob) { return blob ? blob : Blob::copy_of(std::string_view{}); };
   // A prompt can be longer than a datagram.
   return {"render",
-          Json::array({render.resume_point_seconds, render.last_frame_wanted}),
+          Json::array({render.resume_point_seconds, render.tail_wanted}),
           {Blob::copy_of(to_text(render.spec)), or_empty(render.resume), or_empty(render.inputs)}};
 }
 
@@ -59,7 +59,7 @@ Packet pack(const StepFinished& finished) { return {"step", finished.step}; }
 Packet pack(const ResumePointMade& resume_point) { return {"resume_point", resume_point.step, {resume_point.state}}; }
 Packet pack(const Audio& audio) { return {"audio", {}, {audio.samples}}; }
 Packet pack(const Frames& frames) { return {"frames", {}, {frames.pixels}}; }
-Packet pack(const LastFrame& last) { return {"last_frame", {}, {last.pixels}}; }
+Packet pack(const Tail& tail) { return {"tail", {}, {tail.bytes}}; }
 Packet pack(const Fault& fault) { return {"fault", shortened(fault.error)}; }
 Packet pack(RenderEnded ended) {
   if (ended.error) ended.error = shortened(*ended.error);
@@ -73,7 +73,7 @@ Event unpack_event(const Packet& packet) {
   if (packet.type == "resume_point") return ResumePointMade{packet.body, packet.blobs.at(0)};
   if (packet.type == "audio") return Audio{packet.blobs.at(0)};
   if (packet.type == "frames") return Frames{packet.blobs.at(0)};
-  if (packet.type == "last_frame") return LastFrame{packet.blobs.at(0)};
+  if (packet.type == "tail") return Tail{packet.blobs.at(0)};
   if (packet.type == "render_ended") return packet.body.get<RenderEnded>();
   if (packet.type == "fault") return Fault{packet.body.get<Error>()};
   throw std::out_of_range{"unknown event " + packet.type};

@@ -18,7 +18,7 @@
 /// blobs.
 namespace backlot::rank {
 
-inline constexpr int protocol_version = 5;
+inline constexpr int protocol_version = 6;
 
 /// A rank finds its supervisor on this descriptor, and its peers on those after it.
 inline constexpr int supervisor_fd = 3;
@@ -43,7 +43,7 @@ struct Render {
   Blob resume;
   double resume_point_seconds = 5;
   Blob inputs;  ///< However many there are, end to end.
-  bool last_frame_wanted = false;
+  bool tail_wanted = false;
 };
 /// Ends the render at the next step or chunk. Ignored between renders.
 struct Stop {};
@@ -75,8 +75,8 @@ struct Audio {
 struct Frames {
   Blob pixels;
 };
-struct LastFrame {
-  Blob pixels;  ///< As a keyframe's.
+struct Tail {
+  Blob bytes;
 };
 struct RenderEnded {
   bool stopped = false;
@@ -86,7 +86,7 @@ struct RenderEnded {
 struct Fault {
   Error error;
 };
-using Event = std::variant<Alive, Loaded, StepFinished, ResumePointMade, Audio, Frames, LastFrame, RenderEnded, Fault>;
+using Event = std::variant<Alive, Loaded, StepFinished, ResumePointMade, Audio, Frames, Tail, RenderEnded, Fault>;
 
 /// One end of a connection. One thread may receive while others send.
 class Channel {

@@ -38,7 +38,7 @@ struct GroupGone {};
 
 /// The group speaks with one voice: steps and media are rank 0's, and a render has ended when it has on every rank.
 using GroupEvent = std::variant<GroupLoaded, rank::StepFinished, rank::ResumePointMade, rank::Audio, rank::Frames,
-                                rank::LastFrame, rank::RenderEnded, GroupFailed, GroupGone>;
+                                rank::Tail, rank::RenderEnded, GroupFailed, GroupGone>;
 
 /// One life of a group's processes. They start together, and when one dies, faults or falls silent, all are killed:
 /// its peers may be stuck in a collective for ever. None outlives this object, or this process.

@@ -11,7 +11,7 @@ namespace backlot {
 struct BackendKind {
   MachineInfo (*machine_info)(const EngineOptions&);
   std::unique_ptr<GenerationBackend> (*load)(const EngineOptions&, const Placement&);
-  int (*bench)(int argc, char** argv) = nullptr;
+  int (*bench)(int argc, char** argv, const Parameters& of_profile) = nullptr;
   RankSetup (*describe)(const EngineOptions&, const Placement&) = [](auto&, auto&) { return RankSetup{}; };
   Diagnosis (*diagnose)(const EngineOptions&) = [](auto&) { return Diagnosis{}; };
 };

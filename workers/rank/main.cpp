@@ -26,10 +26,28 @@ int answer(std::string_view question, const char* options_json) {
   return Descriptor{rank::supervisor_fd}.write_all(text.data(), text.size()) ? 0 : 1;
 }
 
+/// Each family's benchmark has flags of its own, so the profile is looked for first.
+int bench(int argc, char** argv) try {
+  std::string name = family_named({}).profiles.front().name;
+  for (int index = 1; index < argc; ++index) {
+    const std::string_view word = argv[index];
+    if (word == "--profile" && index + 1 < argc) name = argv[index + 1];
+    if (word.starts_with("--profile=")) name = word.substr(word.find('=') + 1);
+  }
+  const ModelProfile profile = choose_profiles({name}).front();
+  const BackendKind kind = backend_for({.family = profile.family().name});
+  if (!kind.bench)
+    throw Failure{Blame::request, errc::invalid_option, "the profile " + name + " has no engine to time"};
+  return kind.bench(argc, argv, profile.parameters);
+} catch (...) {
+  fmt::print(stderr, "backlot: {}\n", current_error().message);
+  return 1;
+}
+
 int run(int argc, char** argv) {
   const std::string_view command = argc > 1 ? argv[1] : "";
   if ((command == "machine-info" || command == "diagnose") && argc == 3) return answer(command, argv[2]);
-  if (command == "bench") return backend_for({}).bench(argc - 1, argv + 1);
+  if (command == "bench") return bench(argc - 1, argv + 1);
   if (command == "serve") {
     // The rank exits when its channel closes. This covers a rank that is stopped, and cannot notice.
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);

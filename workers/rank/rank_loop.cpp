@@ -95,7 +95,7 @@ private:
   rank::RenderEnded carry_out(const rank::Render& render, GenerationBackend& backend) {
     resume_point_interval_ = std::chrono::duration<double>{render.resume_point_seconds};
     last_resume_point_ = Clock::now();
-    last_frame_wanted_ = render.last_frame_wanted;
+    tail_wanted_ = render.tail_wanted;
     try {
       const RenderOutcome outcome =
           backend.render(render.spec, render.inputs.as<std::uint8_t>(), render.resume.bytes(), *this);
@@ -140,14 +140,14 @@ private:
     channel_.send(rank::Frames{chunks_.copy_of(std::as_bytes(pixels))});
   }
 
-  bool wants_last_frame() override { return last_frame_wanted_; }
+  bool wants_tail() override { return tail_wanted_; }
 
-  void last_frame(InputBytes pixels) override { channel_.send(rank::LastFrame{Blob::copy_of(std::as_bytes(pixels))}); }
+  void tail(InputBytes bytes) override { channel_.send(rank::Tail{Blob::copy_of(std::as_bytes(bytes))}); }
 
   const rank::Channel& channel_;
   MemoryGauge memory_;
   BlobSeries chunks_;
-  bool last_frame_wanted_ = false;
+  bool tail_wanted_ = false;
   std::chrono::duration<double> resume_point_interval_{};
   Clock::time_point last_resume_point_;
 

@@ -11,20 +11,20 @@ namespace backlot::tensor {
 Operand to_float8(const Tensor& x);
 
 /// Those of ops.hpp, but rounded straight to 8 bits. `type` is the branch's.
-Operand swiglu_to_float8(const Tensor& x);
+Operand activated_to_float8(const Tensor& x, Activation activation);
 Operand norm_to_float8(const Tensor& x, const Update& update, const RmsNorm& norm, const Modulation& modulation,
                        const Tensor& classes, at::ScalarType type);
 
-/// x · weightᵀ in bf16. On a GPU it needs tensor cores for 8 bits: Ada, Hopper or later.
-Tensor float8_product(const Operand& x, const Operand& weight);
+/// x · weightᵀ + bias in bf16. On a GPU it needs tensor cores for 8 bits: Ada, Hopper or later.
+Tensor float8_product(const Operand& x, const Operand& weight, const Tensor& bias = {});
 
 namespace plain {
 
 Operand to_float8(const Tensor& x);
-Operand swiglu_to_float8(const Tensor& x);
+Operand activated_to_float8(const Tensor& x, Activation activation);
 Operand norm_to_float8(const Tensor& x, const Update& update, const RmsNorm& norm, const Modulation& modulation,
                        const Tensor& classes, at::ScalarType type);
-Tensor float8_product(const Operand& x, const Operand& weight);
+Tensor float8_product(const Operand& x, const Operand& weight, const Tensor& bias = {});
 
 }  // namespace plain
 }  // namespace backlot::tensor

@@ -60,9 +60,9 @@ Operand heads_to_int8(const SparseTerms& terms, const Tensor& gate, const Tensor
 
 Tensor int8_product(const Operand& x, const Operand& weight, const Ending& ending) {
   if (x.values.is_cuda()) {
-    Tensor out = x.values.new_empty({x.values.size(0), weight.values.size(0) / (ending.swiglu ? 2 : 1)}, ending.type);
+    Tensor out = x.values.new_empty({x.values.size(0), ending.width_of(weight)}, ending.type);
     const cuda::Int8Product job{.type = type_of(ending.type),
-                                .swiglu = ending.swiglu,
+                                .activation = static_cast<cuda::Activation>(ending.activation),
                                 .rows = size(x.values, 0),
                                 .depth = size(x.values, 1),
                                 .outputs = size(weight.values, 0),
@@ -99,12 +99,12 @@ Tensor int8_product(const Operand& x, const Operand& weight, const Ending& endin
   constexpr std::int64_t sums_at_once = 1 << 27;  // They take four bytes each.
   const std::int64_t rows_at_once = sums_at_once / weight.values.size(0);
   const std::int64_t rows = x.values.size(0);
-  Tensor out = x.values.new_empty({rows, weight.values.size(0) / (ending.swiglu ? 2 : 1)}, ending.type);
+  Tensor out = x.values.new_empty({rows, ending.width_of(weight)}, ending.type);
   for (std::int64_t first = 0; first < rows; first += rows_at_once) {
     const auto part = [&](const Tensor& all) { return all.slice(0, first, first + rows_at_once); };
     const Tensor sums = integer_product(part(x.values), weight.values).mul_(part(x.scales)).mul_(weight.scales.t());
     if (ending.bias.defined()) sums.add_(ending.bias);
-    part(out).copy_(ending.swiglu ? plain::swiglu(sums) : sums);
+    part(out).copy_(activated(sums, ending.activation));
   }
   return out;
 }

@@ -32,7 +32,11 @@ Operand heads_to_int8(const SparseTerms& terms, const Tensor& gate, const Tensor
 struct Ending {
   at::ScalarType type = at::kBFloat16;
   Tensor bias;  ///< In float32, or undefined.
-  bool swiglu = false;
+  Activation activation = Activation::none;
+
+  std::int64_t width_of(const Operand& weight) const {
+    return weight.values.size(0) / (activation == Activation::swiglu ? 2 : 1);
+  }
 };
 
 /// x · weightᵀ. Only Hopper has the kernel.

@@ -17,6 +17,7 @@ Tensor sample_of(const Tensor& all) { return all.slice(0, 0, {}, all.size(0) / 2
 /// The mean of the sampled keys: [heads, head size] in float32.
 Tensor centre_of_keys(const Tensor& qkv, const QkNorm& norm, const Rotation& rotation) {
   const Tensor keys = sample_of(qkv).narrow(1, norm.query_heads, norm.key_heads).clone(at::MemoryFormat::Contiguous);
+  if (!rotation.cos.defined()) return keys.mean(0, /*keepdim=*/false, at::kFloat);
   const Rotation sampled{sample_of(rotation.cos).contiguous(), sample_of(rotation.sin).contiguous()};
   const QkNorm of_keys{0, norm.key_heads, norm.query_weight, norm.key_weight, norm.epsilon};
   return qk_norm_rotate(keys.unsqueeze(1), of_keys, sampled)[0].mean(0, /*keepdim=*/false, at::kFloat);
@@ -62,8 +63,8 @@ SparseTerms int8_attention(const Tensor& qkv, const QkNorm& norm, const Rotation
   cuda::RoundHeads job{rounded, rotation_job(qkv.unsqueeze(1), {heads, heads, {}, {}, norm.epsilon}, rotation),
                        floats(centre), floats(means)};
   // An adapter's small update may have left either in float32 already.
-  const Tensor query_weight = norm.query_weight.to(at::kFloat);
-  const Tensor key_weight = norm.key_weight.to(at::kFloat);
+  const Tensor query_weight = rotation.cos.defined() ? norm.query_weight.to(at::kFloat) : Tensor{};
+  const Tensor key_weight = rotation.cos.defined() ? norm.key_weight.to(at::kFloat) : Tensor{};
   job.in.query_weight = floats(query_weight);
   job.in.key_weight = floats(key_weight);
   if (!launched(job, qkv)) return plain::int8_attention(qkv, norm, rotation, tiles);
@@ -81,7 +82,7 @@ namespace plain {
 SparseTerms int8_attention(const Tensor& qkv, const QkNorm& norm, const Rotation& rotation, const Tiles& tiles) {
   const Tensor centre = centre_of_keys(qkv, norm, rotation);
   const Tensor wide = qkv.to(at::kFloat, /*non_blocking=*/false, /*copy=*/true);
-  const Tensor x = plain::qk_norm_rotate(wide.unsqueeze(1), norm, rotation)[0];
+  const Tensor x = rotation.cos.defined() ? plain::qk_norm_rotate(wide.unsqueeze(1), norm, rotation)[0] : wide;
   const Selection selection =
       tiles.is_sparse() ? select_tiles(plain::pool_tiles(x, tiles), tiles, qkv.scalar_type()) : Selection{};
   const auto parts = x.chunk(3, 1);

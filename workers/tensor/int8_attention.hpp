@@ -14,7 +14,7 @@ namespace backlot::tensor {
 
 /// qk_norm_rotate and then sparse_attention, for one sequence [rows, query | key | value heads, head size]. Tiles are
 /// pooled and chosen before anything is rounded. If they are not sparse, there is no coarse term. The norm
-/// has weights, and the rotation an entry for each row.
+/// has weights, and the rotation an entry for each row. Without a rotation, queries and keys are taken as they are.
 ///
 /// The kernel is for Hopper, bf16 and heads of 128. The plain form is far slower than attention in 16 bits.
 SparseTerms int8_attention(const Tensor& qkv, const QkNorm& norm, const Rotation& rotation, const Tiles& tiles);

@@ -33,6 +33,9 @@ void gated_residual(const Tensor& x, const Update& update, const Tensor& classes
 Tensor norm_modulate(const Tensor& x, const Update& update, const RmsNorm& norm, const Modulation& modulation,
                      const Tensor& classes, at::ScalarType type);
 
+/// What may follow a product. GELU is its approximation by tanh.
+enum class Activation { none, swiglu, gelu };
+
 /// [rows, value | gate] -> value ⊙ silu(gate)
 Tensor swiglu(const Tensor& x);
 
@@ -123,6 +126,7 @@ void gated_residual(const Tensor& x, const Update& update, const Tensor& classes
 Tensor norm_modulate(const Tensor& x, const Update& update, const RmsNorm& norm, const Modulation& modulation,
                      const Tensor& classes, at::ScalarType type);
 Tensor swiglu(const Tensor& x);
+Tensor activated(const Tensor& x, Activation activation);
 Tensor qk_norm_rotate(const Tensor& qkv, const QkNorm& norm, const Rotation& rotation);
 Tensor snake(const Tensor& x, const Snake& with);
 Tensor convolve(const Tensor& x, const Convolution& with);

@@ -2,6 +2,7 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/conv1d.h>
 #include <ATen/ops/conv_transpose1d.h>
+#include <ATen/ops/gelu.h>
 #include <ATen/ops/replication_pad1d.h>
 #include <ATen/ops/silu.h>
 
@@ -52,6 +53,11 @@ Tensor norm_modulate(const Tensor& x, const Update& update, const RmsNorm& norm,
 Tensor swiglu(const Tensor& x) {
   const auto halves = wide(x).chunk(2, -1);
   return at::silu(halves[1]).mul_(halves[0]).to(x.scalar_type());
+}
+
+Tensor activated(const Tensor& x, Activation activation) {
+  if (activation == Activation::swiglu) return plain::swiglu(x);
+  return activation == Activation::gelu ? at::gelu(x, "tanh") : x;
 }
 
 Tensor qk_norm_rotate(const Tensor& qkv, const QkNorm& norm, const Rotation& rotation) {

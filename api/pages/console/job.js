@@ -83,7 +83,7 @@ export function render(job, route, { now }) {
           ETA: job.eta_seconds == null ? null : duration(job.eta_seconds),
           Profile: job.profile,
           Clip: `${job.size}, ${job.num_frames} frames, ${job.task}`,
-          Steps: job.num_inference_steps + (job.stage_seconds.step ? `, ${duration(job.stage_seconds.step)} each` : ""),
+          Steps: job.total_steps + (job.stage_seconds.step ? `, ${duration(job.stage_seconds.step)} a whole run` : ""),
           Priority: job.priority,
           Attempts: job.attempts,
           "GPU-seconds": count(job.gpu_seconds),

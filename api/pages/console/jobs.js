@@ -14,7 +14,7 @@ export const profileColumn = (profiles) => (profiles.length > 1 ? { Profile: (ro
 export function progress(job) {
   if (job.state !== "running") return badge(job.state);
   return h("span.progress", { title: job.stage }, meter(job.progress / 100),
-    job.stage === "denoising" ? `${job.step}/${job.num_inference_steps}` : job.stage);
+    job.stage === "denoising" ? `${job.step}/${job.total_steps}` : job.stage);
 }
 
 /** A search of many jobs comes in parts, each of which may be short. */

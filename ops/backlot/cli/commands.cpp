@@ -55,25 +55,23 @@ fs::path default_data_folder() {
 /// Fills in the paths that depend on where backlot is.
 void locate_engine(ServiceOptions& options) {
   options.rank_program = program_folder() / "backlot-rank";
-  EngineOptions& engine = options.engine;
-  if (!engine.model.empty()) return;
-  const fs::path bundled = program_folder().parent_path() / "share/backlot/models";
-  engine.model = bundled / "tiny";
-  if (options.workers && engine.backend != "null" && !engine.synthetic_weights) options.demo_model = bundled / "demo";
+  options.bundled_models = program_folder().parent_path() / "share/backlot/models";
 }
 
 /// What to tell the user if the profile runs a bundled checkpoint.
-std::optional<std::string> toy_notice(const ServiceOptions& options, const ModelProfile& profile) {
-  if (options.demo_model.empty()) return std::nullopt;
+std::optional<std::string> toy_notice(const ModelProfile& profile) {
+  if (!profile.bundled) return std::nullopt;
+  const std::string& name = profile.family().names.back();
   if (profile.demo) {
-    return "This is not MiniMax-H3. With no --model, backlot runs its demo model: a toy that only knows a red, green, "
-           "blue, yellow or white ball that bounces, at 448x256.";
+    return fmt::format(
+        "This is not {}. With no --model, backlot runs its demo model: a toy that only knows a red, green, blue, "
+        "yellow or white ball that bounces, at 448x256.",
+        name);
   }
-  if (!profile.checkpoint.empty() || &profile.family() != &family_named({})) return std::nullopt;
   return fmt::format(
-      "This is not MiniMax-H3. With no --model, the profile {} runs a small checkpoint with random weights, whose "
-      "clips are coloured blocks and a buzz.",
-      profile.name);
+      "This is not {}. With no --model of its own, the profile {} runs a small checkpoint with random weights, whose "
+      "clips are patches of colour and a noise.",
+      name, profile.name);
 }
 
 int serve(ServiceOptions options) {
@@ -86,7 +84,7 @@ int serve(ServiceOptions options) {
   locate_engine(options);
   require_named_model(options);
   for (const ModelProfile& profile : served_profiles(options)) {
-    if (const auto notice = toy_notice(options, profile)) logging::warning("{}", *notice);
+    if (const auto notice = toy_notice(profile)) logging::warning("{}", *notice);
   }
 
   Service service{options};
@@ -109,7 +107,7 @@ int generate(Invocation& call) {
     options.profiles = {profile_for_references(options)};
   options.allow_private_urls = true;  // The URLs are its own user's.
   locate_engine(options);
-  if (const auto notice = toy_notice(options, served_profiles(options).front())) fmt::print(stderr, "{}\n", *notice);
+  if (const auto notice = toy_notice(served_profiles(options).front())) fmt::print(stderr, "{}\n", *notice);
   logging::start("warning");
   // Never a server's own Redis or store, though the settings may name them: it would take that server's jobs.
   const ScratchFolder throwaway{options.data_dir.empty()

@@ -102,8 +102,7 @@ Size size_of(const Setting& setting, const CanvasRule& canvas) {
 
 int frames_of(const Setting& seconds, const ModelFamily& family) {
   if (const auto frames = family.frames_for(seconds.node.value_or(0.0))) return *frames;
-  const int fps = family.format.fps;
-  seconds.reject(fmt::format("a number from {} to {}", family.frames.least / fps, family.frames.most / fps));
+  seconds.reject("a number " + family.frames.range_in_seconds(family.format.fps));
 }
 
 ParameterValue value_of(const Setting& setting, const Parameter& row) {
@@ -148,7 +147,7 @@ ModelProfile base_of(const std::string& name, const toml::table& table) {
   const auto namesake = std::ranges::find(candidates, name, &ModelProfile::name);
   ModelProfile base = namesake == candidates.end() ? candidates.front() : *namesake;
   if (const toml::node* const stated = table.get("base")) base = stated_base({"base", *stated}, candidates);
-  if (base.name != name) base.aliases.clear();
+  if (base.name != name) base.aliases = base.weight_names = {};
   base.name = name;
   return base;
 }
@@ -171,7 +170,7 @@ ModelProfile read_profile(const std::string& name, const toml::node& node) {
       {"model", [&](const Setting& s) { profile.checkpoint = s.text(); }},
       {"revision", [&](const Setting& s) { profile.revision = s.text(); }},
       {"steps", [&](const Setting& s) { profile.steps = s.whole(1, max_steps); }},
-      {"distilled", [&](const Setting& s) { profile.distilled = s.flag(); }},
+      {"distilled", [&](const Setting& s) { profile.distilled = profile.few_step_weights = s.flag(); }},
       {"size", [&](const Setting& s) { profile.size = size_of(s, family.canvas); }},
       {"seconds", [&](const Setting& s) { profile.frames = frames_of(s, family); }},
       {"group-size", [&](const Setting& s) { profile.group_size = s.whole(1, 8); }}};
@@ -191,6 +190,8 @@ ModelProfile read_profile(const std::string& name, const toml::node& node) {
         fmt::format("a profile has no key '{}'; it may have {}. Flags go above the first table", key.str(), known));
   }
 
+  profile.states_size = table.contains("size");
+  profile.states_steps = table.contains("steps");
   if (const int runs = static_cast<int>(profile.parameters.numbers("ladder").size()); runs > 0) {
     if (const toml::node* steps = table.get("steps"); steps && profile.steps != runs) {
       Setting{"steps", *steps}.reject(fmt::format("{}, the length of the ladder, or left out", runs));

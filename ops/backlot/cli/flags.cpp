@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "ops/backlot/cli/config_file.hpp"
 #include "ops/backlot/cli/installation.hpp"
@@ -26,8 +26,29 @@ std::string check_http_url(const std::string& url) {
 
 /// A list for clients too, which use the first, so that they can share a server's settings.
 CLI::Option* add_profile_flag(CLI::App& command, ServiceOptions& options,
-                              const char* help = "The profile to ask for (the server's default)") {
+                              const std::string& help = "The profile to ask for (the server's default)") {
   return command.add_option("--profile", options.profiles, help)->allow_extra_args(false)->delimiter(',')->take_all();
+}
+
+bool has_weights(const ModelFamily* family) { return !family->checkpoints.release.empty(); }
+
+std::string profile_help() {
+  std::vector<std::string> names;
+  for (const ModelProfile& profile : builtin_profiles()) {
+    if (has_weights(&profile.family())) names.push_back(profile.name);
+  }
+  return fmt::format("{} or one from --config; repeat it to serve several, the default first", fmt::join(names, ", "));
+}
+
+/// It names the models that have the parameter, unless all do.
+std::string parameter_help(const Parameter& row) {
+  std::vector<std::string> takers;
+  for (const ModelFamily* family : model_families()) {
+    if (family->parameter(row.name)) takers.push_back(family->names.back());
+  }
+  std::string help = row.expected() + "; " + row.help;
+  if (std::ssize(takers) >= std::ranges::count_if(model_families(), has_weights)) return help;
+  return fmt::format("{}; only for {}", help, fmt::join(takers, " and "));
 }
 
 void add_place_flags(CLI::App& command, ServiceOptions& options) {
@@ -46,9 +67,7 @@ void add_store_flags(CLI::App& command, ServiceOptions& options) {
   command.add_flag("--allow-lossy-redis", options.allow_lossy_redis,
                    "Accept a --redis that does not sync each write, and so can lose jobs in a crash");
   command.option_defaults()->group("Service");
-  add_profile_flag(command, options,
-                   "h3, fast-h3, fast-h3-8 or one from --config; repeat it to serve several, the default first")
-      ->default_str("h3");
+  add_profile_flag(command, options, profile_help())->default_str(builtin_profiles().front().name);
   command
       .add_option("--lease-seconds", options.lease_seconds,
                   "How long a silent worker keeps its job; the same on every process")
@@ -81,7 +100,7 @@ void add_parameter_flags(CLI::App& command, Parameters& chosen) {
   }
   for (const auto& [name, row] : rows) {
     const auto set = [&chosen, name = name](const std::string& value) { chosen.set(name, value); };
-    command.add_option_function<std::string>("--" + row.dashed_name(), set, row.expected() + "; " + row.help)
+    command.add_option_function<std::string>("--" + row.dashed_name(), set, parameter_help(row))
         ->default_str(std::get<std::string>(row.usual.value()))
         ->check(CLI::IsMember(row.choices));
   }
@@ -96,8 +115,9 @@ std::vector<std::string> backend_names() {
 void add_worker_flags(CLI::App& command, ServiceOptions& options) {
   command.option_defaults()->group("Workers");
   EngineOptions& engine = options.engine;
-  command.add_option("--model", engine.model,
-                     "A checkpoint's folder, or a hub id that ops/pull-model fetched (the demo model)");
+  command.add_option(
+      "--model", engine.model,
+      "A checkpoint's folder, or a hub id that ops/pull-model fetched; it is for one model family (a bundled toy)");
   command.add_option("--revision", engine.revision, "For a hub id: the commit, branch or tag (main)");
   command.add_option(
       "--adapter", options.adapter,
@@ -262,16 +282,17 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
       add("generate", "Make one clip",
           "  backlot generate \"a red ball bounces\" -o clip.mp4\n"
           "  backlot generate \"a red ball bounces\" -o fast.mp4 --profile fast-h3\n"
+          "  backlot generate \"waves break\" -o waves.mp4 --profile ltx-2 --set fps=30 --set refine_steps=3\n"
           "  backlot generate \"<Picture 1> waves\" -o wave.mp4 --reference anna.jpg\n"
           "  backlot generate \"rain on a tin roof\" -o rain.mp4 --url http://gpu-host:8000 --seconds 8");
   generate.add_option("prompt", call.generate.prompt, "What the clip shows, and how it sounds")->required();
   generate.add_option("-o,--output", call.generate.output, "The MP4 to write")->required();
   generate.add_option("--size", call.generate.size, "WIDTHxHEIGHT (the profile's own; 448x256 with no --model)");
   generate.add_option("--seconds", call.generate.seconds, "How long the clip lasts (the profile's own)");
-  generate.add_option("--steps", call.generate.steps, "Transformer runs (the profile's own; 12 with no --model)");
-  generate.add_flag("--step-skipping", call.generate.step_skipping, "Run only 24 of the base model's 50 steps in full");
-  generate.add_option("--sampler", call.generate.sampler,
-                      "euler, or res_multistep for about 20 steps of the base model");
+  generate.add_option("--steps", call.generate.steps,
+                      "Denoising steps, of the first stage if there are two (the profile's own)");
+  generate.add_flag("--step-skipping", call.generate.step_skipping, "Run only 24 of MiniMax-H3's 50 steps in full");
+  generate.add_option("--sampler", call.generate.sampler, "euler, or res_multistep for about 20 steps of MiniMax-H3");
   generate.add_option("--seed", call.generate.seed, "The same seed gives the same clip (random)");
   generate.add_option("--first-frame", call.generate.first_frame,
                       "The picture to start from: a file, a URL or asset://NAME");
@@ -286,6 +307,11 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
       .add_option("--lora", call.generate.loras,
                   "NAME or NAME=SCALE, of a LoRA in --lora-dir. Repeat it for up to four")
       ->allow_extra_args(false);
+  generate
+      .add_option("--set", call.generate.fields,
+                  "NAME=VALUE, for any other field of a request, such as fps or negative_prompt. Repeat it for more")
+      ->allow_extra_args(false)
+      ->take_all();
   add_client_flags(generate, call.endpoint, "A running server (a private one is started)");
   generate.add_option("--data-dir", call.service.data_dir, "Where its private server may keep files meanwhile");
   add_profile_flag(generate, call.service);
@@ -293,7 +319,7 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
 
   CLI::App& serve = add("serve", "Run the API, the scheduler and workers",
                         "  backlot serve --model MiniMaxAI/MiniMax-H3\n"
-                        "  backlot serve --model MiniMaxAI/MiniMax-H3 --profile h3 --profile fast-h3\n"
+                        "  backlot serve --model MiniMaxAI/MiniMax-H3 --profile h3,fast-h3,ltx-2\n"
                         "  backlot serve --no-workers --redis redis://queue --store file:///shared/videos");
   add_api_flags(serve, call.service, call.no_workers);
   add_session_flags(serve, call.service);
@@ -312,7 +338,8 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
   qualify.add_option("file", call.qualify.file, "An MP4 to check, instead of requesting one");
   add_client_flags(qualify, call.qualify.endpoint, "The server to request the sample from");
   add_profile_flag(qualify, call.service);
-  qualify.add_option("--steps", call.qualify.steps, "Transformer runs (the profile's own)");
+  qualify.add_option("--steps", call.qualify.steps,
+                     "Denoising steps, of the first stage if there are two (the profile's own)");
   qualify.add_option("-o,--output", call.qualify.output, "Keep the sample here");
   qualify.add_flag("--json", call.qualify.json, "Report as JSON");
   qualify.add_option("--record", call.qualify.record, "Also write the JSON report, with what it ran on, here");

@@ -14,10 +14,9 @@ namespace {
 /// The format of the first family that has both of the clip's rates, or else the default's.
 MediaFormat likeliest_format(const ClipContents& clip) {
   for (const ModelFamily* family : model_families()) {
-    const MediaFormat format = family->format;
-    if (clip.video && clip.audio && std::lround(clip.video->rate) == format.fps &&
-        clip.audio->sample_rate == format.sample_rate)
-      return format;
+    if (!clip.video || !clip.audio || clip.audio->sample_rate != family->format.sample_rate) continue;
+    if (const int fps = static_cast<int>(std::lround(clip.video->rate)); family->has_rate(fps))
+      return family->format_at(fps);
   }
   return family_named({}).format;
 }

@@ -38,6 +38,16 @@ Json lora_for(const std::string& choice) {
   return {{"name", choice.substr(0, equals)}, {"scale", choice.substr(equals + 1)}};
 }
 
+void add_field(Json& request, const std::string& field) {
+  const std::size_t equals = field.find('=');
+  const std::string name = field.substr(0, equals);
+  if (equals == std::string::npos || name.empty() || request.contains(name)) {
+    throw Failure{Blame::request, errc::invalid_option,
+                  fmt::format("--set {} must be NAME=VALUE, for a field that no other flag has given", field)};
+  }
+  request[name] = field.substr(equals + 1);
+}
+
 Json request_for(const GenerateOptions& options) {
   Json request{{"prompt", options.prompt}};
   if (!options.profile.empty()) request["model"] = options.profile;
@@ -53,6 +63,7 @@ Json request_for(const GenerateOptions& options) {
   for (const std::string& reference : options.references) request["references"].push_back(media_for(reference));
   if (!options.reference_resize_mode.empty()) request["reference_resize_mode"] = options.reference_resize_mode;
   for (const std::string& lora : options.loras) request["loras"].push_back(lora_for(lora));
+  for (const std::string& field : options.fields) add_field(request, field);
   try {
     request.dump();
   } catch (const Json::type_error&) {
@@ -80,7 +91,7 @@ int generate(const Endpoint& endpoint, const GenerateOptions& options) {
     return value.is_string() ? value.get<std::string>() : to_text(value);
   };
   fmt::print(stderr, "backlot: wrote {} ({}, {} frames, {} steps, seed {})\n", options.output, field("size"),
-             field("num_frames"), field("num_inference_steps"), field("seed"));
+             field("num_frames"), field("total_steps"), field("seed"));
   if (field("synthetic") == "true") fmt::print(stderr, "backlot: {}\n", synthetic_notice);
   return 0;
 }

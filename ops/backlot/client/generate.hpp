@@ -25,7 +25,8 @@ struct GenerateOptions {
   std::string last_frame;
   std::vector<std::string> references;
   std::string reference_resize_mode;
-  std::vector<std::string> loras;  ///< NAME or NAME=SCALE.
+  std::vector<std::string> loras;   ///< NAME or NAME=SCALE.
+  std::vector<std::string> fields;  ///< NAME=VALUE.
 };
 
 /// Throws a Failure for an input that should be a file and cannot be read.

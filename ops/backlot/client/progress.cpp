@@ -39,8 +39,7 @@ std::string describe_stage(const Json& job) {
   if (const auto position = number(job, "queue_position"); position && text == "queued") {
     text += fmt::format(", position {}", *position);
   }
-  if (const auto step = number(job, "step"), steps = number(job, "num_inference_steps");
-      step && steps && text == "denoising") {
+  if (const auto step = number(job, "step"), steps = number(job, "total_steps"); step && steps && text == "denoising") {
     text += fmt::format(", step {} of {}", *step, *steps);
   }
   if (const auto attempts = number(job, "attempts"); attempts > 1) text += fmt::format(" (attempt {})", *attempts);

@@ -20,7 +20,7 @@ int examine(const ServiceOptions& service, const Options& options) {
   Findings findings = service.workers ? examine_engine(service, profiles, options.load) : Findings{};
   if (!service.redis.empty() && runs_unnamed_model(service)) {
     findings.push_back({"model", Health::failed, "workers that join a --redis must be told what to run",
-                        "pass --model, or --no-workers"});
+                        "pass --model, or set each profile's model in --config, or pass --no-workers"});
   }
   std::ranges::move(examine_services(service), std::back_inserter(findings));
   const auto failures = std::ranges::count(findings, Health::failed, &Finding::health);

@@ -38,29 +38,41 @@ std::string fact(const Diagnosis& seen, const std::string& name) {
   return found == seen.facts.end() ? "unknown" : found->second;
 }
 
-Finding checkpoint(const Diagnosis& seen) {
+/// How to get the weights that the profile's toy stands in for.
+std::string how_to_fetch(const ModelFamily& family) {
+  const std::string profile = &family == &family_named({}) ? "" : " --profile " + family.profiles.front().name;
+  return fmt::format("run ops/pull-model{}, and pass --model {}", profile, family.checkpoints.release);
+}
+
+Finding checkpoint(ModelProfile profile, const Diagnosis& seen) {
   if (seen.fault) {
     return {"checkpoint", Health::failed, seen.fault->message,
             "check the profile's model and adapter; delete a damaged file, and ops/pull-model fetches it again"};
   }
+  try {
+    if (seen.defaults) adopt_checkpoint(profile, *seen.defaults);
+  } catch (const Failure& failure) {
+    return {"checkpoint", Health::failed, failure.what(), "change the profile, or its model"};
+  }
   std::string found = fmt::format("{} has all {} tensors", fact(seen, "model"), seen.tensors);
   if (seen.facts.contains("adapter")) found += fmt::format(" with the adapter {}", fact(seen, "adapter"));
   if (seen.facts.contains("adapter_beneath")) found += fmt::format(" on top of {}", fact(seen, "adapter_beneath"));
-  found += fmt::format("; attention is {}", fact(seen, "attention"));
+  if (seen.facts.contains("attention")) found += fmt::format("; attention is {}", fact(seen, "attention"));
   if (!seen.facts.contains("toy")) return {"checkpoint", Health::ok, found};
   return {"checkpoint", Health::warning,
           found + ". It is a toy, " +
               (fact(seen, "toy") == "demo" ? "which only draws a ball" : "whose weights are random"),
-          "run ops/pull-model, and pass --model MiniMaxAI/MiniMax-H3"};
+          how_to_fetch(profile.family())};
 }
 
 /// The MachineInfo's warnings, one on each line. A warning ends with its remedy, after a semicolon.
 Findings assumptions(const Diagnosis& seen) {
   Findings findings;
+  const char* const check = seen.facts.contains("adapter") ? "adapter" : "defaults";
   std::istringstream lines{seen.facts.contains("warnings") ? fact(seen, "warnings") : ""};
   for (std::string line; std::getline(lines, line);) {
     const std::size_t end = line.rfind("; ");
-    findings.push_back({"adapter", Health::warning, line.substr(0, end), line.substr(end + 2)});
+    findings.push_back({check, Health::warning, line.substr(0, end), line.substr(end + 2)});
   }
   return findings;
 }
@@ -77,7 +89,7 @@ public:
                       nccl()};
     const bool machine_is_sound = std::ranges::count(findings, Health::failed, &Finding::health) == 0;
     for (const auto& [profile, seen] : subjects_) {
-      Findings own{checkpoint(seen)};
+      Findings own{checkpoint(profile, seen)};
       std::ranges::move(assumptions(seen), std::back_inserter(own));
       own.push_back(memory(seen));
       const bool sound = machine_is_sound && std::ranges::count(own, Health::failed, &Finding::health) == 0;
@@ -140,7 +152,7 @@ private:
 
   Finding memory(const Diagnosis& seen) const {
     if (seen.fault || !plan_) return {"memory", Health::skipped, "it depends on the checkpoint and the groups"};
-    const std::int64_t weights = seen.rank_bytes + seen.divided_bytes / plan_->size;
+    const std::int64_t weights = seen.rank_bytes + seen.movable_bytes + seen.divided_bytes / plan_->size;
     const int ranks = plan_->groups * plan_->size;
     const std::int64_t on_host = seen.host_bytes + (on_gpu() ? 0 : weights * ranks);
     const std::string host = fmt::format("about {} of the host's {}", gib(on_host), gib(host_memory()));
@@ -163,7 +175,7 @@ private:
               found +
                   "; to leave room for clips, the text encoder will stay on the host, "
                   "wholly or partly, and be sent to the GPU for each new prompt",
-              "to avoid that, use a larger --group-size, which divides the text encoder, or larger GPUs"};
+              "to avoid that, use a larger --group-size, or larger GPUs"};
     }
     if (on_host < host_memory()) return {"memory", Health::ok, found};
     return {"memory", Health::warning, found, "give the host more memory, or jobs will wait for the disk"};

@@ -54,8 +54,8 @@ struct ServiceOptions {
   std::string rewrite_key;
 
   std::filesystem::path rank_program;
-  EngineOptions engine;              ///< What all profiles share. Each takes the parameters that its family has.
-  std::filesystem::path demo_model;  ///< Set when no model was named. It takes the place of `engine.model` if it can.
+  EngineOptions engine;                  ///< What all profiles share. Each takes the parameters that its family has.
+  std::filesystem::path bundled_models;  ///< The folder of those that run when none is named.
   std::string adapter;
   std::optional<double> adapter_strength;
   std::optional<double> adapter_alpha;

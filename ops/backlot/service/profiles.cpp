@@ -2,22 +2,14 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "scheduler/base/error.hpp"
 
 namespace backlot {
 namespace {
 
-/// The one size that the demo model was trained at, and as many steps as it needs. They suit a CPU too.
-constexpr ClipDefaults bundled_defaults{.size = {448, 256}, .steps = 12};
-
 bool is_fast(const ModelProfile& profile) { return profile.parameters.flag("fast"); }
-
-bool is_adapted(const ModelProfile& profile) { return is_fast(profile) || !profile.parameters.text("adapter").empty(); }
-
-/// The bundled checkpoints are of the default family.
-bool names_no_model(const ModelProfile& profile) {
-  return profile.checkpoint.empty() && &profile.family() == &family_named({});
-}
 
 ModelProfile& profile_to_adapt(std::vector<ModelProfile>& profiles) {
   if (profiles.size() == 1) return profiles.front();
@@ -55,23 +47,28 @@ void apply_parameter_flags(const Parameters& flags, ModelProfile& profile) {
   }
 }
 
+/// A flag that asks for something must be of use to some profile.
+void require_takers(const Parameters& flags, const std::vector<ModelProfile>& profiles) {
+  for (const auto& flag : flags.values) {
+    const auto has_it = [&](const ModelProfile& profile) { return profile.family().parameter(flag.first) != nullptr; };
+    if (std::ranges::any_of(profiles, has_it)) continue;
+    const ModelFamily& owner = std::ranges::find_if(builtin_profiles(), has_it)->family();
+    const Parameter& row = *owner.parameter(flag.first);
+    if (flag.second == row.usual) continue;
+    throw Failure{Blame::request, errc::invalid_option,
+                  fmt::format("--{} is for {}, which no --profile here runs; leave it out", row.dashed_name(),
+                              owner.names.back())};
+  }
+}
+
 }  // namespace
 
 std::vector<ModelProfile> served_profiles(const ServiceOptions& options) {
   std::vector<ModelProfile> profiles = choose_profiles(options.profiles, options.defined_profiles);
   apply_adapter_flags(options, profiles);
-  for (ModelProfile& profile : profiles) {
-    apply_parameter_flags(options.engine.parameters, profile);
-    if (profile.checkpoint.empty() && options.engine.model == profile.family().names.front() &&
-        !options.engine.synthetic_weights) {
-      profile.checkpoint = profile.own_release;
-    }
-    // The demo model takes no adapter and no references, so such profiles keep the random checkpoint.
-    if (!names_no_model(profile) || options.demo_model.empty()) continue;
-    profile.prefer(bundled_defaults);
-    profile.demo = !is_adapted(profile) && !profile.takes_references();
-    if (profile.demo) profile.checkpoint = options.demo_model;
-  }
+  require_takers(options.engine.parameters, profiles);
+  for (ModelProfile& profile : profiles) apply_parameter_flags(options.engine.parameters, profile);
+  assign_checkpoints(options, profiles);
   return profiles;
 }
 
@@ -83,20 +80,22 @@ std::string profile_for_references(const ServiceOptions& options) {
 }
 
 bool runs_unnamed_model(const ServiceOptions& options) {
-  return !options.demo_model.empty() &&
-         std::ranges::any_of(choose_profiles(options.profiles, options.defined_profiles), names_no_model);
+  return std::ranges::any_of(served_profiles(options), &ModelProfile::bundled);
 }
 
 void require_named_model(const ServiceOptions& options) {
-  if (options.redis.empty() || !runs_unnamed_model(options)) return;
-  throw Failure{Blame::request, errc::invalid_option,
-                "workers that join a --redis take its jobs, so they must be told what to run; pass --model (the demo "
-                "model is " +
-                    options.demo_model.string() + "), or --no-workers for an API node"};
-}
-
-bool runs_null_backend(const ServiceOptions& options, const ModelProfile& profile) {
-  return options.engine.backend == "null" || profile.family().backend == "null";
+  if (options.redis.empty()) return;
+  for (const ModelProfile& profile : served_profiles(options)) {
+    if (!profile.bundled) continue;
+    const std::string remedy = options.engine.model.empty()
+                                   ? "pass --model"
+                                   : fmt::format("set model under [profiles.\"{}\"] in --config", profile.name);
+    throw Failure{
+        Blame::request, errc::invalid_option,
+        fmt::format("workers that join a --redis take its jobs, so they must be told what to run; {} (the toy "
+                    "that {} would run is {}), or --no-workers for an API node",
+                    remedy, profile.name, profile.checkpoint)};
+  }
 }
 
 EngineOptions engine_for(const ServiceOptions& options, const ModelProfile& profile) {

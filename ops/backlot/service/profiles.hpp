@@ -2,13 +2,13 @@
 
 #include <vector>
 
-#include "ops/backlot/service/options.hpp"
+#include "ops/backlot/service/checkpoints.hpp"
 #include "workers/group/plan.hpp"
 
 namespace backlot {
 
-/// The profiles that --profile chose, with --adapter and its companions in their place. The first is the default.
-/// Throws a Failure for a mistake in either.
+/// The profiles that --profile chose, with the flags in their place and their checkpoints found. The first is the
+/// default. Throws a Failure for a mistake in either.
 std::vector<ModelProfile> served_profiles(const ServiceOptions& options);
 
 /// Whether any profile runs a bundled checkpoint only because no model was named.
@@ -16,8 +16,6 @@ bool runs_unnamed_model(const ServiceOptions& options);
 
 /// Throws a Failure if workers would take an outside Redis's jobs with such a checkpoint.
 void require_named_model(const ServiceOptions& options);
-
-bool runs_null_backend(const ServiceOptions& options, const ModelProfile& profile);
 
 /// What a rank loads for the profile.
 EngineOptions engine_for(const ServiceOptions& options, const ModelProfile& profile);

@@ -23,7 +23,7 @@
 #include "ops/backlot/service/stores.hpp"
 #include "scheduler/base/crypto.hpp"
 #include "workers/media/video/versions.hpp"
-#include "workers/text/tokenizer.hpp"
+#include "workers/text/token_counter.hpp"
 
 namespace backlot {
 namespace {
@@ -51,10 +51,10 @@ std::vector<std::string> split_secrets(std::string text) {
   return secrets;
 }
 
-/// Puts the tokenizer where API nodes, which have no model, can count a prompt's rows with it. Returns its prefix.
-std::string share_tokenizer(ObjectStore& objects, const fs::path& folder) {
+/// Puts the tokenizer where API nodes, which have no model, can count a prompt's tokens with it. Returns its prefix.
+std::string share_tokenizer(ObjectStore& objects, const ModelFamily& family, const fs::path& folder) {
   std::map<std::string, std::string> files;
-  for (const char* name : Tokenizer::files) files[name];
+  for (const std::string& name : tokenizer_files(family.tokenizer)) files[name];
   Sha256 hash;
   for (auto& [name, content] : files) {
     std::ostringstream text;
@@ -135,7 +135,8 @@ struct Service::Parts {
       logging::info("serving {} from {} on {} group(s) of {} ({})", profiles[index].name,
                     runs_null_backend(options, profiles[index]) ? "the null backend" : weights, plan.groups, plan.size,
                     machines[index].gpus.empty() ? "CPU" : machines[index].gpus.front().name);
-      launches.push_back({profiles[index].name, share_tokenizer(objects(), machines[index].tokenizer_folder), ranks,
+      launches.push_back({profiles[index].name,
+                          share_tokenizer(objects(), profiles[index].family(), machines[index].tokenizer_folder), ranks,
                           profiles[index].family().features(), machines[index].input_sizes,
                           profiles[index].takes_references()});
     }
@@ -204,7 +205,7 @@ Service::Service(const ServiceOptions& options) : parts_{std::make_unique<Parts>
       const MachineInfo& machine =
           machines.emplace_back(machine_info(options.rank_program, engine_for(options, profile)));
       for (const std::string& warning : machine.warnings) logging::warning("{}: {}", profile.name, warning);
-      if (machine.defaults) profile.prefer(*machine.defaults);
+      if (machine.defaults) adopt_checkpoint(profile, *machine.defaults);
       profile.input_sizes = machine.input_sizes;
     }
     plan = plan_shared_groups(options, parts_->profiles, machines);

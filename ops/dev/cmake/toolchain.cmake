@@ -1,7 +1,8 @@
 # How everything is compiled.
 
 option(BACKLOT_TESTS "Build the test suites" ON)
-option(BACKLOT_ENGINE "Build the H3 engine, which needs libtorch" ON)
+option(BACKLOT_ENGINE "Build the engine, which needs libtorch" ON)
+option(BACKLOT_LTX2 "Build LTX-2 into the engine; see docs/ltx2.md for its licence" ON)
 option(BACKLOT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(BACKLOT_FUZZ "Build tests/fuzz with libFuzzer, which needs Clang" OFF)
 option(BACKLOT_WERROR "Treat compiler warnings as errors" ON)

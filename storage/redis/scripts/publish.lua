@@ -31,11 +31,12 @@ end
 observe('latency', job.priority, seconds_since(job.created_at))
 local measured = args.progress.measured
 local runs = job.work.steps - #(job.work.skipped or {})
+for _, weight in ipairs(job.work.weights or {}) do runs = runs + weight - 1 end
 for stage, seconds in pairs({step = measured.step, denoise = measured.step * runs, decode = measured.decode,
                              finalize = measured.finalize}) do
   if seconds > 0 then observe('stage', job.profile .. ' ' .. stage, seconds) end
 end
 
-job.video, job.last_frame, job.progress, job.warnings = args.video, args.last_frame, args.progress, args.warnings
+job.video, job.last_frame, job.progress, job.warnings = args.video, args.tail, args.progress, args.warnings
 end_job(job, 'succeeded')
 return verdict('done')

@@ -45,8 +45,8 @@ struct Recording : RenderListener {
     pixels.insert(pixels.end(), chunk.begin(), chunk.end());
   }
 
-  bool wants_last_frame() override { return true; }
-  void last_frame(InputBytes rgb) override {
+  bool wants_tail() override { return true; }
+  void tail(InputBytes rgb) override {
     last_rgb.assign(rgb.begin(), rgb.end());
     chunks_before_last_frame = chunk_sizes.size();
   }

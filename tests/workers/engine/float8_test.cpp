@@ -46,7 +46,7 @@ TEST_CASE("the 8-bit kernels equal their plain forms", "[gpu]") {
   if (!have_kernels()) return;
   const std::int64_t before = kernel_launches();
   check_float8_kernels(open_device(0, 1));
-  CHECK(kernel_launches() == before + 5);
+  CHECK(kernel_launches() == before + 6);
 }
 
 }  // namespace backlot::test

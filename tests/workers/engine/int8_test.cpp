@@ -128,7 +128,7 @@ TEST_CASE("the INT8 kernels equal their plain forms", "[gpu]") {
   const std::int64_t before = kernel_launches();
   check_int8_kernels(gpu, at::kBFloat16);
   check_int8_kernels(gpu, at::kHalf);
-  CHECK(kernel_launches() == before + 18);
+  CHECK(kernel_launches() == before + 22);
   check_int8_attention(gpu, at::kBFloat16);
 }
 
@@ -138,9 +138,14 @@ TEST_CASE("Hopper's INT8 product equals the library's, over many tiles and part 
   const auto [rows, depth, outputs] = GENERATE(table<int, int, int>({{4099, 5376, 7168}, {130, 14336, 1024}}));
   const Operand x = to_int8(seeded({rows, depth}, 1).to(gpu));
   const Operand weight = to_int8(seeded({outputs, depth}, 2).to(gpu) / 64);
-  const bool swiglu = GENERATE(false, true);
-  const Ending ending =
-      GENERATE(false, true) ? Ending{at::kHalf, seeded({outputs}, 3).to(gpu), swiglu} : Ending{.swiglu = swiglu};
+  const Tensor bias = seeded({outputs}, 3).to(gpu);
+  const std::array endings{Ending{},
+                           Ending{.activation = Activation::swiglu},
+                           Ending{at::kHalf, bias},
+                           Ending{at::kHalf, bias, Activation::swiglu},
+                           Ending{.bias = bias},
+                           Ending{.bias = bias, .activation = Activation::gelu}};
+  const Ending& ending = endings.at(GENERATE(range(0, 6)));
   const std::int64_t before = kernel_launches();
 
   const Tensor got = int8_product(x, weight, ending);

@@ -162,6 +162,17 @@ TEST_CASE("the check of the kernels runs each of them, and passes", "[gpu]") {
   CHECK_NOTHROW(check_sparse_kernels(gpu, at::kFloat));
 }
 
+TEST_CASE("the kernels for heads and for voxels equal their plain forms", "[gpu]") {
+  if (!have_kernels()) return;
+  const at::Device gpu = open_device(0, 1);
+  const at::ScalarType type = GENERATE(at::kBFloat16, at::kFloat);
+  const std::int64_t before = kernel_launches();
+  check_head_kernels(gpu, type);
+  CHECK(kernel_launches() == before + 6);
+  check_voxel_kernels(gpu, type);
+  CHECK(kernel_launches() == before + 6 + 13 + (type == at::kBFloat16 ? 9 : 0));
+}
+
 TEST_CASE("the pooling and gate kernels equal their plain forms", "[gpu]") {
   if (!have_kernels()) return;
   const at::ScalarType type = GENERATE(at::kBFloat16, at::kFloat);

@@ -24,7 +24,7 @@ struct SegmentShape {
 
   static SegmentShape of(const JobRequest& request) {
     const ClipSpec& spec = request.spec;
-    return {spec.size, spec.format, spec.frames, request.delivery.skipped_frames(), request.delivery.first_frame};
+    return {spec.size, spec.format, spec.frames, request.skipped_frames(), request.delivery.first_frame};
   }
 };
 

@@ -1,201 +1,27 @@
 #include "workers/models/h3/adapter.hpp"
 
-#include <cmath>
-
-#include <fmt/ranges.h>
-
 #include "workers/models/h3/names.hpp"
 
 namespace backlot::h3 {
-namespace {
 
-namespace fs = std::filesystem;
-using tensor::throw_bad_file;
-
-enum class Role { down, up, alpha, delta, bias_delta, replacement };
-
-struct Ending {
-  std::string_view text;
-  Role role;
-  bool by_head =
-      false;  ///< Only DiffSynth writes this after an original name, and it alone keeps qkv_proj interleaved.
-};
-
-constexpr std::array<Ending, 10> endings{{{".lora_A.weight", Role::down},
-                                          {".lora_B.weight", Role::up},
-                                          {".lora_A.default.weight", Role::down},
-                                          {".lora_B.default.weight", Role::up, true},
-                                          {".lora_down.weight", Role::down},
-                                          {".lora_up.weight", Role::up},
-                                          {".alpha", Role::alpha},
-                                          {".diff", Role::delta},
-                                          {".diff_b", Role::bias_delta},
-                                          {".set_weight", Role::replacement}}};
-
-/// A module's name without a prefix, and with underscores for dots as kohya writes it. No two modules share one.
-std::string flat(std::string_view module) {
-  std::string name{without_prefix(module)};
-  std::ranges::replace(name, '.', '_');
-  return name;
-}
-
-std::string module_of(const std::string& parameter) { return parameter.substr(0, parameter.rfind('.')); }
-
-/// Sorts a file's tensors by the parameters that they change.
-class Reader {
-public:
-  Reader(const AdapterFile& file, const DitConfig& config, bool base_has_gates)
-      : path_{file.path},
-        qkv_order_{file.qkv_order},
-        heads_{config.heads},
-        base_has_gates_{base_has_gates},
-        takes_references_{config.takes_references},
-        shapes_{dit_parameters(config)} {
-    for (const auto& [parameter, shape] : shapes_) {
-      if (!parameter.ends_with(".weight")) continue;
-      const std::string module = module_of(parameter);
-      const std::string original = module_of(original_dit_name(parameter));
-      targets_[flat(module)].push_back({module, false});
-      if (original != module) targets_[flat(original)].push_back({module, true});
-    }
-  }
-
-  void add(const std::string& key, const tensor::StoredTensor& stored) {
-    require(takes_references_ || !key.starts_with("transformer_ref."), key,
-            "is for the Ref2VA transformer, which only the profile h3-ref runs");
-    const auto* const ending =
-        std::ranges::find_if(endings, [&](const Ending& one) { return key.ends_with(one.text); });
-    require(
-        ending != endings.end(), key,
-        "is no LoRA factor, alpha, diff, diff_b or set_weight; DoRA, LoKr, LoHa and whole checkpoints are not adapters "
-        "that can be merged");
-    const auto targets = targets_.find(flat(key.substr(0, key.size() - ending->text.size())));
-    require(targets != targets_.end(), key, no_match);
-
-    const Tensor value = tensor::view_of(stored, key);
-    require(value.is_floating_point() || ending->role == Role::alpha, key,
-            fmt::format("is {}; use unquantised weights", stored.dtype));
-    for (const Target& target : targets->second) add_to(target, key, *ending, value);
-    ++counts_[ending->role];
-  }
-
-  int count(Role role) const { return counts_.contains(role) ? counts_.at(role) : 0; }
-
-  std::map<std::string, tensor::Change> changes(AdapterScale& scale) {
-    std::map<std::string, tensor::Change> all;
-    for (auto& [parameter, parts] : parts_) all[parameter] = change_of(parts, scale);
-    return all;
-  }
-
-private:
-  struct Target {
-    std::string module;
-    bool original;  ///< The key has the original layout's name, and so its rows.
+tensor::Adapter read_adapter(const AdapterFile& file, tensor::AdapterScale& scale, double strength,
+                             const DitConfig& config, bool base_has_gates) {
+  // DiffSynth alone keeps qkv_proj interleaved.
+  const auto own_rows = [&](const std::string& parameter, const Tensor& rows, bool diffsynth) {
+    const bool by_head = file.qkv_order ? file.qkv_order == QkvOrder::by_head : diffsynth;
+    return diffusers_rows(parameter, rows, by_head ? config.heads : 1);
   };
-  struct Part {
-    std::string key;
-    Tensor value;
+  const auto objection = [&](const std::string& key) -> std::string_view {
+    if (!config.takes_references && key.starts_with("transformer_ref.")) {
+      return "is for the Ref2VA transformer, which only the profile h3-ref runs";
+    }
+    const bool changes_gate = key.find("to_gate_compress") != std::string::npos && !key.ends_with(".set_weight");
+    return changes_gate && !base_has_gates ? tensor::matches_no_parameter : "";
   };
-
-  static constexpr std::string_view no_match = "matches no parameter of this model's transformer";
-
-  void require(bool holds, const std::string& key, std::string_view otherwise) const {
-    if (!holds) throw_bad_file(path_, fmt::format("tensor '{}' {}", key, otherwise));
-  }
-
-  void add_to(const Target& target, const std::string& key, const Ending& ending, const Tensor& value) {
-    const Role role = ending.role;
-    const std::string parameter = target.module + (role == Role::bias_delta ? ".bias" : ".weight");
-    require(shapes_.contains(parameter), key, no_match);
-    require(role == Role::replacement || base_has_gates_ || !target.module.ends_with("to_gate_compress"), key,
-            no_match);
-    const Shape& own = shapes_.at(parameter);
-    check_shape(key, role, value, target.original ? original_shape(parameter, own) : own);
-
-    Part& part = parts_[parameter][role == Role::bias_delta ? Role::delta : role];
-    require(part.key.empty(), key, fmt::format("and '{}' are the same thing under two names", part.key));
-    const bool reordered = target.original && role != Role::down && role != Role::alpha;
-    const bool by_head = qkv_order_ ? qkv_order_ == QkvOrder::by_head : ending.by_head;
-    part = {key, reordered ? diffusers_rows(parameter, value, by_head ? heads_ : 1) : value};
-  }
-
-  void check_shape(const std::string& key, Role role, const Tensor& value, const Shape& parameter) const {
-    if (role == Role::alpha) {
-      require(value.numel() == 1 && std::isfinite(value.item<double>()), key, "must be one finite number");
-      return;
-    }
-    bool fits = value.sizes().equals(parameter);
-    if (role == Role::down || role == Role::up) {
-      const int shared = role == Role::down ? 1 : 0;
-      fits = parameter.size() == 2 && value.dim() == 2 && value.numel() > 0 && value.size(shared) == parameter[shared];
-    }
-    require(
-        fits, key,
-        fmt::format("has shape [{}], which does not fit a parameter of [{}]; the adapter was made for another model, "
-                    "or for a pruned checkpoint",
-                    fmt::join(value.sizes(), ", "), fmt::join(parameter, ", ")));
-  }
-
-  tensor::Change change_of(std::map<Role, Part>& parts, AdapterScale& scale) const {
-    if (parts.contains(Role::replacement)) {
-      const Part& replacement = parts.at(Role::replacement);
-      require(parts.size() == 1, replacement.key, fmt::format("replaces what '{}' changes", parts.begin()->second.key));
-      return {.replacement = replacement.value};
-    }
-    const Part& down = parts[Role::down];
-    const Part& up = parts[Role::up];
-    const Part& own_alpha = parts[Role::alpha];
-    tensor::Change change{.down = down.value, .up = up.value, .delta = parts[Role::delta].value};
-    require(down.key.empty() == up.key.empty(), down.key + up.key, "is a LoRA factor without its partner");
-    require(own_alpha.key.empty() || !up.key.empty(), own_alpha.key, "is an alpha without a pair of factors");
-    if (up.key.empty()) return change;
-
-    require(up.value.size(1) == down.value.size(0), up.key,
-            fmt::format("has rank {}, but its partner has rank {}", up.value.size(1), down.value.size(0)));
-    const auto alpha = own_alpha.key.empty() ? std::nullopt : std::optional{own_alpha.value.item<double>()};
-    change.scale = scale.of(down.key, down.value.size(0), alpha);
-    return change;
-  }
-
-  fs::path path_;
-  std::optional<QkvOrder> qkv_order_;
-  std::int64_t heads_;
-  bool base_has_gates_;
-  bool takes_references_;
-  std::map<std::string, Shape> shapes_;
-  std::map<std::string, std::vector<Target>> targets_;  ///< By flat name. A fused projection has three.
-  std::map<std::string, std::map<Role, Part>> parts_;   ///< By parameter.
-  std::map<Role, int> counts_;
-};
-
-/// FastVideo's header says how many tensors it wrote, which shows a file that has lost some.
-void check_counts(const AdapterFile& file, const Reader& reader) {
-  const std::map<std::string, int> counts{{"low_rank_tensors", reader.count(Role::down) + reader.count(Role::up)},
-                                          {"diff_tensors", reader.count(Role::delta) + reader.count(Role::bias_delta)},
-                                          {"set_weight_tensors", reader.count(Role::replacement)}};
-  for (const auto& [key, count] : counts) {
-    const std::string expected = file.stated(key);
-    if (expected.empty() || expected == std::to_string(count)) continue;
-    throw_bad_file(file.path, fmt::format("its metadata gives {} as {}, but it holds {}; fetch the file again", key,
-                                          expected, count));
-  }
-}
-
-}  // namespace
-
-tensor::Adapter read_adapter(const AdapterFile& file, AdapterScale& scale, double strength, const DitConfig& config,
-                             bool base_has_gates) {
-  Reader reader{file, config, base_has_gates};
-  for (const auto& [key, stored] : file.contents.tensors()) reader.add(key, stored);
-  auto changes = reader.changes(scale);
-  check_counts(file, reader);
-  return {.file = file.path,
-          .name = file.name,
-          .sha256 = std::async(std::launch::deferred,
-                               [contents = file.contents] { return tensor::digest(contents.bytes()); }),
-          .changes = std::move(changes),
-          .strength = strength,
-          .always_merged = file.is_fast_h3};
+  tensor::Adapter adapter = tensor::read_adapter(
+      file, scale, strength, {dit_parameters(config), original_dit_name, original_shape, own_rows, objection});
+  adapter.always_merged = file.is_fast_h3;
+  return adapter;
 }
 
 }  // namespace backlot::h3

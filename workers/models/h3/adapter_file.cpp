@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "scheduler/base/json.hpp"
-#include "workers/engine/hub.hpp"
 
 namespace backlot::h3 {
 namespace {
@@ -13,25 +12,17 @@ namespace {
 namespace fs = std::filesystem;
 using tensor::throw_bad_file;
 
-constexpr std::string_view fastvideo_format = "fastvideo-lora-v2";
 constexpr double lightx2v_768p_shift = 6;
 
 bool matches(const std::string& text, const char* pattern) {
   return std::regex_search(text, std::regex{pattern, std::regex::icase});
 }
 
-std::string name_of(const fs::path& file) {
-  const fs::path path = fs::absolute(file).lexically_normal();
-  if (const auto origin = tensor::hub_origin(path)) return origin->repository / origin->path;
-  // Trainers give every adapter the same name, in a folder that has the telling one.
-  const bool nameless = matches(path.stem(), "^(adapter|adapter_model|pytorch_lora_weights)$");
-  return nameless ? path.parent_path().filename() / path.filename() : path.filename();
-}
-
 /// FastVideo also writes its format for other fine-tunes, and then names them.
 bool holds_fast_h3(const AdapterFile& file, bool has_gates) {
   const std::string origin = file.stated("finetuned_model");
-  return file.stated("format") == fastvideo_format && (has_gates || origin.empty() || matches(origin, "fast.?h3"));
+  return file.stated("format") == tensor::fastvideo_format &&
+         (has_gates || origin.empty() || matches(origin, "fast.?h3"));
 }
 
 bool is_named_with(const AdapterFile& file, std::string_view words) {
@@ -61,12 +52,7 @@ bool comes_from_lightx2v(const AdapterFile& file) {
 }  // namespace
 
 AdapterFile AdapterFile::open(const fs::path& path) {
-  AdapterFile file{.path = path, .contents = tensor::SafetensorsFile{path}, .name = name_of(path)};
-  if (file.contents.tensors().empty()) throw_bad_file(path, "it holds no tensors");
-  if (const std::string format = file.stated("format");
-      format.starts_with("fastvideo-lora") && format != fastvideo_format) {
-    throw_bad_file(path, fmt::format("its format is {}, and only {} is supported", format, fastvideo_format));
-  }
+  AdapterFile file{tensor::AdapterFile::open(path)};
   if (matches(file.name, "pika.h3.flex") && !matches(file.name, "turbo")) {
     throw_bad_file(path, "Pika H3 Flex needs stochastic_sampling, which backlot does not follow; use another adapter");
   }
@@ -78,38 +64,14 @@ AdapterFile AdapterFile::open(const fs::path& path) {
   }
   const bool has_gates = file.count_keys("to_gate_compress.set_weight") > 0;
   file.is_fast_h3 = holds_fast_h3(file, has_gates);
-  file.is_lightx2v = comes_from_lightx2v(file);
-  file.is_distillation = file.is_fast_h3 || has_gates || file.is_lightx2v || looks_distilled(file);
+  const bool is_lightx2v = comes_from_lightx2v(file);
+  if (is_lightx2v) {
+    file.why_alpha_is_needed =
+        "has the name or the form of LightX2V's Turbo, whose v0.1 needs 8 and would be 16 times too strong without";
+  }
+  file.is_distillation = file.is_fast_h3 || has_gates || is_lightx2v || looks_distilled(file);
   file.is_ambiguous = !file.is_distillation && is_named_with(file, "turbo|lightning");
   return file;
-}
-
-std::string AdapterFile::stated(const std::string& key) const {
-  const auto found = contents.metadata().find(key);
-  return found == contents.metadata().end() ? "" : found->second;
-}
-
-Json AdapterFile::settings() const {
-  Json settings = Json::object();
-  for (const auto& [key, text] : contents.metadata()) {
-    // Not objects, which may be large and deep: a trainer's tag counts, or a whole workflow.
-    Json value = text.starts_with('{') ? Json(text) : Json::parse(text, nullptr, false);
-    settings[key] = value.is_discarded() ? Json(text) : std::move(value);
-  }
-  return settings;
-}
-
-std::int64_t AdapterFile::count_keys(std::string_view piece) const {
-  return std::ranges::count_if(contents.tensors(),
-                               [&](const auto& entry) { return entry.first.find(piece) != std::string::npos; });
-}
-
-std::string_view without_prefix(std::string_view key) {
-  for (const std::string_view prefix :
-       {"base_model.model.", "transformer.", "transformer_ref.", "diffusion_model.", "lora_unet_"}) {
-    if (key.starts_with(prefix)) key.remove_prefix(prefix.size());
-  }
-  return key;
 }
 
 }  // namespace backlot::h3

@@ -1,6 +1,5 @@
 #include "workers/models/h3/audio_decoder.hpp"
 
-#include <ATen/ops/conv_transpose1d.h>
 #include <ATen/ops/tensor.h>
 
 #include "workers/models/h3/weight_norm.hpp"
@@ -9,13 +8,9 @@ namespace backlot::h3 {
 namespace {
 
 constexpr std::int64_t outer_kernel = 7;
-constexpr std::int64_t filter_taps = 12;
 
 tensor::Snake load_snake(const tensor::Weights& weights, std::int64_t channels) {
-  return {.frequency = weights.load("act.alpha", {channels}).exp(),
-          .amplitude = (weights.load("act.beta", {channels}).exp() + 1e-9).reciprocal(),
-          .up_filter = weights.load("upsample.filter", {1, 1, filter_taps}).flatten(),
-          .down_filter = weights.load("downsample.lowpass.filter", {1, 1, filter_taps}).flatten()};
+  return tensor::load_snake(weights, channels, "downsample.lowpass.filter");
 }
 
 }  // namespace
@@ -32,7 +27,7 @@ AudioDecoder::AudioDecoder(const tensor::Weights& weights, const AudioConfig& co
   int branch_number = 0;
   for (int index = 0; index < std::ssize(config.rates); ++index) {
     const tensor::Weights up = decoder / "ups" / index / "0";
-    Stage& stage = stages_.emplace_back();
+    tensor::VocoderStage& stage = stages_.emplace_back();
     stage.rate = config.rates[index];
     stage.weight = normalised_weight(up, {width, width / 2, config.kernels[index]});
     width /= 2;
@@ -41,7 +36,7 @@ AudioDecoder::AudioDecoder(const tensor::Weights& weights, const AudioConfig& co
     for (std::size_t kind = 0; kind < config.branch_kernels.size(); ++kind) {
       const tensor::Weights branch = decoder / "resblocks" / branch_number++;
       const std::array shape{width, width, config.branch_kernels[kind]};
-      std::vector<Unit>& units = stage.branches.emplace_back();
+      auto& units = stage.branches.emplace_back();
       for (const std::int64_t dilation : config.branch_dilations[kind]) {
         const auto unit = std::ssize(units);
         units.push_back({load_snake(branch / "activations" / (2 * unit), width),
@@ -57,18 +52,7 @@ AudioDecoder::AudioDecoder(const tensor::Weights& weights, const AudioConfig& co
 
 Tensor AudioDecoder::operator()(const Tensor& latents) const {
   Tensor x = convolve(convolve(latents.contiguous() * deviation_ + mean_, in_), pre_);
-  for (const auto& [rate, weight, bias, branches] : stages_) {
-    const std::int64_t padding = (weight.size(2) - rate) / 2;
-    const Tensor start = at::conv_transpose1d(x, weight, bias, rate, padding).contiguous();
-    x = start.new_zeros(start.sizes());
-    for (const std::vector<Unit>& branch : branches) {
-      Tensor y = start;
-      for (const Unit& unit : branch) {
-        y = convolve(snake(convolve(snake(y, unit.snake1), unit.first), unit.snake2), unit.second).add_(y);
-      }
-      x.add_(y, 1.0 / std::ssize(branches));
-    }
-  }
+  for (const tensor::VocoderStage& stage : stages_) x = stage(x);
   return convolve(snake(x, post_snake_), post_).squeeze(1);
 }
 

@@ -5,23 +5,18 @@
 #include <fmt/core.h>
 
 #include "scheduler/base/error.hpp"
+#include "workers/engine/guards.hpp"
 #include "workers/engine/merge.hpp"
+#include "workers/engine/quiet_listener.hpp"
+#include "workers/models/h3/clip.hpp"
 #include "workers/models/h3/h3.hpp"
 #include "workers/models/h3/loras.hpp"
-#include "workers/models/h3/quiet_listener.hpp"
-#include "workers/models/h3/render.hpp"
-#include "workers/models/h3/resume.hpp"
 #include "workers/text/tokenizer.hpp"
 
 namespace backlot::h3 {
 namespace {
 
-/// What the weights leave free on the group's fullest GPU. A CPU is taken to have room for anything.
-std::int64_t free_bytes(const tensor::Group& group) {
-  constexpr std::int64_t plenty = std::int64_t{1} << 48;
-  return std::ranges::min(
-      group.mesh().poll(group.device().is_cuda() ? tensor::gpu_memory(group.device()).available : plenty));
-}
+using tensor::refuse_unless;
 
 Parameters shifts_of(const Plan& plan) {
   return {{{"flow_shift", plan.config.flow_shift}, {"audio_flow_shift", plan.config.audio_flow_shift}}};
@@ -44,59 +39,13 @@ Capabilities capabilities_of(const Plan& plan) {
   return model;
 }
 
-void require(bool holds, ErrorCode code, const char* param, const std::string& message) {
-  if (!holds) throw Failure{Blame::request, code, message, param};
-}
-
-/// Gives a GPU's cached memory back once the model that used it is gone, or has failed to load.
-class MemoryReturn {
-public:
-  explicit MemoryReturn(at::Device device) : device_{device} {}
-  MemoryReturn(const MemoryReturn&) = delete;
-  MemoryReturn& operator=(const MemoryReturn&) = delete;
-  ~MemoryReturn() {
-    try {
-      if (device_.is_cuda()) tensor::trim_gpu_memory(device_);
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a GPU that has faulted is freed by our exit.
-    }
-  }
-
-private:
-  at::Device device_;
-};
-
-Failure failure_from(const c10::Error& error) {
-  const bool memory = dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr;
-  return {Blame::group, memory ? errc::out_of_memory : errc::engine_error, error.what_without_backtrace()};
-}
-
-class StopBeforeDecoding final : public QuietListener {
-  bool should_stop() override { return stepped_; }
-  void step_finished(int /*step*/) override { stepped_ = true; }
-
-  bool stepped_ = false;
-};
-
-/// Throws what libtorch throws as a Failure.
-template <class Action>
-auto loading(Action action) {
-  try {
-    return action();
-  } catch (const c10::OutOfMemoryError& error) {
-    throw Failure{Blame::group, errc::out_of_memory,
-                  fmt::format("the model does not fit on this GPU; use --precision bf16 or int8, or a larger GPU. {}",
-                              error.what_without_backtrace())};
-  } catch (const c10::Error& error) {
-    throw failure_from(error);
-  }
-}
-
 class Backend final : public GenerationBackend {
 public:
   Backend(const EngineOptions& options, const Placement& placement)
       : plan_{Plan::of(options)},
         tokenizer_{Tokenizer::load(plan_.checkpoint.tokenizer())},
-        memory_return_{tensor::open_device(plan_.gpu_for(placement, options.share_gpu), options.cpu_threads)},
+        memory_return_{
+            tensor::open_device(tensor::gpu_for(plan_.machine, placement, options.share_gpu), options.cpu_threads)},
         model_{Model::load(plan_, options, placement)} {
     prepare(options);
   }
@@ -111,17 +60,17 @@ public:
     const Schedule schedule = schedule_of(spec);
     try {
       const std::int64_t room = free_bytes_ - model_->working_memory().for_rows(rows, model_->group.size());
-      const Denoiser denoiser = loras_->denoiser_for(spec, schedule, room);
-      if (resume.empty()) return Render{*model_, spec, listener}.run(tokenized, inputs, schedule, denoiser);
+      const Ingredients ingredients{tokenized, inputs, schedule, loras_->denoiser_for(spec, schedule, room)};
+      if (resume.empty()) return Clip{*model_, spec, ingredients}.render(listener).run();
       auto [solver, step] = restore(spec, resume);
-      return Render{*model_, spec, std::move(solver), step, listener}.run(tokenized, inputs, schedule, denoiser);
+      return Clip{*model_, spec, ingredients, std::move(solver)}.render(listener, step).run();
     } catch (const c10::Error& error) {
-      throw failure_from(error);
+      throw tensor::failure_from(error);
     }
   }
 
   void turn_to(const EngineOptions& options) override {
-    loading([&] {
+    tensor::loading([&] {
       const Plan loaded = std::exchange(plan_, Plan::of(options));
       loras_.reset();
       tokenizer_ = Tokenizer::load(plan_.checkpoint.tokenizer());
@@ -142,7 +91,7 @@ private:
     capabilities_.parameters = shifts_of(plan_);
     warm_up(plan_.usual_steps);
     loras_ = std::make_unique<LoraCache>(*model_, plan_, options.lora_folder);
-    free_bytes_ = free_bytes(model_->group);
+    free_bytes_ = tensor::free_bytes(model_->group);
     capabilities_ = capabilities_of(plan_);
     capabilities_.fingerprint = model_->fingerprint;
     capabilities_.max_rows =
@@ -162,33 +111,33 @@ private:
   /// Throws the request's Failure unless this group can render the clip. The number is that of all its rows.
   std::pair<PromptTokens, std::int64_t> admit(const ClipSpec& spec, InputBytes inputs) const {
     const auto [width, height] = spec.size;
-    require(width > 0 && height > 0 && width % 2 == 0 && height % 2 == 0, errc::invalid_value, "size",
-            fmt::format("the sides of a picture must be even and positive, not {}x{}", width, height));
-    require(spec.frames > 5 && spec.frames % 17 == 5, errc::invalid_value, "num_frames",
-            fmt::format("a clip has 17n + 5 frames, not {}", spec.frames));
+    tensor::require_even_sides(spec.size);
+    refuse_unless(spec.frames > 5 && spec.frames % 17 == 5, errc::invalid_value, "num_frames",
+                  fmt::format("a clip has 17n + 5 frames, not {}", spec.frames));
     // In floating point, since nothing has bounded these numbers yet.
     const double at_least = std::ceil(width / 32.0) * std::ceil(height / 32.0) * (spec.frames / 4.0);
     if (at_least > WorkingMemory::reference_row_ceiling) require_room(at_least);
     check_inputs(family(), spec, inputs);
     // Either transformer would run the other's sequence without a sign of trouble.
-    require(spec.has_references() == model_->config.dit.takes_references, errc::unsupported_task, "references",
-            "a clip with references needs Ref2VA's transformer, and any other needs FL2VA's");
+    refuse_unless(spec.has_references() == model_->config.dit.takes_references, errc::unsupported_task, "references",
+                  "a clip with references needs Ref2VA's transformer, and any other needs FL2VA's");
     family().check(spec, capabilities_.few_step_weights);
 
     PromptTokens tokenized = PromptTokens::of(spec, tokenizer_);
-    require(!tokenized.tokens.empty(), errc::invalid_value, "prompt", "the prompt is empty");
-    require(std::ranges::max(tokenized.tokens) < model_->config.text.vocabulary, errc::invalid_value, "prompt",
-            "the prompt has a token that this model's text encoder lacks");
+    refuse_unless(!tokenized.tokens.empty(), errc::invalid_value, "prompt", "the prompt is empty");
+    refuse_unless(std::ranges::max(tokenized.tokens) < model_->config.text.vocabulary, errc::invalid_value, "prompt",
+                  "the prompt has a token that this model's text encoder lacks");
     const std::int64_t rows = PackedSequence::of(spec, tokenized).rows();
     require_room(rows);
     return {std::move(tokenized), rows};
   }
 
   void require_room(double rows) const {
-    require(rows <= capabilities_.max_rows, errc::too_large, "size",
-            fmt::format("this clip and its prompt take {:.0f} rows, and this group fits {}; ask for a smaller picture, "
-                        "a shorter clip, a shorter prompt or fewer references",
-                        rows, capabilities_.max_rows));
+    refuse_unless(
+        rows <= capabilities_.max_rows, errc::too_large, "size",
+        fmt::format("this clip and its prompt take {:.0f} rows, and this group fits {}; ask for a smaller picture, "
+                    "a shorter clip, a shorter prompt or fewer references",
+                    rows, capabilities_.max_rows));
   }
 
   std::pair<Solver, int> restore(const ClipSpec& spec, std::span<const std::byte> resume) const {
@@ -196,9 +145,10 @@ private:
     const std::array<std::int64_t, 2> video{shape.video_rows(), model_->config.dit.video_row_width()};
     const std::array<std::int64_t, 2> audio{shape.audio_rows(), model_->config.dit.audio_channels};
     const std::int64_t count = Solver::size_for(video[0] * video[1] + audio[0] * audio[1], is_multistep(spec));
-    const ResumePoint point = read_resume(resume, render_identity(model_->fingerprint, spec), spec.steps, count);
-    require(!family().work(spec).skips(point.step), errc::bad_resume, "",
-            "the resume point lies before a skipped step");
+    const tensor::ResumePoint point =
+        tensor::read_resume(resume, render_identity(model_->fingerprint, spec), spec.steps, [&](int) { return count; });
+    refuse_unless(!family().work(spec).skips(point.step), errc::bad_resume, "",
+                  "the resume point lies before a skipped step");
     return {Solver::restored(at::tensor(point.values), video, audio, model_->group.device()), point.step};
   }
 
@@ -210,11 +160,11 @@ private:
     ClipSpec spec =
         with_defaults({.prompt = "A grey wall.", .size = size, .frames = device.is_cuda() ? 56 : 22, .steps = steps});
     const Schedule schedule = schedule_of(spec);
-    const auto last_step = [&](InputBytes inputs, QuietListener&& listener) {
-      Render{*model_, spec, Solver{model_->noise(spec)}, spec.steps - 1, listener}.run(
-          PromptTokens::of(spec, tokenizer_), inputs, schedule, model_->denoiser());
+    const auto last_step = [&](InputBytes inputs, tensor::QuietListener&& listener) {
+      const Ingredients ingredients{PromptTokens::of(spec, tokenizer_), inputs, schedule, model_->denoiser()};
+      Clip{*model_, spec, ingredients, Solver{model_->noise(spec)}}.render(listener, spec.steps - 1).run();
     };
-    last_step({}, QuietListener{});
+    last_step({}, tensor::QuietListener{});
     if (model_->config.dit.takes_references) {
       const MediaShape video{size, family().references.least_frames, media_format.sample_rate / 4, size};
       spec.inputs.push_back({InputRole::reference, MediaKind::video, {}, video});
@@ -222,13 +172,13 @@ private:
       spec.add_keyframe(InputRole::first_frame);
     }
     last_step(std::vector<std::uint8_t>(spec.inputs.front().shape.bytes(media_format.channels), 128),
-              StopBeforeDecoding{});
+              tensor::StopAfterAStep{});
     if (device.is_cuda()) tensor::trim_gpu_memory(device);
   }
 
   Plan plan_;
   Tokenizer tokenizer_;
-  MemoryReturn memory_return_;
+  tensor::MemoryReturn memory_return_;
   std::unique_ptr<Model> model_;
   std::unique_ptr<LoraCache> loras_;
   std::int64_t free_bytes_ = 0;
@@ -238,7 +188,7 @@ private:
 }  // namespace
 
 std::unique_ptr<GenerationBackend> load(const EngineOptions& options, const Placement& placement) {
-  return loading([&] { return std::make_unique<Backend>(options, placement); });
+  return tensor::loading([&] { return std::make_unique<Backend>(options, placement); });
 }
 
 }  // namespace backlot::h3

@@ -9,17 +9,18 @@
 
 #include "scheduler/base/error.hpp"
 #include "scheduler/models/h3.hpp"
+#include "workers/engine/quiet_listener.hpp"
+#include "workers/engine/timing.hpp"
 #include "workers/models/h3/bench_requests.hpp"
-#include "workers/models/h3/quiet_listener.hpp"
-#include "workers/models/h3/render.hpp"
-#include "workers/models/h3/timing.hpp"
+#include "workers/models/h3/clip.hpp"
 #include "workers/tensor/int8_attention.hpp"
 
 namespace backlot::h3 {
 namespace {
 
 at::Device device_for(const Plan& plan, const EngineOptions& options, int ranks) {
-  return tensor::open_device(plan.gpu_for({.peers = std::vector(ranks, -1)}, options.share_gpu), options.cpu_threads);
+  return tensor::open_device(tensor::gpu_for(plan.machine, {.peers = std::vector(ranks, -1)}, options.share_gpu),
+                             options.cpu_threads);
 }
 
 std::unique_ptr<Model> model_for(const Trial& trial, const Plan& plan, int ranks) {
@@ -52,7 +53,12 @@ void time_references(const RandomRequest& request, Model& model, const Schedule&
        [&] { conditioning_for(request, model, model.denoiser(), schedule, Dit::Attention::as_trained); });
 }
 
-class FrameKeeper final : public QuietListener {
+void decode_pictures(Model& model, const ClipSpec& spec, const Latents& latents, RenderListener& listener) {
+  Clip{model, spec, {.denoiser = model.denoiser()}, Solver{latents}}.render(listener).decode(
+      tensor::Render::Sound::skipped);
+}
+
+class FrameKeeper final : public tensor::QuietListener {
 public:
   void frames(std::span<const std::uint8_t> pixels) override {
     chunks.push_back(at::tensor(at::ArrayRef{pixels.data(), pixels.size()}));
@@ -86,7 +92,7 @@ std::vector<Outcome> outcomes_of(const Trial& trial, const Plan& plan, const Pre
     }
     if (!compared.int8_decoder) continue;
     FrameKeeper keeper;
-    Render{*model, spec, Solver{noise}, 0, keeper}.decode(Render::Sound::skipped);
+    decode_pictures(*model, spec, noise, keeper);
     outcome.frames = at::cat(keeper.chunks);
   }
   return outcomes;
@@ -106,7 +112,7 @@ StageTiming time_sparse_layer(const std::string& workload, const Model& model, c
   const Tensor weight = qkv.new_full({dit.head_size}, gain);
   const tensor::QkNorm norm{heads, heads, weight, weight, dit.qk_epsilon};
   const tensor::Tiles& tiles = conditioning.tiles.value();
-  StageTiming timing = time_calls({workload, "sparse_layer"}, device, repeats, [&] {
+  StageTiming timing = tensor::time_calls({workload, "sparse_layer"}, device, repeats, [&] {
     for (int layer = 0; layer < dit.layers; ++layer) {
       if (model.precisions.int8_attention) {
         tensor::int8_attention(qkv, norm, conditioning.rotation, tiles);
@@ -152,7 +158,7 @@ void time_stages(const Trial& trial, int repeats, int ranks, const std::function
   const Plan plan = Plan::of(trial.options);
   const at::Device device = device_for(plan, trial.options, ranks);
   const auto time = [&](const std::string& workload, const std::string& stage, int count, auto&& action) {
-    report(time_calls({workload, stage}, device, count, action));
+    report(tensor::time_calls({workload, stage}, device, count, action));
   };
 
   std::unique_ptr<Model> model;
@@ -206,8 +212,8 @@ void time_stages(const Trial& trial, int repeats, int ranks, const std::function
     }
     time(name, "audio_decoder", repeats, [&] { model->audio(audio_of(latents)); });
     time(name, "video_decoder", repeats, [&] {
-      QuietListener listener;
-      Render{*model, spec, Solver{latents}, 0, listener}.decode(Render::Sound::skipped);
+      tensor::QuietListener listener;
+      decode_pictures(*model, spec, latents, listener);
     });
   }
 }

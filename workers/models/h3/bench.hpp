@@ -7,9 +7,13 @@
 
 #include "scheduler/job/format.hpp"
 #include "workers/contract/options.hpp"
+#include "workers/engine/bench_report.hpp"
 #include "workers/models/h3/harsh_weights.hpp"
 
 namespace backlot::h3 {
+
+using tensor::Distance;
+using tensor::StageTiming;
 
 struct Workload {
   std::string name;
@@ -29,23 +33,6 @@ struct Trial {
   int prompt_tokens = 64;
   Harshness harshness;
   int lora_rank = 0;  ///< Of a random LoRA that each forward is also timed with. 0: none.
-};
-
-struct StageTiming {
-  std::string workload;  ///< Empty for a stage that has none.
-  std::string stage;
-  double first_seconds = 0;     ///< The first call, which also prepares for the size.
-  std::vector<double> samples;  ///< The calls after it.
-  std::int64_t peak_gpu_bytes = 0;
-  std::int64_t file_bytes = 0;  ///< For loading.
-};
-
-/// How far a stage's result is from the same with nothing in 8 bits.
-struct Distance {
-  std::string workload;
-  std::string stage;
-  /// For a forward, ‖difference‖ / ‖velocity‖ of the "video" and the "audio". For the decoder, the "psnr" in dB.
-  std::map<std::string, double> figures;
 };
 
 /// Loads rank 0's share of a group of `ranks`, and times each stage of each workload, reporting as it goes. The other

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
 #include "scheduler/base/error.hpp"
+#include "workers/engine/timing.hpp"
 #include "workers/models/h3/dit.hpp"
 #include "workers/models/h3/machine_info.hpp"
 #include "workers/models/h3/scratch_weights.hpp"
 #include "workers/models/h3/sources.hpp"
-#include "workers/models/h3/timing.hpp"
 
 namespace backlot::h3 {
 namespace {
@@ -36,7 +36,8 @@ private:
 StageTiming time_loading(const EngineOptions& options, std::int64_t bytes, int repeats) {
   constexpr std::int64_t most_layers = 500;
   const Plan plan = Plan::of(options);
-  const at::Device device = tensor::open_device(plan.gpu_for({}, options.share_gpu), options.cpu_threads);
+  const at::Device device =
+      tensor::open_device(tensor::gpu_for(plan.machine, {}, options.share_gpu), options.cpu_threads);
   const tensor::Group group{tensor::Mesh::alone(1), device};
 
   DitConfig config = plan.config.dit;
@@ -57,8 +58,8 @@ StageTiming time_loading(const EngineOptions& options, std::int64_t bytes, int r
   const fs::path stem = file.finish().replace_extension();
   const auto time_one_load = [&] {
     if (device.is_cuda()) tensor::trim_gpu_memory(device);  // A real load has to get its memory from the driver.
-    return time_calls({.stage = "load_file", .file_bytes = file.bytes()}, device, 0,
-                      [&] { load(*tensor::stored_weights(stem)); });
+    return tensor::time_calls({.stage = "load_file", .file_bytes = file.bytes()}, device, 0,
+                              [&] { load(*tensor::stored_weights(stem)); });
   };
   StageTiming timing = time_one_load();
   for (int call = 0; call < repeats; ++call) timing.samples.push_back(time_one_load().first_seconds);

@@ -50,7 +50,7 @@ RandomLora::RandomLora(const Model& model, const Plan& plan, int rank)
 Denoiser RandomLora::load(const Schedule& schedule) {
   spec_.loras.front().scale *= 0.99;
   cache_.denoiser_for({}, schedule, 0);
-  return cache_.denoiser_for(spec_, schedule, LoraCache::budget_bytes);
+  return cache_.denoiser_for(spec_, schedule, tensor::lora_budget_bytes);
 }
 
 }  // namespace backlot::h3

@@ -44,7 +44,7 @@ std::int64_t bytes_of(const ImageFeatures& features) {
 
 /// Encoding takes every rank, so all must decide alike, even if one once failed before it could keep its result.
 template <class Value, class Encode>
-Value kept_or_encoded(LruCache<std::string, Value>& cache, const std::string& key, const tensor::Group& group,
+Value kept_or_encoded(tensor::LruCache<std::string, Value>& cache, const std::string& key, const tensor::Group& group,
                       Encode encode) {
   const Value* const kept = cache.find(key);
   if (std::ranges::min(group.mesh().poll(kept != nullptr)) != 0 && kept) return *kept;

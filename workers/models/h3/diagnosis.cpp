@@ -1,75 +1,44 @@
 #include "workers/models/h3/diagnosis.hpp"
 
 #include <ATen/ops/empty.h>
-#include <c10/util/accumulate.h>
 #include <fmt/ranges.h>
-#include <torch/headeronly/version.h>
 
-#include "workers/engine/merge.hpp"
+#include "workers/engine/survey.hpp"
 #include "workers/models/h3/model.hpp"
-#include "workers/models/h3/recipe.hpp"
-#include "workers/tensor/gpus.hpp"
 #include "workers/text/tokenizer.hpp"
 
 namespace backlot::h3 {
 namespace {
 
-using Facts = std::map<std::string, std::string>;
+using tensor::Tally;
 
-Facts software(bool with_gpu) {
-  Facts facts = with_gpu ? tensor::gpu_software() : Facts{};
-  facts["libtorch"] = TORCH_VERSION;
-  return facts;
-}
-
-void add_model(const Plan& plan, const Recipe& recipe, Facts& facts) {
+void add_model(const Plan& plan, const Parameters& parameters, tensor::Facts& facts) {
   facts["model"] = plan.synthetic ? "synthetic" : plan.checkpoint.root.string();
-  facts["precision"] = name_of(plan.precisions.model);
-  if (plan.precisions.int8_attention) facts["attention_precision"] = "int8";
-  if (plan.precisions.int8_decoder) facts["decoder_precision"] = "int8";
+  add_precisions(plan.precisions, facts);
   facts["attention"] = plan.sparse ? fmt::format("sparse at {}", plan.config.dit.sparsity) : "dense";
   if (!plan.config.ladder.empty()) facts["ladder"] = fmt::format("{}", fmt::join(plan.config.ladder, ", "));
-  if (!plan.adapter) return;
-  // Not canonical: in a hub cache the link names the commit, and its target does not.
-  facts["adapter"] = std::filesystem::absolute(plan.adapter->file).string();
+  if (plan.adapter) add_adapter_facts(*plan.adapter, parameters, facts);
   if (plan.beneath) facts["adapter_beneath"] = std::filesystem::absolute(plan.beneath->file).string();
-  facts["adapter_strength"] = fmt::format("{}", recipe.adapter_strength);
-  if (recipe.adapter_alpha) facts["adapter_alpha"] = fmt::format("{}", *recipe.adapter_alpha);
 }
 
-struct Tally {
-  int tensors = 0;
-  std::int64_t device_values = 0;
-  std::int64_t host_bytes = 0;
-};
-
-/// Hands out shapes without values, and counts them.
-class TalliedWeights final : public tensor::WeightSource {
+/// Stands in for gates that the checkpoint lacks. They come from the adapter, which the plan has checked.
+class WithGates final : public tensor::WeightSource {
 public:
-  TalliedWeights(Sources::Source stored, bool gates, Tally& tally)
-      : stored_{std::move(stored)}, gates_{gates}, tally_{tally} {}
+  explicit WithGates(Sources::Source stored) : stored_{std::move(stored)} {}
 
-  bool has(const std::string& name) override { return is_gate(name) ? gates_ : stored_ && stored_->has(name); }
+  bool has(const std::string& name) override { return name.ends_with("to_gate_compress.weight") || holds(name); }
 
   Tensor read(const std::string& name, at::IntArrayRef shape, tensor::Home home) override {
-    // A gate that the checkpoint lacks comes from the adapter, which the plan has checked.
-    const bool is_stored = stored_ && (!is_gate(name) || stored_->has(name));
-    const at::ScalarType type = is_stored ? stored_->read(name, shape, home).scalar_type() : at::kBFloat16;
-    const std::int64_t values = c10::multiply_integers(shape);
-    ++tally_.tensors;
-    if (home == tensor::Home::device) tally_.device_values += values;
-    if (home == tensor::Home::host) tally_.host_bytes += values * static_cast<std::int64_t>(at::elementSize(type));
-    return at::empty(shape, at::TensorOptions{type}.device(at::kMeta));
+    if (stored_ && (holds(name) || !has(name))) return stored_->read(name, shape, home);
+    return at::empty(shape, at::TensorOptions{at::kBFloat16}.device(at::kMeta));
   }
 
   std::string fingerprint() const override { return {}; }
 
 private:
-  static bool is_gate(const std::string& name) { return name.ends_with("to_gate_compress.weight"); }
+  bool holds(const std::string& name) { return stored_ && stored_->has(name); }
 
   Sources::Source stored_;  ///< Null for synthetic weights.
-  bool gates_;
-  Tally& tally_;
 };
 
 void weigh(const Plan& plan, Diagnosis& found) {
@@ -77,25 +46,29 @@ void weigh(const Plan& plan, Diagnosis& found) {
   Tally dit;
   Tally video;
   Tally audio;
-  Tally encoders;
+  Tally video_encoder;
+  Tally audio_encoder;
   Sources sources = plan.synthetic ? Sources{} : Sources::stored(plan.checkpoint, plan.config);
+  if (plan.sparse) sources.dit = std::make_unique<WithGates>(std::move(sources.dit));
   for (auto [source, tally] :
        {std::pair{&sources.text, &text}, std::pair{&sources.dit, &dit}, std::pair{&sources.video, &video},
-        std::pair{&sources.audio, &audio}, std::pair{&sources.reference_video, &encoders},
-        std::pair{&sources.reference_audio, &encoders}}) {
-    *source = std::make_unique<TalliedWeights>(std::move(*source), plan.sparse, *tally);
+        std::pair{&sources.audio, &audio}, std::pair{&sources.reference_video, &video_encoder},
+        std::pair{&sources.reference_audio, &audio_encoder}}) {
+    *source = tallied_weights(std::move(*source), *tally);
   }
   // There are no values to round here.
   const Model model{plan.config, sources, {{0, Placement{}.peers}, at::kMeta}, plan.precisions.widened()};
 
   const auto width = static_cast<std::int64_t>(at::elementSize(plan.precisions.type()));
   const std::int64_t wide = sizeof(float);
-  found.tensors = text.tensors + dit.tensors + video.tensors + audio.tensors + encoders.tensors;
-  found.host_bytes = text.host_bytes + dit.host_bytes + video.host_bytes + audio.host_bytes;
+  for (const Tally* tally : {&text, &dit, &video, &audio, &video_encoder, &audio_encoder}) {
+    found.tensors += tally->tensors();
+    found.host_bytes += tally->host_bytes;
+  }
   found.divided_bytes = model.text.weight_bytes();
   const std::int64_t video_width = plan.machine.gpus.empty() ? wide : width;
   found.rank_bytes = dit.device_values * width + video.device_values * video_width +
-                     (audio.device_values + encoders.device_values) * wide;
+                     (audio.device_values + video_encoder.device_values + audio_encoder.device_values) * wide;
   if (const VideoConfig& sizes = plan.config.video; plan.precisions.int8_decoder) {
     found.rank_bytes -= sizes.layers * sizes.width() * sizes.width() * (4 + 3 * sizes.ffn_factor) * (video_width - 1);
   }
@@ -112,41 +85,21 @@ void weigh(const Plan& plan, Diagnosis& found) {
 
 RankSetup describe(const EngineOptions& options, const Placement& placement) {
   const Plan plan = Plan::of(options);
-  const std::optional<int> gpu = plan.gpu_for(placement, options.share_gpu);
-  RankSetup setup{.gpu = gpu ? plan.machine.gpus[*gpu].name : "", .facts = software(gpu.has_value())};
-  add_model(plan, Recipe::of(options.parameters), setup.facts);
+  RankSetup setup = tensor::setup_of(plan.machine, placement, options.share_gpu);
+  add_model(plan, options.parameters, setup.facts);
   return setup;
 }
 
 Diagnosis diagnose(const EngineOptions& options) {
-  Diagnosis found{.facts = software(options.device != "cpu")};
-  if (options.device != "cpu") {
-    const tensor::GpuList visible = tensor::visible_gpus();
-    for (const tensor::GpuInfo& gpu : visible.gpus) found.gpus.push_back({gpu.name, gpu.memory_bytes});
-    found.why_no_gpu = visible.why_none;
-    const tensor::GpuAbilities abilities = tensor::gpu_abilities();
-    found.driver_cuda = abilities.driver_cuda;
-    found.runtime_cuda = abilities.runtime_cuda;
-    found.own_kernels = abilities.own_kernels;
-    found.peers = abilities.peers;
-  }
-
-  EngineOptions possible = options;
-  if (found.gpus.empty()) possible.device = "cpu";
-  try {
+  return tensor::survey(options, [](const EngineOptions& possible, Diagnosis& found) {
     const Plan plan = Plan::of(possible);
-    add_model(plan, Recipe::of(options.parameters), found.facts);
+    add_model(plan, possible.parameters, found.facts);
     if (plan.is_demo()) found.facts["toy"] = "demo";
     if (plan.has_random_weights() && !plan.synthetic) found.facts["toy"] = "random";
-    if (!plan.machine.warnings.empty())
-      found.facts["warnings"] = fmt::format("{}", fmt::join(plan.machine.warnings, "\n"));
-    found.group_sizes = plan.machine.group_sizes;
+    tensor::add_machine_info(plan.machine, found);
     Tokenizer::load(plan.checkpoint.tokenizer());
     weigh(plan, found);
-  } catch (const Failure& failure) {
-    found.fault = failure.error();
-  }
-  return found;
+  });
 }
 
 }  // namespace backlot::h3

@@ -2,13 +2,15 @@
 
 #include <optional>
 
+#include "workers/engine/precision.hpp"
 #include "workers/models/h3/attention.hpp"
 #include "workers/models/h3/config.hpp"
 #include "workers/models/h3/layout.hpp"
 #include "workers/models/h3/modulation.hpp"
-#include "workers/models/h3/precision.hpp"
 
 namespace backlot::h3 {
+
+using tensor::Precisions;
 
 /// Picture and sound as the DiT's rows, in float32: latents or their velocities. Every rank holds all of them.
 struct Latents {

@@ -15,7 +15,7 @@ MachineInfo machine_info(const EngineOptions& options);
 /// thread that loaded it. If this throws, nothing of the model is left.
 std::unique_ptr<GenerationBackend> load(const EngineOptions& options, const Placement& placement);
 
-/// `backlot bench engine`: argv[0] is the command's name. Prints its errors, and returns the exit status.
-int bench_main(int argc, char** argv);
+/// `backlot bench engine`: argv[0] is the command's name. Returns the exit status.
+int bench_main(int argc, char** argv, const Parameters& of_profile);
 
 }  // namespace backlot::h3

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "workers/engine/loras.hpp"
 #include "workers/models/h3/model.hpp"
 #include "workers/models/h3/sampling.hpp"
 
@@ -8,8 +9,6 @@ namespace backlot::h3 {
 /// The LoRAs that requests have lately chosen, each stack as a DiT that shares the model's weights.
 class LoraCache {
 public:
-  static constexpr std::int64_t budget_bytes = std::int64_t{8} << 30;
-
   /// The model must keep its partition for as long as this lives.
   LoraCache(const Model& model, Plan plan, std::filesystem::path folder);
 
@@ -23,13 +22,12 @@ private:
     std::vector<Sampling> samplings;  ///< What each LoRA says that it was made for.
   };
 
-  void load(const ClipSpec& spec, std::int64_t room);
-  tensor::Adapter read(const Lora& lora, std::vector<Sampling>& samplings) const;
+  tensor::Adapter read(const Lora& lora, const std::filesystem::path& path, std::vector<Sampling>& samplings) const;
 
   const Model* model_;
   Plan plan_;
   std::filesystem::path folder_;
-  LruCache<std::string, Stack> stacks_{budget_bytes};
+  tensor::LoraStacks<Stack> stacks_;
 };
 
 }  // namespace backlot::h3

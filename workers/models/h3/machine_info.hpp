@@ -5,15 +5,18 @@
 #include <vector>
 
 #include "workers/contract/options.hpp"
+#include "workers/engine/machine.hpp"
 #include "workers/models/h3/checkpoint.hpp"
 #include "workers/models/h3/config.hpp"
-#include "workers/models/h3/precision.hpp"
 
 namespace backlot::tensor {
 struct Adapter;
 }
 
 namespace backlot::h3 {
+
+using tensor::Precision;
+using tensor::Precisions;
 
 /// The options, checked against this machine and with every "auto" decided.
 struct Plan {
@@ -36,9 +39,6 @@ struct Plan {
   bool is_demo() const { return machine.defaults.has_value(); }
   /// They are synthetic, or those of a checkpoint for tests.
   bool has_random_weights() const;
-
-  /// The rank's GPU, or nothing for the CPU. Throws unless the model and the machine allow the placement.
-  std::optional<int> gpu_for(const Placement& placement, bool share_gpu) const;
 };
 
 }  // namespace backlot::h3

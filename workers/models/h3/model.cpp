@@ -9,11 +9,9 @@
 namespace backlot::h3 {
 namespace {
 
-/// What decides the latents. Stored resume points have these spellings.
-std::string arithmetic_of(const Precisions& precisions) {
-  const bool rounded = precisions.dit_rounding() != tensor::Rounding::none;
-  return fmt::format("{}{}", rounded ? name_of(precisions.model) : c10::toString(precisions.type()),
-                     precisions.int8_attention ? " with int8 attention" : "");
+/// The reference runs its video decoder in float16 on a GPU, and in float32 on a CPU.
+at::ScalarType decoder_type(const Precisions& precisions, at::Device device) {
+  return device.is_cuda() && precisions.model != Precision::float32 ? at::kHalf : at::kFloat;
 }
 
 /// Empty for the plain model.
@@ -34,7 +32,7 @@ std::string fingerprint_of(const Model& model, const Sources& sources) {
           ? " references " + sources.reference_video->fingerprint() + sources.reference_audio->fingerprint()
           : "";
   return tensor::digest(to_text(model.config) + sampling_of(model.config, sources) + model.text_digest +
-                        sources.dit->fingerprint() + model.media_digest + arithmetic_of(model.precisions) +
+                        sources.dit->fingerprint() + model.media_digest + model.precisions.arithmetic() +
                         for_references)
       .substr(0, 32);
 }
@@ -64,7 +62,7 @@ Model::Model(const ModelConfig& sizes, const Sources& sources, tensor::Group ran
       vision{{*sources.text, group.device(), precisions.type()}, config.vision, config.text.width},
       image_encoder{{*sources.video, group.device(), at::kFloat}, config.video, group},
       partition{std::make_unique<Partition>(config, sources, group, precisions)},
-      video{{*sources.video, group.device(), precisions.decoder_type(group.device())},
+      video{{*sources.video, group.device(), decoder_type(precisions, group.device())},
             config.video,
             precisions.decoder_rounding()},
       audio{{*sources.audio, group.device(), at::kFloat}, config.audio},
@@ -77,7 +75,8 @@ Model::Model(const ModelConfig& sizes, const Sources& sources, tensor::Group ran
 }
 
 std::unique_ptr<Model> Model::load(const Plan& plan, const EngineOptions& options, const Placement& placement) {
-  const at::Device device = tensor::open_device(plan.gpu_for(placement, options.share_gpu), options.cpu_threads);
+  const at::Device device =
+      tensor::open_device(tensor::gpu_for(plan.machine, placement, options.share_gpu), options.cpu_threads);
   return load(plan, {{placement.rank, placement.peers}, device, options.share_gpu});
 }
 
@@ -112,12 +111,9 @@ void Model::check_kernels() const {
   const Dit& dit = partition->dit;
   const at::Device device = group.device();
   const at::ScalarType type = precisions.type();
-  tensor::check_dense_kernels(device, type);
+  tensor::check_kernels_for(device, precisions);
   if (dit.is_sparse()) tensor::check_sparse_kernels(device, type, dit.sparse_kernel());
-  if (precisions.model == Precision::fp8) tensor::check_float8_kernels(device);
-  if (precisions.model == Precision::int8) tensor::check_int8_kernels(device, type);
-  if (precisions.int8_attention) tensor::check_int8_attention(device, type);
-  if (precisions.int8_decoder) tensor::check_int8_kernels(device, precisions.decoder_type(device));
+  if (precisions.int8_decoder) tensor::check_int8_kernels(device, decoder_type(precisions, device));
 }
 
 WorkingMemory Model::working_memory() const {

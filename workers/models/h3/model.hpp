@@ -32,9 +32,9 @@ struct Denoiser {
 
 /// What has been encoded lately, by digest. It is kept on the host, since three photos take a gigabyte.
 struct Encoded {
-  LruCache<std::string, Tensor> prompts{std::int64_t{1} << 30};
-  LruCache<std::string, ImageFeatures> features{std::int64_t{3} << 30};
-  LruCache<std::string, InputLatents> latents{std::int64_t{1} << 29};
+  tensor::LruCache<std::string, Tensor> prompts{std::int64_t{1} << 30};
+  tensor::LruCache<std::string, ImageFeatures> features{std::int64_t{3} << 30};
+  tensor::LruCache<std::string, InputLatents> latents{std::int64_t{1} << 29};
 };
 
 /// One rank's share of the whole model. Its parts refer to its group, so it stays where it was made.

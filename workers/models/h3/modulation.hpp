@@ -2,8 +2,8 @@
 
 #include "workers/engine/group.hpp"
 #include "workers/engine/layers.hpp"
+#include "workers/engine/lru_cache.hpp"
 #include "workers/models/h3/config.hpp"
-#include "workers/models/h3/lru_cache.hpp"
 #include "workers/models/h3/schedule.hpp"
 
 namespace backlot::h3 {
@@ -48,7 +48,7 @@ private:
   tensor::Linear time2_;
   std::vector<HostLinear> blocks_;
   HostLinear output_;
-  LruCache<std::pair<Schedule, std::string>, ModulationTable> cache_;  ///< Also by the updates' digest.
+  tensor::LruCache<std::pair<Schedule, std::string>, ModulationTable> cache_;  ///< Also by the updates' digest.
 };
 
 }  // namespace backlot::h3

@@ -75,7 +75,7 @@ bool brings_gates(const tensor::Adapter& adapter, std::int64_t layers) {
 
 /// Puts it on top of what the plan has, at the recipe's strength and alpha.
 void add_adapter(const AdapterFile& file, const Recipe& recipe, Plan& plan) {
-  AdapterScale scale{file, recipe.adapter_alpha};
+  tensor::AdapterScale scale{file, recipe.adapter_alpha};
   plan.beneath = plan.adapter;
   plan.adapter = std::make_shared<tensor::Adapter>(
       read_adapter(file, scale, recipe.adapter_strength, plan.config.dit, plan.sparse));

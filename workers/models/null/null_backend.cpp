@@ -36,6 +36,23 @@ struct State {
   void mix(std::uint64_t value) { mixed = (mixed ^ value) * 6364136223846793005U + 1442695040888963407U; }
 };
 
+/// Where a clip lies in a longer video. It follows the frames in a tail.
+struct Course {
+  std::int64_t ramp_start = 0;
+  std::int64_t first_frame = 0;
+
+  int luma(int frame, int y) const { return 32 + static_cast<int>((ramp_start + 4 * (first_frame + frame) + y) % 192); }
+};
+
+Course course_of(const ClipSpec& spec, InputBytes inputs, const State& state) {
+  Course course{.ramp_start = static_cast<std::int64_t>(state.mixed >> 40)};
+  if (!spec.has_tail()) return course;
+  const InputBytes kept = inputs.subspan(spec.inputs.front().shape.picture_bytes());
+  if (kept.size() != sizeof course) throw Failure{Blame::request, errc::invalid_value, "the tail is another model's"};
+  std::memcpy(&course, kept.data(), sizeof course);
+  return course;
+}
+
 std::vector<std::uint8_t> read_all(const std::string& path, ErrorCode code) {
   std::ifstream file{path, std::ios::binary};
   if (!file) throw_errno(Blame::group, code, "opening " + path);
@@ -67,6 +84,7 @@ Capabilities capabilities_of(const EngineOptions& options) {
   Capabilities model{.fingerprint = "null",
                      .max_rows = max_rows,
                      .steps = static_cast<int>(parameters.numbers("ladder").size()),
+                     .few_step_weights = family_named(options.family).profiles.front().few_step_weights,
                      .synthetic = true,
                      .weights = "none",
                      .precision = "none"};
@@ -96,12 +114,14 @@ public:
 
   RenderOutcome render(const ClipSpec& spec, InputBytes inputs, std::span<const std::byte> resume,
                        RenderListener& listener) override {
-    if (family_.work(spec).rows > max_rows) {
+    const Work work = family_.work(spec);
+    if (work.rows > max_rows) {
       throw Failure{Blame::request, errc::too_large, fmt::format("the clip needs more than {} rows", max_rows), "size"};
     }
     if (!recording_.empty() && recording_.size() < spec.frames * frame_bytes(spec.size)) {
       throw Failure{Blame::request, errc::too_large, "the recording is shorter than this clip; ask for less", "size"};
     }
+    family_.check(spec, capabilities_.few_step_weights);
     check_inputs(family_, spec, inputs);
     State state{.mixed = spec.seed};
     for (const Input& input : spec.inputs) state.mix(frame_index_of(input.role));
@@ -114,28 +134,29 @@ public:
       if (!leads() || std::exchange(saved_step, state.step) == state.step) return;
       listener.resume_point(static_cast<int>(state.step), std::as_bytes(std::span{&state, 1}));
     };
-    const Work work = family_.work(spec);
     const auto skips_next = [&] { return work.skips(static_cast<int>(state.step)); };
-    while (state.step < spec.steps) {
-      if (!skips_next() && !go_on(spec, static_cast<int>(state.step) + 1, "step_ms", listener)) {
+    while (state.step < work.steps) {
+      const int step = static_cast<int>(state.step);
+      if (!skips_next() && !go_on(spec, step + 1, directive(spec, "step_ms") * work.weight_of(step), listener)) {
         save();
         return RenderOutcome::stopped;
       }
       state.mix(0);
       ++state.step;
       listener.step_finished(static_cast<int>(state.step));
-      if ((!skips_next() && listener.wants_resume_point()) || state.step == spec.steps) save();
+      if ((!skips_next() && listener.wants_resume_point()) || state.step == work.steps) save();
     }
 
-    if (leads()) listener.audio(tone(spec));
+    const Course course = course_of(spec, inputs, state);
+    if (leads()) listener.audio(tone(spec, course));
     for (int first = 0, count = 0; first < spec.frames; first += count) {
       count = next_chunk(spec.frames - first);
-      const int place = spec.steps + 1 + first / frames_per_chunk();
-      if (!go_on(spec, place, "chunk_ms", listener)) return RenderOutcome::stopped;
+      const int place = work.steps + 1 + first / frames_per_chunk();
+      if (!go_on(spec, place, directive(spec, "chunk_ms"), listener)) return RenderOutcome::stopped;
       if (!leads()) continue;
-      auto pixels = recording_.empty() ? ramp(spec, state, first, count) : replay(spec, first, count);
+      auto pixels = recording_.empty() ? ramp(spec, course, first, count) : replay(spec, first, count);
       if (directive(spec, "torn") == place) pixels.pop_back();
-      if (first + count == spec.frames && listener.wants_last_frame()) listener.last_frame(last_rgb(spec, state));
+      if (first + count == spec.frames && listener.wants_tail()) listener.tail(tail_of(spec, course));
       if (directive(spec, "lost") != place) listener.frames(pixels);
     }
     return RenderOutcome::finished;
@@ -158,9 +179,9 @@ private:
                                                                        : std::min(frames_per_chunk(), frames_left);
   }
 
-  bool go_on(const ClipSpec& spec, int place, const std::string& delay, RenderListener& listener) const {
+  bool go_on(const ClipSpec& spec, int place, double milliseconds, RenderListener& listener) const {
     if (any_rank(listener.should_stop())) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds{directive(spec, delay)});
+    std::this_thread::sleep_for(std::chrono::duration<double, std::milli>{milliseconds});
     if (directive(spec, "nan") == place)
       throw Failure{Blame::group, errc::non_finite_output, "the prompt asked for NaN"};
     if (directive(spec, "rank") == placement_.rank) misbehave(spec, place);
@@ -188,35 +209,43 @@ private:
     return mine;
   }
 
-  std::vector<float> tone(const ClipSpec& spec) const {
-    std::vector<float> samples(spec.format.channels * family_.sound_samples(spec));
+  std::vector<float> tone(const ClipSpec& spec, const Course& course) const {
+    const std::int64_t length = family_.sound_samples(spec);
+    std::vector<float> samples(spec.format.channels * length);
     if (directive(spec, "silent") != 0) return samples;
-    for (std::size_t i = 0; i < samples.size(); ++i) samples[i] = std::cos(std::numbers::pi * (i % 80) / 40) / 4;
+    const int beep = std::max(1, directive(spec, "beep"));
+    for (std::int64_t i = 0; i < std::ssize(samples); ++i) {
+      const std::int64_t frame = course.first_frame + i % length * spec.format.fps / spec.format.sample_rate;
+      if (frame % beep == 0) samples[i] = std::cos(std::numbers::pi * (i % 80) / 40) / 4;
+    }
     return samples;
   }
 
-  static int luma(const State& state, int frame, int y) {
-    return 32 + static_cast<int>(((state.mixed >> 40) + 4 * frame + y) % 192);
-  }
-
-  static std::vector<std::uint8_t> last_rgb(const ClipSpec& spec, const State& state) {
+  std::vector<std::uint8_t> tail_of(const ClipSpec& spec, Course course) const {
     const Size canvas = spec.canvas();
-    std::vector<std::uint8_t> pixels;
-    for (int y = 0; y < canvas.height; ++y) {
-      const int row = std::clamp(y - (canvas.height - spec.size.height) / 2, 0, spec.size.height - 1);
-      pixels.insert(pixels.end(), 3UL * canvas.width, (luma(state, spec.frames - 1, row) - 16) * 255 / 219);
+    const int first = spec.frames - std::max(1, family_.tail_frames);
+    std::vector<std::uint8_t> tail;
+    for (int frame = first; frame < spec.frames; ++frame) {
+      for (int y = 0; y < canvas.height; ++y) {
+        const int row = std::clamp(y - (canvas.height - spec.size.height) / 2, 0, spec.size.height - 1);
+        tail.insert(tail.end(), 3UL * canvas.width, (course.luma(frame, row) - 16) * 255 / 219);
+      }
     }
-    return pixels;
+    if (family_.tail_frames == 0) return tail;
+    course.first_frame += first;
+    const auto* const kept = reinterpret_cast<const std::uint8_t*>(&course);
+    tail.insert(tail.end(), kept, kept + sizeof course);
+    return tail;
   }
 
-  std::vector<std::uint8_t> ramp(const ClipSpec& spec, const State& state, int first, int count) const {
+  std::vector<std::uint8_t> ramp(const ClipSpec& spec, const Course& course, int first, int count) const {
     const int band = spec.parameters.flag("banded") ? 8 : 1;
     std::vector<std::uint8_t> pixels(count * frame_bytes(spec.size),
                                      static_cast<std::uint8_t>(spec.parameters.number("tint").value_or(128)));
     for (int frame = 0; frame < count; ++frame) {
       for (int y = 0; y < spec.size.height; ++y) {
         std::fill_n(&pixels[frame * frame_bytes(spec.size) + y * spec.size.width], spec.size.width,
-                    luma(state, first + frame, y / band * band));
+                    course.luma(first + frame, y / band * band));
       }
     }
     return pixels;

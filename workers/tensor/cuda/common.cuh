@@ -59,6 +59,18 @@ __device__ inline float lane_max(float value, int lanes) {
   return value;
 }
 
+constexpr int max_block = 1024;
+
+/// In all of a block's threads. Two calls need a barrier between them, or two values of `use`.
+template <int use = 0>
+__device__ float block_sum(float value) {
+  __shared__ float of_warp[warp_size];
+  value = lane_sum(value, warp_size);
+  if (lane() == 0) of_warp[threadIdx.x / warp_size] = value;
+  __syncthreads();
+  return lane_sum(lane() < blockDim.x / warp_size ? of_warp[lane()] : 0, warp_size);
+}
+
 __device__ inline float sum_of_squares(const Pack<float>& values) {
   float sum = 0;
 #pragma unroll
@@ -67,6 +79,10 @@ __device__ inline float sum_of_squares(const Pack<float>& values) {
 }
 
 __device__ inline float silu(float x) { return __fdividef(x, 1 + __expf(-x)); }
+
+/// The argument of the tanh in GELU's approximation.
+__device__ inline float gelu_argument(float x) { return x * fmaf(0.0356774081F * x, x, 0.797884561F); }
+__device__ inline float gelu(float x) { return __fdividef(x, 1 + __expf(-2 * gelu_argument(x))); }
 
 __host__ __device__ constexpr int blocks_for(int threads, int per_block) {
   return (threads + per_block - 1) / per_block;

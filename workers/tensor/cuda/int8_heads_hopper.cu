@@ -68,6 +68,7 @@ __device__ Pack<float> normed_and_rotated(Pack<float> x, const Pack<float>& weig
 }
 
 /// Warp w takes the slots that share scale w, two at a time. `sums` gets its rows' sum for each channel.
+template <bool prepares>
 __device__ void round_queries_or_keys(const RoundHeads& job, Part part, int head, Rows rows, Rounded& out,
                                       float* sums) {
   constexpr int count = slots / 8;
@@ -78,14 +79,16 @@ __device__ void round_queries_or_keys(const RoundHeads& job, Part part, int head
   Pack<T> loaded[count];
 #pragma unroll
   for (int k = 0; k < count; ++k) loaded[k] = reinterpret_cast<const Pack<T>*>(head_in(job, row(k)))[pack];
-  const Pack<float> weight = load<float>(part == keys ? job.in.key_weight : job.in.query_weight, pack);
+  const Pack<float> weight =
+      prepares ? load<float>(part == keys ? job.in.key_weight : job.in.query_weight, pack) : Pack<float>{};
   const Pack<float> centre = part == keys ? load<float>(job.centre, head * head_packs + pack) : Pack<float>{};
 
   Pack<float> sum{};
   Pack<float> turned[count];
 #pragma unroll
   for (int k = 0; k < count; ++k) {
-    Pack<float> x = normed_and_rotated(convert<float>(loaded[k]), weight, job.in, row(k));
+    Pack<float> x = convert<float>(loaded[k]);
+    if constexpr (prepares) x = normed_and_rotated(x, weight, job.in, row(k));
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
       if (slot(k) < rows.count()) sum.at[i] += x.at[i];
@@ -139,7 +142,8 @@ __device__ void round_values(const RoundHeads& job, int head, Rows rows, Values&
   if (lane() < 8) store_row(head_size + lane(), [&](int place) { return slot(place) < rows.count() ? 1.F : 0.F; });
 }
 
-/// A block for each head of each tile.
+/// A block for each head of each tile. If it `prepares`, queries and keys get their norm and their rotation.
+template <bool prepares>
 __global__ void __launch_bounds__(block, 4) round_heads(const __grid_constant__ RoundHeads job) {
   __shared__ alignas(sizeof(Pack<float>)) float sums[warps][head_size];
   const auto part = static_cast<Part>(blockIdx.x / job.out.heads);
@@ -151,7 +155,7 @@ __global__ void __launch_bounds__(block, 4) round_heads(const __grid_constant__ 
   if (part == values) {
     round_values(job, head, rows, record.values, own_sums);
   } else {
-    round_queries_or_keys(job, part, head, rows, part == keys ? record.keys : record.queries, own_sums);
+    round_queries_or_keys<prepares>(job, part, head, rows, part == keys ? record.keys : record.queries, own_sums);
   }
   if (!job.means) return;
 
@@ -166,12 +170,13 @@ __global__ void __launch_bounds__(block, 4) round_heads(const __grid_constant__ 
 
 bool launch(const RoundHeads& job, void* stream) {
   const QkNormRotate& in = job.in;
-  const bool as_in_the_dit =
-      in.type == Type::bfloat16 && in.head_size == head_size && in.period == in.rows && in.angles % pack_size == 0;
+  const bool as_in_the_dit = in.type == Type::bfloat16 && in.head_size == head_size &&
+                             (!in.cos || in.period == in.rows) && in.angles % pack_size == 0;
   if (!on_hopper() || !as_in_the_dit || !attention::ints_suffice(in.rows, job.out.heads, head_size)) return false;
   const dim3 for_tops(blocks_for(job.out.heads * head_packs, block), blocks_for(in.rows, rows_for_a_top));
   return start(find_value_tops, for_tops, block, job, stream) &&
-         start(round_heads, dim3(in.heads, job.out.tiles.count), block, job, stream);
+         start(in.cos ? round_heads<true> : round_heads<false>, dim3(in.heads, job.out.tiles.count), block, job,
+               stream);
 }
 
 }  // namespace backlot::tensor::cuda

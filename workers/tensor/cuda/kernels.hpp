@@ -9,6 +9,7 @@ namespace backlot::tensor::cuda {
 
 enum class Type { float32, bfloat16, float16, other };
 enum class Rounding { none, float8, int8 };
+enum class Activation { none, swiglu, gelu };
 
 inline constexpr float float8_max = 448;
 inline constexpr float int8_max = 127;
@@ -37,7 +38,7 @@ struct ResidualNorm {
 
 struct ToFloat8 {
   Type type;
-  bool swiglu;  ///< Of x, which is then twice as wide.
+  Activation activation;  ///< Of x, which for SwiGLU is twice as wide.
   int rows;
   int width;
   const void* x;
@@ -67,7 +68,7 @@ struct SwiGluProduct {
 
 struct Int8Product {
   Type type;  ///< Of out.
-  bool swiglu;
+  Activation activation;
   int rows;
   int depth;
   int outputs;  ///< The weight's rows.
@@ -123,6 +124,60 @@ struct QkNormRotate {
   int period;
   int angles;
   void* out;  ///< May be qkv if there is one part.
+};
+
+struct NormAcrossHeads {
+  Type type;
+  int rows;
+  int parts;   ///< That are normalised: the first one or two of a row.
+  int stride;  ///< From one row to the next, in parts.
+  int width;
+  int head_size;
+  void* x;
+  const float* weights;
+  float epsilon;
+  const float* angles;
+};
+
+struct GateHeads {
+  Type type;
+  int rows;
+  int heads;
+  int head_size;
+  void* x;
+  const void* logits;
+};
+
+struct SettleVoxels {
+  Type type;
+  int frames;
+  int height;
+  int width;
+  int channels;
+  const void* values;
+  const float* band_scales;
+  const float* bias;
+  const void* skip;
+  void* total;
+  float epsilon;  ///< 0: `out` gets the total as it is.
+  bool to_bands;
+  bool mirrors;
+  void* out;
+  std::int64_t out_frame_stride;  ///< In values.
+  std::int64_t out_row_stride;
+};
+
+struct UnfoldVoxels {
+  Type type;
+  int frames;  ///< These four are of out.
+  int height;
+  int width;
+  int channels;
+  int time_stride;
+  int space_stride;
+  const void* values;
+  const float* bias;
+  void* out;
 };
 
 struct SnakeLines {
@@ -236,7 +291,7 @@ struct RoundedHeads {
 
 struct RoundHeads {
   RoundedHeads out;
-  QkNormRotate in;      ///< With one part, weights in float32, and no `out`.
+  QkNormRotate in;      ///< With one part, weights in float32, and no `out`. Without `cos`, it changes nothing.
   const float* centre;  ///< Of the keys: [heads, head size].
   float* means;         ///< As PoolTiles gives them.
 };
@@ -253,6 +308,10 @@ bool launch(const SwiGluProduct& job, void* stream);
 bool launch(const AttendRows& job, void* stream);
 bool launch(const ToFloat8& job, void* stream);
 bool launch(const QkNormRotate& job, void* stream);
+bool launch(const NormAcrossHeads& job, void* stream);
+bool launch(const GateHeads& job, void* stream);
+bool launch(const SettleVoxels& job, void* stream);
+bool launch(const UnfoldVoxels& job, void* stream);
 bool launch(const SnakeLines& job, void* stream);
 bool launch(const BlendToYuv& job, void* stream);
 bool launch(const PoolTiles& job, void* stream);

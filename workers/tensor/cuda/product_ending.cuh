@@ -44,12 +44,15 @@ __device__ inline float2 row_scales_at(const float* scales, int first_row, int r
   return {__ldg(scales + min(upper, rows - 1)), __ldg(scales + min(upper + 8, rows - 1))};
 }
 
-/// By one special function where `silu` takes two. Its error is about 2⁻¹¹ of x.
-__device__ inline float quick_silu(float x) {
+/// x·(1 + tanh(argument))/2, by one special function where `silu` and `gelu` take two. Its error is about 2⁻¹¹ of x.
+__device__ inline float quickly_gated(float x, float argument) {
   float tangent;
-  asm("tanh.approx.f32 %0, %1;" : "=f"(tangent) : "f"(0.5F * x));
+  asm("tanh.approx.f32 %0, %1;" : "=f"(tangent) : "f"(argument));
   return fmaf(0.5F * x, tangent, 0.5F * x);
 }
+
+__device__ inline float quick_silu(float x) { return quickly_gated(x, 0.5F * x); }
+__device__ inline float quick_gelu(float x) { return quickly_gated(x, gelu_argument(x)); }
 
 /// Stores a warp's rows from `corner` on. `values_at` gives this lane's four of the eight columns of sums from one on.
 template <class T, bool gated, class Values>

@@ -7,16 +7,6 @@
 namespace backlot::tensor::cuda {
 namespace {
 
-constexpr int max_block = 1024;
-
-__device__ float block_sum(float value) {
-  __shared__ float of_warp[warp_size];
-  value = lane_sum(value, warp_size);
-  if (lane() == 0) of_warp[threadIdx.x / warp_size] = value;
-  __syncthreads();
-  return lane_sum(lane() < blockDim.x / warp_size ? of_warp[lane()] : 0, warp_size);
-}
-
 /// A block for each row, and a thread for each pack of it.
 template <class Stream, class Branch, Rounding rounding = Rounding::none>
 __global__ void __launch_bounds__(max_block, 2) residual_norm(const __grid_constant__ ResidualNorm job) {
@@ -46,7 +36,7 @@ __global__ void __launch_bounds__(max_block, 2) residual_norm(const __grid_const
 
   const float inverse = rsqrtf(block_sum(sum_of_squares(x)) / job.width + job.epsilon);
   if (live) {
-    const Pack<float> weight = load<Stream>(job.weight, column);
+    const Pack<float> weight = job.weight ? load<Stream>(job.weight, column) : Pack<float>{{1, 1, 1, 1, 1, 1, 1, 1}};
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) x.at[i] *= inverse * weight.at[i];
   }
@@ -104,7 +94,7 @@ constexpr int rounded_packs = 4;  ///< For each thread, so that several rows fit
 constexpr int max_rounding_block = 512;
 
 /// A block for each row, which stays in registers until its scale is known.
-template <class T, bool gated>
+template <class T, Activation activation>
 __global__ void __launch_bounds__(max_rounding_block) to_float8(const __grid_constant__ ToFloat8 job) {
   const int packs = job.width / pack_size;
   const std::int64_t row = blockIdx.x;
@@ -113,7 +103,15 @@ __global__ void __launch_bounds__(max_rounding_block) to_float8(const __grid_con
   for (int k = 0; k < rounded_packs; ++k) {
     const int column = threadIdx.x + k * blockDim.x;
     if (column >= packs) continue;
-    mine[k] = gated ? load_swiglu<T>(job.x, row, packs, column) : load<T>(job.x, row * packs + column);
+    mine[k] = activation == Activation::swiglu ? load_swiglu<T>(job.x, row, packs, column)
+                                               : load<T>(job.x, row * packs + column);
+  }
+  if constexpr (activation == Activation::gelu) {
+#pragma unroll
+    for (int i = 0; i < rounded_packs * pack_size; ++i) {
+      float& value = mine[i / pack_size].at[i % pack_size];
+      value = gelu(value);
+    }
   }
   store_float8_row(mine, packs, job.out, job.out_scales);
 }
@@ -231,8 +229,10 @@ bool launch(const ToFloat8& job, void* stream) {
   const int block = blocks_for(job.width / pack_size, rounded_packs * warp_size) * warp_size;
   if (job.type != Type::bfloat16 || job.rows == 0 || job.width % pack_size != 0 || block > max_rounding_block)
     return false;
-  return start(job.swiglu ? to_float8<__nv_bfloat16, true> : to_float8<__nv_bfloat16, false>, job.rows, block, job,
-               stream);
+  const auto kernel = job.activation == Activation::swiglu ? to_float8<__nv_bfloat16, Activation::swiglu>
+                      : job.activation == Activation::gelu ? to_float8<__nv_bfloat16, Activation::gelu>
+                                                           : to_float8<__nv_bfloat16, Activation::none>;
+  return start(kernel, job.rows, block, job, stream);
 }
 
 bool launch(const ToInt8& job, void* stream) {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "scheduler/job/clip.hpp"
-#include "tests/workers/models/h3/tensor_file.hpp"
+#include "tests/support/ranks/tensor_file.hpp"
 #include "tests/workers/models/h3/tiny.hpp"
 #include "workers/models/h3/model.hpp"
 #include "workers/models/h3/recipe.hpp"

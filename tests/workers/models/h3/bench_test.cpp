@@ -21,7 +21,7 @@ std::string output_of_bench(std::vector<std::string> arguments) {
   std::fflush(stdout);
   dup2(file, STDOUT_FILENO);
 
-  const int status = h3::bench_main(static_cast<int>(argv.size()), argv.data());
+  const int status = h3::bench_main(static_cast<int>(argv.size()), argv.data(), {});
 
   std::fflush(stdout);
   dup2(terminal, STDOUT_FILENO);

@@ -5,11 +5,11 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
 #include "tests/support/ranks/ranks.hpp"
+#include "tests/support/ranks/recorder.hpp"
 #include "tests/workers/models/h3/adapters.hpp"
 #include "tests/workers/models/h3/golden.hpp"
-#include "tests/workers/models/h3/recorder.hpp"
+#include "workers/models/h3/clip.hpp"
 #include "workers/models/h3/h3.hpp"
-#include "workers/models/h3/resume.hpp"
 
 namespace backlot::test {
 namespace {
@@ -82,7 +82,7 @@ TEST_CASE("with step skipping, resume points lie only before whole runs") {
 
 TEST_CASE("the usual sampler and no skipping leave a render's identity as it was") {
   ClipSpec spec = clip();
-  const std::string plain = h3::render_identity("model", spec);
+  const auto plain = h3::render_identity("model", spec);
   spec.parameters = {{{"sampler", "euler"}, {"step_skipping", false}}};
   CHECK(h3::render_identity("model", spec) == plain);
   spec.parameters.set("sampler", "res_multistep");

@@ -6,9 +6,9 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
 #include "tests/support/ranks/ranks.hpp"
+#include "tests/support/ranks/recorder.hpp"
 #include "tests/workers/models/h3/adapters.hpp"
 #include "tests/workers/models/h3/golden.hpp"
-#include "tests/workers/models/h3/recorder.hpp"
 #include "workers/models/h3/adapter.hpp"
 #include "workers/models/h3/h3.hpp"
 #include "workers/models/h3/loras.hpp"
@@ -141,7 +141,7 @@ TEST_CASE("LoRAs stack, each at its scale, on a profile's own adapter and on Fas
   h3::Sources sources = h3::Sources::of(plan, at::kCPU);
   for (const Lora& lora : loras) {
     const auto file = h3::AdapterFile::open(path_of(lora, folder.path()));
-    h3::AdapterScale scale{file, std::nullopt};
+    tensor::AdapterScale scale{file, std::nullopt};
     const auto adapter =
         std::make_shared<tensor::Adapter>(read_adapter(file, scale, lora.scale, plan.config.dit, plan.sparse));
     sources.dit = tensor::merged_weights(std::move(sources.dit), adapter, at::kCPU);

@@ -9,9 +9,9 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
 #include "tests/support/ranks/ranks.hpp"
+#include "tests/support/ranks/recorder.hpp"
 #include "tests/workers/models/h3/edited_model.hpp"
 #include "tests/workers/models/h3/golden.hpp"
-#include "tests/workers/models/h3/recorder.hpp"
 #include "tests/workers/models/h3/tiny.hpp"
 #include "workers/models/h3/h3.hpp"
 

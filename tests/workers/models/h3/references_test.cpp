@@ -4,10 +4,10 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
 #include "tests/support/ranks/ranks.hpp"
+#include "tests/support/ranks/recorder.hpp"
 #include "tests/workers/models/h3/adapters.hpp"
 #include "tests/workers/models/h3/edited_model.hpp"
 #include "tests/workers/models/h3/golden.hpp"
-#include "tests/workers/models/h3/recorder.hpp"
 #include "workers/models/h3/h3.hpp"
 #include "workers/text/tokenizer.hpp"
 

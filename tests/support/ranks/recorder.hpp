@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "workers/contract/backend.hpp"
+
+namespace backlot::test {
+
+/// Keeps all that a render delivers, and the story of it: "step1 save1 audio frames".
+struct Recorder final : RenderListener {
+  std::string stop_after;  ///< Stops once the story holds this.
+  int resume_point_every = 0;
+  bool keeps_tail = false;
+
+  std::string story;
+  int step = 0;
+  std::map<int, std::vector<std::byte>> resume_points;
+  std::vector<float> sound;
+  std::vector<std::uint8_t> pixels;
+  std::vector<std::uint8_t> kept_tail;
+
+  bool should_stop() override { return !stop_after.empty() && story.find(stop_after) != std::string::npos; }
+  void step_finished(int finished) override { note("step" + std::to_string(step = finished)); }
+  bool wants_resume_point() override { return resume_point_every > 0 && step % resume_point_every == 0; }
+
+  void resume_point(int after, std::span<const std::byte> state) override {
+    note("save" + std::to_string(after));
+    resume_points[after].assign(state.begin(), state.end());
+  }
+  void audio(std::span<const float> samples) override {
+    note("audio");
+    sound.assign(samples.begin(), samples.end());
+  }
+  void frames(std::span<const std::uint8_t> more) override {
+    note("frames");
+    pixels.insert(pixels.end(), more.begin(), more.end());
+  }
+  bool wants_tail() override { return keeps_tail; }
+  void tail(InputBytes bytes) override {
+    note("tail");
+    kept_tail.assign(bytes.begin(), bytes.end());
+  }
+
+  void note(const std::string& event) { story += (story.empty() ? "" : " ") + event; }
+};
+
+}  // namespace backlot::test
