@@ -6,6 +6,12 @@
 #include <fmt/core.h>
 
 namespace backlot {
+namespace {
+
+/// An overview that seems older than this was not overtaken: Redis's clock has been set back.
+constexpr Instant longest_delay_ms = 10'000;
+
+}  // namespace
 
 void FleetView::update(const Overview& overview) {
   std::map<std::string, GroupReport> roomiest;
@@ -18,6 +24,8 @@ void FleetView::update(const Overview& overview) {
     least = std::min(least, group.report.model->max_rows);
   }
   const std::lock_guard lock{mutex_};
+  if (overview.now < heard_at_ && heard_at_ - overview.now < longest_delay_ms) return;
+  heard_at_ = overview.now;
   // A group that has turned to another profile will load the same model when it turns back.
   for (const Group& group : overview.groups) {
     for (const auto& [profile, sizes] : group.report.input_sizes) {

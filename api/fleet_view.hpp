@@ -21,6 +21,7 @@ public:
   /// `max_rows` is the operator's limit on a clip, or 0.
   FleetView(ObjectStore& objects, int max_rows) : objects_{objects}, max_rows_{max_rows} {}
 
+  /// Several threads read overviews, so one may arrive after a newer one. It is then ignored.
   void update(const Overview& overview);
   void update(Forecast forecast);
 
@@ -52,6 +53,7 @@ private:
   int max_rows_;
   mutable std::mutex mutex_;
   Forecast forecast_;
+  Instant heard_at_ = 0;
   std::map<std::string, GroupReport> roomiest_;
   std::map<std::string, int> least_room_;          ///< By profile, in rows.
   std::map<std::string, Parameters> input_sizes_;  ///< By profile, as any group last stated them.
