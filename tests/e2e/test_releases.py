@@ -14,6 +14,13 @@ RELEASES = sorted((ROOT / "tests/fixtures/releases").iterdir())
 by_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
+@pytest.fixture
+def same_rounding(monkeypatch):
+    """One last bit can turn the AAC encoder's choices for seconds on, so every processor must run the same kernels."""
+    for name, value in {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_CBWR": "COMPATIBLE"}.items():
+        monkeypatch.setenv(name, value)
+
+
 def mean_distance(ours, theirs):
     return sum(abs(a - b) for a, b in zip(ours, theirs, strict=True)) / len(theirs)
 
@@ -32,7 +39,7 @@ def assert_same_extension(ours, theirs, earlier):
 
 
 @pytest.mark.engine
-@pytest.mark.usefixtures("all_cores")
+@pytest.mark.usefixtures("all_cores", "same_rounding")
 @by_release
 def test_a_release_s_data_folder_opens_and_its_unfinished_jobs_give_the_same_clips(release, tmp_path):
     facts = json.loads((release / "facts.json").read_text())
@@ -63,7 +70,7 @@ def test_a_release_s_data_folder_opens_and_its_unfinished_jobs_give_the_same_cli
             if earlier := api.job(job).get("extended_from_video_id"):
                 assert_same_extension(ours, theirs, api.video(earlier))
                 continue
-            # Processors round differently, which moved these by up to 0.008 and 3e-6. Another clip is 37 and 0.08 away.
+            # Other kernels made the release's clips: up to 0.008 and 3e-6 away. Another clip is 37 and 0.08 away.
             assert mean_distance(luma(ours), luma(theirs)) < 0.25
             assert mean_distance(sound(ours)[: len(sound(theirs))], sound(theirs)) < 1e-4
         interrupted = facts["unfinished"]["interrupted"]

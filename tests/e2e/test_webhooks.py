@@ -45,8 +45,11 @@ def test_both_libraries_verify_an_event_whose_video_can_be_downloaded(cluster, a
     (post,) = receiver.received("/204")
 
     event = verified(post)
-    assert (event["type"], event["id"], event["data"]) == ("video.completed", post.headers["webhook-id"], api.job(job))
-    assert api.http.get(event["data"]["data"][0]["url"]).content == api.video(job)
+    assert (event["type"], event["id"]) == ("video.completed", post.headers["webhook-id"])
+    sent, stored = event["data"], api.job(job)
+    link, _ = (video["data"][0].pop("url") for video in (sent, stored))  # A link names the second that it was signed.
+    assert sent == stored
+    assert api.http.get(link).content == api.video(job)
     unwrapped = openai.OpenAI(api_key="unused").webhooks.unwrap(post.body, post.headers, secret=OLD_SECRET)
     assert (unwrapped.type, unwrapped.data.id) == ("video.completed", job)
     with pytest.raises(WebhookVerificationError):
