@@ -47,7 +47,9 @@ def test_both_libraries_verify_an_event_whose_video_can_be_downloaded(cluster, a
     event = verified(post)
     assert (event["type"], event["id"]) == ("video.completed", post.headers["webhook-id"])
     sent, stored = event["data"], api.job(job)
-    link, _ = (video["data"][0].pop("url") for video in (sent, stored))  # A link names the second that it was signed.
+    link = sent["data"][0]["url"]
+    for video in (sent, stored):
+        video["data"][0]["url"], _ = video["data"][0]["url"].split("?token=")  # It names the second of its signing.
     assert sent == stored
     assert api.http.get(link).content == api.video(job)
     unwrapped = openai.OpenAI(api_key="unused").webhooks.unwrap(post.body, post.headers, secret=OLD_SECRET)
