@@ -45,4 +45,7 @@ Recording measure_recording(const Content& file, const Excerpt& excerpt);
 /// upright and in the colours of ordinary video. Mono is on every channel, and surround sound is mixed down.
 void decode_recording(const Content& file, const Excerpt& excerpt, const MediaShape& shape, const Descriptor& out);
 
+/// How long a file's sound lasts. Decodes all of it, so that damage shows now. A file without sound is refused.
+double sound_seconds(const Content& file);
+
 }  // namespace backlot
