@@ -3,7 +3,7 @@ backlot_library(group group USES backlot::contract Threads::Threads)
 backlot_library(text text USES backlot::base PRIVATE PkgConfig::pcre2 PkgConfig::sentencepiece PkgConfig::utf8proc)
 
 backlot_library(ffmpeg media USES backlot::base PkgConfig::ffmpeg)
-backlot_library(media media/image media/recording media/video
+backlot_library(media media/image media/recording media/video media/video/assembly
   APART media/image/resize.cpp
   USES backlot::job
   PRIVATE backlot::ffmpeg backlot::group PkgConfig::images PkgConfig::lcms)

@@ -39,10 +39,9 @@ std::string Deliverable::media_type() const { return file_kind(format).media_typ
 std::optional<FileFormat> format_named(std::string_view lower_case_word) {
   using enum FileFormat;
   constexpr std::pair<std::string_view, FileFormat> words[] = {
-      {"mp4", mp4},       {"h264", mp4},         {"x264", mp4},   {"avc", mp4},
-      {"prores", prores}, {"prores422", prores}, {"mov", prores}, {"quicktime", prores},
-      {"h265", h265},     {"x265", h265},        {"hevc", h265},  {"webm", webm},
-      {"vp9", webm},      {"wav", wav},          {"wave", wav}};
+      {"mp4", mp4},          {"h264", mp4},   {"x264", mp4},         {"avc", mp4},   {"prores", prores},
+      {"prores422", prores}, {"mov", prores}, {"quicktime", prores}, {"h265", h265}, {"x265", h265},
+      {"hevc", h265},        {"webm", webm},  {"vp9", webm},         {"wav", wav},   {"wave", wav}};
   std::string bare{lower_case_word};
   std::erase_if(bare, [](char letter) { return std::string_view{" ._-"}.find(letter) != std::string_view::npos; });
   for (const auto& [word, format] : words) {

@@ -3,6 +3,7 @@
 #include <array>
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "scheduler/base/json.hpp"
@@ -13,11 +14,12 @@
 namespace backlot {
 
 BACKLOT_JSON(Excerpt, format, frames, start_seconds, sound_only)
+BACKLOT_JSON(Passage, sample_rate, channels, start_seconds, samples)
 BACKLOT_JSON(Recording, kind, shape, seconds, goes_on)
 
 namespace recording {
 
-BACKLOT_JSON(Task, offset, bytes, excerpt, writes, size)
+BACKLOT_JSON(Task, offset, bytes, excerpt, writes, size, passage)
 
 void refuse(std::string message) { throw Failure{Blame::request, errc::invalid_media, std::move(message)}; }
 
@@ -45,17 +47,21 @@ Process start_decoder(const Task& task, const std::vector<int>& descriptors) {
   }
 }
 
-/// The decoder is silent until it is done, so the limit on one wait is the limit on it.
-std::string await_answer(const Descriptor& socket) {
-  const timeval limit{.tv_sec = max_recording_time.count()};
-  ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+/// The decoder is silent until it is done.
+std::string await_answer(const Descriptor& socket, const std::function<void()>& on_wait) {
+  constexpr int wait_ms = 250;
+  const auto deadline = std::chrono::steady_clock::now() + max_recording_time;
+  for (pollfd answer{.fd = socket.get(), .events = POLLIN}; ::poll(&answer, 1, wait_ms) <= 0;) {
+    if (std::chrono::steady_clock::now() > deadline)
+      refuse_after(fmt::format("took over {} s", max_recording_time.count()));
+    if (on_wait) on_wait();
+  }
   std::array<char, 4096> text{};
   const ssize_t count = TEMP_FAILURE_RETRY(::recv(socket.get(), text.data(), text.size(), 0));
-  if (count < 0 && errno == EAGAIN) refuse_after(fmt::format("took over {} s", limit.tv_sec));
   return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0))};
 }
 
-Recording ask(const Content& content, Task task, const Descriptor* out) {
+Recording ask(const Content& content, Task task, const Descriptor* out, const std::function<void()>& on_wait = {}) {
   check_recording_bytes(content.size());
   const Content file = content.in_file();
   task.offset = file.offset();
@@ -69,12 +75,18 @@ Recording ask(const Content& content, Task task, const Descriptor* out) {
   Process process = start_decoder(task, descriptors);
   theirs = {};
 
-  const Json answer = Json::parse(await_answer(ours), nullptr, false);
+  const Json answer = Json::parse(await_answer(ours, on_wait), nullptr, false);
   if (answer.contains("error")) throw Failure{answer["error"].get<Error>()};
   if (answer.is_object()) return answer;
   const std::string end = process.wait();
   if (end.ends_with("status 127")) fail_to_start();  // The loader's, for a library that is missing.
   refuse_after(end);
+}
+
+Recording ask_in_turn(const Content& content, const Task& task) {
+  static Turns turns{4};
+  const std::lock_guard turn{turns};
+  return ask(content, task, nullptr);
 }
 
 }  // namespace
@@ -88,9 +100,16 @@ void check_recording_bytes(std::int64_t count) {
 }
 
 Recording measure_recording(const Content& file, const Excerpt& excerpt) {
-  static Turns turns{4};
-  const std::lock_guard turn{turns};
-  return recording::ask(file, {.excerpt = excerpt}, nullptr);
+  return recording::ask_in_turn(file, {.excerpt = excerpt});
+}
+
+double sound_seconds(const Content& file) {
+  return recording::ask_in_turn(file, {.passage = Passage{.channels = 2}}).seconds;
+}
+
+bool decode_passage(const Content& file, const Passage& passage, const Descriptor& out,
+                    const std::function<void()>& on_wait) {
+  return recording::ask(file, {.writes = true, .passage = passage}, &out, on_wait).goes_on;
 }
 
 void decode_recording(const Content& file, const Excerpt& excerpt, const MediaShape& shape, const Descriptor& out) {

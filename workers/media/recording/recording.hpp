@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
+#include <optional>
 
 #include "scheduler/base/content.hpp"
 #include "scheduler/job/clip.hpp"
@@ -47,5 +49,18 @@ void decode_recording(const Content& file, const Excerpt& excerpt, const MediaSh
 
 /// How long a file's sound lasts. Decodes all of it, so that damage shows now. A file without sound is refused.
 double sound_seconds(const Content& file);
+
+/// A stretch of a file's sound, of any length.
+struct Passage {
+  int sample_rate = 0;
+  int channels = 0;
+  double start_seconds = 0;
+  std::int64_t samples = 0;  ///< Of a channel, at most.
+};
+
+/// Adds the passage to the file `out` as interleaved floats, which may pass full scale, and returns whether the sound
+/// goes on after it. Meanwhile it calls `on_wait` a few times a second, which may throw. A full disk is "disk_full".
+bool decode_passage(const Content& file, const Passage& passage, const Descriptor& out,
+                    const std::function<void()>& on_wait);
 
 }  // namespace backlot

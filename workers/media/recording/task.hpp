@@ -14,7 +14,8 @@ struct Task {
   std::int64_t bytes = 0;
   Excerpt excerpt;
   bool writes = false;
-  Size size;  ///< Of the frames that it writes.
+  Size size;                       ///< Of the frames that it writes.
+  std::optional<Passage> passage;  ///< In place of the excerpt.
 };
 
 BACKLOT_DECLARE_JSON(Task);

@@ -36,6 +36,11 @@ void set_option(AVCodecContext& encoder, const char* name, const std::string& va
                  fmt::format("setting {}={} for {}", name, value, encoder.codec->name));
 }
 
+std::int32_t top_24_bits(float sample) {
+  constexpr long full_scale = 1 << 23;
+  return static_cast<std::int32_t>(std::min(std::lround(sample * full_scale), full_scale - 1) * 256);
+}
+
 /// No frame means that the stream has ended.
 void send(AVCodecContext& encoder, const AVFrame* frame, const PacketSink& sink) {
   const char* const doing = encoder.codec_type == AVMEDIA_TYPE_VIDEO ? "encoding the picture" : "encoding the sound";
@@ -52,33 +57,39 @@ void send(AVCodecContext& encoder, const AVFrame* frame, const PacketSink& sink)
 
 void refuse_encoding(std::string message) { throw Failure{Blame::group, errc::encoder_failed, std::move(message)}; }
 
-PictureEncoder::PictureEncoder(Size size, int fps, const EncoderSettings& settings) {
-  if (size.width <= 0 || size.height <= 0 || size.width % 2 != 0 || size.height % 2 != 0) {
-    refuse_encoding(fmt::format("cannot encode {}x{}: both sides must be even and positive", size.width, size.height));
-  }
+PictureCodec PictureCodec::of(const EncoderSettings& settings) {
   if (settings.crf < 0 || settings.crf > max_crf) {
     refuse_encoding(fmt::format("the crf must be from 0 to {}, not {}", max_crf, settings.crf));
   }
-  codec_ = new_encoder(settings.codec, AVMEDIA_TYPE_VIDEO);
+  PictureCodec codec{.name = settings.codec, .options = settings.options};
+  codec.options.emplace("crf", std::to_string(settings.crf));
+  codec.options.emplace("preset", settings.preset);
+  // With a thread for its lookahead, x264 leaks a frame in about one clip in a thousand.
+  if (settings.codec == "libx264") codec.options.emplace("x264-params", "sync-lookahead=0");
+  return codec;
+}
+
+PictureEncoder::PictureEncoder(Size size, int fps, const PictureCodec& codec) {
+  if (size.width <= 0 || size.height <= 0 || size.width % 2 != 0 || size.height % 2 != 0) {
+    refuse_encoding(fmt::format("cannot encode {}x{}: both sides must be even and positive", size.width, size.height));
+  }
+  codec_ = new_encoder(codec.name, AVMEDIA_TYPE_VIDEO);
+  codec_->codec_tag = codec.tag;
   codec_->width = size.width;
   codec_->height = size.height;
   codec_->sample_aspect_ratio = {1, 1};
   codec_->time_base = {1, fps};
   codec_->framerate = {fps, 1};
-  codec_->pix_fmt = AV_PIX_FMT_YUV420P;
+  codec_->pix_fmt = codec.pixel_format;
   codec_->color_range = AVCOL_RANGE_MPEG;
   codec_->colorspace = AVCOL_SPC_BT709;
   codec_->color_primaries = AVCOL_PRI_BT709;
   codec_->color_trc = AVCOL_TRC_BT709;
-  codec_->chroma_sample_location = AVCHROMA_LOC_CENTER;
+  codec_->chroma_sample_location = codec.chroma_location;
   codec_->thread_count = 0;  // As many as suit the machine.
-  set_option(*codec_, "crf", std::to_string(settings.crf));
-  set_option(*codec_, "preset", settings.preset);
-  // With a thread for its lookahead, x264 leaks a frame in about one clip in a thousand.
-  if (settings.codec == "libx264") set_option(*codec_, "x264-params", "sync-lookahead=0");
-  for (const auto& [name, value] : settings.options) set_option(*codec_, name.c_str(), value);
+  for (const auto& [name, value] : codec.options) set_option(*codec_, name.c_str(), value);
   check_encoding(avcodec_open2(codec_.get(), nullptr, nullptr),
-                 fmt::format("opening {} for {}x{}", settings.codec, size.width, size.height));
+                 fmt::format("opening {} for {}x{}", codec.name, size.width, size.height));
 }
 
 void PictureEncoder::encode(std::span<const std::uint8_t> pixels, const PacketSink& sink) {
@@ -87,17 +98,30 @@ void PictureEncoder::encode(std::span<const std::uint8_t> pixels, const PacketSi
     refuse_encoding(
         fmt::format("{} bytes are not whole frames of {}x{}", pixels.size(), codec_->width, codec_->height));
   }
+  const auto picture = own(av_frame_alloc());
+  for (; !pixels.empty(); pixels = pixels.subspan(frame_bytes)) {
+    av_image_fill_arrays(picture->data, picture->linesize, pixels.data(), codec_->pix_fmt, codec_->width,
+                         codec_->height, 1);
+    encode(*picture, sink);
+  }
+}
+
+void PictureEncoder::encode(const AVFrame& picture, const PacketSink& sink) {
   // The frame owns no buffer, so FFmpeg copies what it needs to keep.
   const auto frame = own(av_frame_alloc());
+  std::ranges::copy(picture.data, frame->data);
+  std::ranges::copy(picture.linesize, frame->linesize);
   frame->format = codec_->pix_fmt;
   frame->width = codec_->width;
   frame->height = codec_->height;
   frame->sample_aspect_ratio = codec_->sample_aspect_ratio;
-  for (; !pixels.empty(); pixels = pixels.subspan(frame_bytes)) {
-    av_image_fill_arrays(frame->data, frame->linesize, pixels.data(), codec_->pix_fmt, frame->width, frame->height, 1);
-    frame->pts = frames_++;
-    send(*codec_, frame.get(), sink);
-  }
+  // ProRes states these in every frame.
+  frame->color_range = codec_->color_range;
+  frame->colorspace = codec_->colorspace;
+  frame->color_primaries = codec_->color_primaries;
+  frame->color_trc = codec_->color_trc;
+  frame->pts = frames_++;
+  send(*codec_, frame.get(), sink);
 }
 
 void PictureEncoder::finish(const PacketSink& sink) {
@@ -105,16 +129,16 @@ void PictureEncoder::finish(const PacketSink& sink) {
   send(*codec_, nullptr, sink);
 }
 
-SoundEncoder::SoundEncoder(MediaFormat format)
-    : codec_{new_encoder("aac", AVMEDIA_TYPE_AUDIO)}, waiting_(format.channels) {
-  codec_->sample_fmt = AV_SAMPLE_FMT_FLTP;
+SoundEncoder::SoundEncoder(MediaFormat format, SoundCodec codec)
+    : codec_{new_encoder(codec.name, AVMEDIA_TYPE_AUDIO)}, waiting_(format.channels) {
+  codec_->sample_fmt = codec.sample_format;
   codec_->sample_rate = format.sample_rate;
   codec_->time_base = {1, format.sample_rate};
   codec_->bit_rate = audio_bit_rate;
   av_channel_layout_default(&codec_->ch_layout, format.channels);
   // The default coder's search only pays at low bit rates.
-  set_option(*codec_, "aac_coder", "fast");
-  check_encoding(avcodec_open2(codec_.get(), nullptr, nullptr), "opening the AAC encoder");
+  if (codec_->codec_id == AV_CODEC_ID_AAC) set_option(*codec_, "aac_coder", "fast");
+  check_encoding(avcodec_open2(codec_.get(), nullptr, nullptr), fmt::format("opening the {} encoder", codec.name));
 }
 
 void SoundEncoder::encode(std::span<const float> samples, const PacketSink& sink) {
@@ -129,7 +153,16 @@ void SoundEncoder::encode(std::span<const float> samples, const PacketSink& sink
     std::ranges::transform(samples.subspan(channel * length, length), std::back_inserter(waiting_[channel]),
                            [](float sample) { return std::clamp(sample, -1.0F, 1.0F); });
   }
-  encode_waiting(packet_samples, sink);
+  encode_waiting(packet_length(), sink);
+}
+
+void SoundEncoder::encode_interleaved(std::span<const float> samples, const PacketSink& sink) {
+  if (samples.empty()) return;
+  const std::size_t channels = waiting_.size();
+  std::vector<float> planar(samples.size());
+  for (std::size_t i = 0; i < samples.size(); ++i)
+    planar[i % channels * (samples.size() / channels) + i / channels] = samples[i];
+  encode(planar, sink);
 }
 
 void SoundEncoder::finish(const PacketSink& sink, std::int64_t least_samples) {
@@ -138,19 +171,33 @@ void SoundEncoder::finish(const PacketSink& sink, std::int64_t least_samples) {
   send(*codec_, nullptr, sink);
 }
 
+void SoundEncoder::fill(AVFrame& frame, std::int64_t start) const {
+  const std::size_t channels = waiting_.size();
+  for (std::size_t channel = 0; channel < channels; ++channel) {
+    const auto samples = std::span{waiting_[channel]}.subspan(start, frame.nb_samples);
+    if (frame.format == AV_SAMPLE_FMT_FLTP) {
+      std::ranges::copy(samples, reinterpret_cast<float*>(frame.data[channel]));
+    } else if (frame.format == AV_SAMPLE_FMT_FLT) {
+      for (std::size_t i = 0; i < samples.size(); ++i)
+        reinterpret_cast<float*>(frame.data[0])[i * channels + channel] = samples[i];
+    } else {
+      for (std::size_t i = 0; i < samples.size(); ++i)
+        reinterpret_cast<std::int32_t*>(frame.data[0])[i * channels + channel] = top_24_bits(samples[i]);
+    }
+  }
+}
+
 void SoundEncoder::encode_waiting(std::int64_t least_samples, const PacketSink& sink) {
   const std::int64_t length = std::ssize(waiting_[0]);
   std::int64_t start = 0;
   while (length - start >= least_samples) {
     const auto frame = own(av_frame_alloc());
     frame->format = codec_->sample_fmt;
-    frame->nb_samples = static_cast<int>(std::min(packet_samples, length - start));
+    frame->nb_samples = static_cast<int>(std::min(packet_length(), length - start));
     frame->pts = encoded_ + start;
     av_channel_layout_default(&frame->ch_layout, codec_->ch_layout.nb_channels);
     check_encoding(av_frame_get_buffer(frame.get(), 0), "allocating sound");
-    for (std::size_t channel = 0; channel < waiting_.size(); ++channel) {
-      std::copy_n(&waiting_[channel][start], frame->nb_samples, reinterpret_cast<float*>(frame->data[channel]));
-    }
+    fill(*frame, start);
     start += frame->nb_samples;
     send(*codec_, frame.get(), sink);
   }

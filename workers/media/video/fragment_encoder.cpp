@@ -10,7 +10,7 @@ extern "C" {
 }
 
 #include "workers/media/video/encoders.hpp"
-#include "workers/media/video/mp4_muxer.hpp"
+#include "workers/media/video/muxer.hpp"
 
 namespace backlot {
 namespace {
@@ -77,7 +77,7 @@ public:
         listener_{std::move(listener)},
         video_{shape.size, shape.format.fps, settings},
         audio_{shape.format},
-        muxer_{memory_output(bytes_), video_.codec(), audio_.codec(), tags, Mp4Muxer::Layout::fragments},
+        muxer_{memory_output(bytes_), &video_.codec(), audio_.codec(), tags, Muxer::Layout::mp4_fragments},
         bytes_to_skip_{shape.skipped * frame_bytes(shape.size)} {}
 
   void add_audio(std::span<const float> samples) {
@@ -136,7 +136,7 @@ private:
   std::vector<std::uint8_t> bytes_;
   PictureEncoder video_;
   SoundEncoder audio_;
-  Mp4Muxer muxer_;
+  Muxer muxer_;
   std::deque<ffmpeg::Owned<AVPacket>> sound_;  ///< Until the fragment that it belongs to.
   std::size_t bytes_to_skip_;
   std::size_t announced_ = 0;

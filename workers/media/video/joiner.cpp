@@ -8,8 +8,8 @@
 
 #include "workers/media/video/encoders.hpp"
 #include "workers/media/video/fragment_encoder.hpp"
-#include "workers/media/video/mp4_muxer.hpp"
 #include "workers/media/video/mp4_reader.hpp"
+#include "workers/media/video/muxer.hpp"
 #include "workers/media/video/parameter_sets.hpp"
 
 namespace backlot {
@@ -55,7 +55,7 @@ public:
     set_header(*video_, sets.box());
     video_->framerate = {format.fps, 1};
     audio_->frame_size = packet_samples;
-    muxer_.emplace(std::move(output), *video_, *audio_, Tags{});
+    muxer_.emplace(std::move(output), video_.get(), *audio_, Tags{});
   }
 
   int frames() const { return frames_; }
@@ -87,7 +87,7 @@ public:
   }
 
 private:
-  Mp4Muxer& muxer() { return muxer_.value(); }
+  Muxer& muxer() { return muxer_.value(); }
 
   void keep_sound(const AVPacket& packet) { sound_.push_back(ffmpeg::own(av_packet_clone(&packet))); }
 
@@ -113,7 +113,7 @@ private:
   int delay_;
   ffmpeg::Owned<AVCodecContext> video_;
   ffmpeg::Owned<AVCodecContext> audio_;
-  std::optional<Mp4Muxer> muxer_;
+  std::optional<Muxer> muxer_;
   /// What is left of it after a piece lies where the next piece's will, if one comes.
   std::deque<ffmpeg::Owned<AVPacket>> sound_;
   int frames_ = 0;

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "workers/media/video/encoders.hpp"
-#include "workers/media/video/mp4_muxer.hpp"
+#include "workers/media/video/muxer.hpp"
 
 namespace backlot {
 
@@ -14,7 +14,7 @@ public:
       : format_{format},
         video_{size, format.fps, settings},
         audio_{format},
-        muxer_{std::move(output), video_.codec(), audio_.codec(), tags} {}
+        muxer_{std::move(output), &video_.codec(), audio_.codec(), tags} {}
 
   void add_audio(std::span<const float> samples) {
     if (has_audio_) refuse_encoding("the sound was given twice");
@@ -38,7 +38,7 @@ private:
   MediaFormat format_;
   PictureEncoder video_;
   SoundEncoder audio_;
-  Mp4Muxer muxer_;
+  Muxer muxer_;
   PacketSink write_video_ = [this](AVPacket& packet) { muxer_.write(video_.codec(), packet); };
   PacketSink write_audio_ = [this](AVPacket& packet) { muxer_.write(audio_.codec(), packet); };
   bool has_audio_ = false;

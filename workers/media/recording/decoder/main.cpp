@@ -12,6 +12,7 @@ namespace backlot::recording {
 namespace {
 
 Recording read_recording(const Task& task) {
+  if (task.passage) return read_passage(task, *task.passage);
   Recording found{.kind = MediaKind::audio, .shape = {.frames = 0}};
   Container for_pictures{task};
   found.seconds = for_pictures.seconds();

@@ -5,19 +5,11 @@
 #include <utility>
 #include <vector>
 
-#include <fmt/core.h>
-
-extern "C" {
-#include <libswresample/swresample.h>
-}
-
+#include "workers/media/recording/decoder/samples.hpp"
 #include "workers/media/recording/decoder/tracks.hpp"
 
 namespace backlot::recording {
 namespace {
-
-constexpr int lowest_rate = 1000;
-constexpr int highest_rate = 768'000;
 
 /// torchaudio's default filter, with which the models' references resample: a sinc under a Hann window.
 class Resampler {
@@ -69,46 +61,11 @@ private:
   std::int64_t to_;
 };
 
-/// To planar floats at the frame's own rate. Mono stays mono, since libswresample would copy it at 0.707.
-class Mixer {
-public:
-  explicit Mixer(int most_channels) : most_channels_{most_channels} {}
-  Mixer(const Mixer&) = delete;
-  Mixer& operator=(const Mixer&) = delete;
-  ~Mixer() { swr_free(&context_); }
-
-  ffmpeg::Owned<AVFrame> operator()(const AVFrame& frame) {
-    const auto in = ffmpeg::own(av_frame_clone(&frame));
-    if (in->ch_layout.order == AV_CHANNEL_ORDER_UNSPEC)
-      av_channel_layout_default(&in->ch_layout, in->ch_layout.nb_channels);
-    auto out = ffmpeg::own(av_frame_alloc());
-    out->format = AV_SAMPLE_FMT_FLTP;
-    out->sample_rate = in->sample_rate;
-    av_channel_layout_default(&out->ch_layout, std::min(in->ch_layout.nb_channels, most_channels_));
-    if (swr_convert_frame(context_, out.get(), in.get()) >= 0) return out;
-    swr_close(context_);  // The layout may have changed.
-    if (swr_convert_frame(context_, out.get(), in.get()) >= 0) return out;
-    refuse(fmt::format("the sound's {} channels cannot be mixed down; export it in stereo", in->ch_layout.nb_channels));
-  }
-
-private:
-  int most_channels_;
-  SwrContext* context_ = swr_alloc();
-};
-
-void check_rate(int rate, int earlier) {
-  if (earlier != 0 && rate != earlier) refuse("the sound changes its sample rate midway; export it again at one rate");
-  if (rate >= lowest_rate && rate <= highest_rate) return;
-  refuse(fmt::format("the sound has {} samples a second; export it with {} to {}", rate, lowest_rate, highest_rate));
-}
-
 /// A mix of many channels, or a file of floats, can go beyond full scale.
 void bring_within_scale(std::vector<std::vector<float>>& channels, bool was_mixed) {
   float peak = 1;
   for (const std::vector<float>& channel : channels) {
-    if (!std::ranges::all_of(channel, [](float sample) { return std::isfinite(sample); })) {
-      refuse("the sound holds samples that are not numbers; export it again");
-    }
+    check_finite(channel);
     for (const float sample : channel) peak = std::max(peak, std::abs(sample));
   }
   constexpr float lossy_overshoot = 2;

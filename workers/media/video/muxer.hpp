@@ -9,25 +9,30 @@
 
 namespace backlot {
 
-/// Interleaves the packets of a video and an audio encoder into an MP4.
-class Mp4Muxer {
+/// Interleaves the packets of a video and an audio encoder into one file.
+class Muxer {
 public:
   enum class Layout {
-    index_first,
-    fragments,  ///< An empty index, and then what each end_fragment() writes.
+    mp4,            ///< With its index at the front.
+    mp4_fragments,  ///< An empty index, and then what each end_fragment() writes.
+    quicktime,      ///< With its index at the end: it is for editors, and too large to move along.
+    matroska,
+    webm,
+    wav,
   };
 
-  Mp4Muxer(std::unique_ptr<MediaOutput> output, const AVCodecContext& video, const AVCodecContext& audio,
-           const Tags& tags, Layout layout = Layout::index_first);
-  Mp4Muxer(const Mp4Muxer&) = delete;
-  Mp4Muxer& operator=(const Mp4Muxer&) = delete;
+  /// Only a WAV has no `video`.
+  Muxer(std::unique_ptr<MediaOutput> output, const AVCodecContext* video, const AVCodecContext& audio, const Tags& tags,
+        Layout layout = Layout::mp4);
+  Muxer(const Muxer&) = delete;
+  Muxer& operator=(const Muxer&) = delete;
 
   /// Takes the content of `packet`, which came from `encoder`.
   void write(const AVCodecContext& encoder, AVPacket& packet);
 
   void end_fragment();
 
-  /// Replaces the tags, which are written with the index.
+  /// Replaces an MP4's tags, which are written with the index.
   void set_tags(const Tags& tags);
 
   /// Writes the index and commits the output.
@@ -36,19 +41,21 @@ public:
 private:
   /// One of FFmpeg's views of the output, with its own position.
   struct Cursor {
-    Cursor(Mp4Muxer& muxer, bool writes);
+    Cursor(Muxer& muxer, bool writes);
 
     template <class Action>
     int guarded(Action action) noexcept;
 
-    Mp4Muxer& muxer;
+    Muxer& muxer;
     std::int64_t position = 0;
     ffmpeg::Owned<AVIOContext> io;
   };
 
+  void set_movie_options(int time_scale);
   void add_stream(const AVCodecContext& encoder);
   void check(int status, std::string_view doing) const;
 
+  Layout layout_;
   std::unique_ptr<MediaOutput> output_;
   /// The output's first error. It cannot be thrown through FFmpeg, which also overlooks some.
   std::exception_ptr output_error_;
