@@ -180,8 +180,13 @@ private:
     const auto converted = own(av_frame_alloc());
     converted->format = AV_SAMPLE_FMT_FLT;
     converted->sample_rate = frame.sample_rate;
-    check(av_channel_layout_copy(&converted->ch_layout, &frame.ch_layout), doing());
-    check(swr_convert_frame(resampler_.get(), converted.get(), &frame), doing());
+    // Matroska counts its channels without naming them, which the resampler would take for a change.
+    const auto named = own(av_frame_clone(&frame));
+    if (named->ch_layout.order == AV_CHANNEL_ORDER_UNSPEC) {
+      av_channel_layout_default(&named->ch_layout, frame.ch_layout.nb_channels);
+    }
+    check(av_channel_layout_copy(&converted->ch_layout, &named->ch_layout), doing());
+    check(swr_convert_frame(resampler_.get(), converted.get(), named.get()), doing());
 
     // FFmpeg 5 drops the lead-in of an AAC track, but not the padding of its last packet.
     std::int64_t count = converted->nb_samples;
