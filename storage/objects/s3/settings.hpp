@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <string>
 
@@ -18,6 +19,8 @@ struct S3Settings {
   std::string ca_bundle;
   /// A request that moves no byte for this long has failed.
   std::chrono::milliseconds stall{15'000};
+  /// A larger file is sent in parts of this size. S3 takes from 5 MiB to 5 GiB.
+  std::int64_t part_bytes = 256 << 20;
 
   /// A variable's value, or empty.
   using Environment = std::function<std::string(const char* name)>;

@@ -1,15 +1,13 @@
 #include "storage/objects/s3/store.hpp"
 
 #include <algorithm>
-#include <random>
-#include <thread>
 
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "scheduler/base/crypto.hpp"
 #include "scheduler/base/descriptor.hpp"
-#include "storage/objects/s3/transfer.hpp"
+#include "storage/objects/s3/calls.hpp"
+#include "storage/objects/s3/multipart.hpp"
 
 namespace backlot {
 namespace {
@@ -17,33 +15,9 @@ namespace {
 using namespace std::chrono_literals;
 using s3::Bucket;
 using s3::Request;
+using s3::take_element;
+using s3::text_of;
 using s3::Transfer;
-
-constexpr int max_tries = 4;
-constexpr std::size_t max_xml_bytes = 8 << 20;
-
-/// Removes and returns what is inside the next such element. S3's XML is flat enough to need no parser.
-std::optional<std::string_view> take_element(std::string_view& xml, std::string_view name) {
-  const std::size_t start = xml.find(fmt::format("<{}>", name));
-  const std::size_t end = xml.find(fmt::format("</{}>", name), start);
-  if (end == std::string_view::npos) return std::nullopt;
-  const std::string_view inside = xml.substr(start, end - start).substr(name.size() + 2);
-  xml.remove_prefix(end);
-  return inside;
-}
-
-std::string text_of(std::string_view xml, std::string_view name) {
-  constexpr std::pair<std::string_view, char> entities[] = {
-      {"&amp;", '&'}, {"&lt;", '<'}, {"&gt;", '>'}, {"&quot;", '"'}, {"&#34;", '"'}, {"&apos;", '\''}, {"&#39;", '\''}};
-  std::string text;
-  for (std::string_view rest = take_element(xml, name).value_or(""); !rest.empty();) {
-    const auto* const entity =
-        std::ranges::find_if(entities, [&](auto& known) { return rest.starts_with(known.first); });
-    text += entity == std::end(entities) ? rest.front() : entity->second;
-    rest.remove_prefix(entity == std::end(entities) ? 1 : entity->first.size());
-  }
-  return text;
-}
 
 Instant instant_of(const std::string& iso) {
   std::tm parts{};
@@ -51,64 +25,14 @@ Instant instant_of(const std::string& iso) {
   throw Failure{Blame::dependency, errc::store_refused, fmt::format("the store lists a time as '{}'", iso)};
 }
 
-std::string read_xml(Transfer& transfer) {
-  std::string xml;
-  std::array<char, 16 * 1024> room;
-  while (const std::size_t count = xml.size() < max_xml_bytes ? transfer.read(room) : 0) xml.append(room.data(), count);
-  return xml;
-}
-
-void check_status(const Bucket& bucket, const Request& request, Transfer& transfer) {
-  const long status = transfer.status();
-  if (status / 100 == 2) return;
-  const std::string xml = read_xml(transfer);
-  const std::string code = text_of(xml, "Code");
-  const S3Settings& settings = bucket.settings();
-  std::string message = fmt::format("{} {} was answered with {} {} ({:.200})", request.method,
-                                    s3::url_of(settings, {.key = request.key}), status, code, text_of(xml, "Message"));
-  if (code == "NoSuchKey") throw Failure{Blame::dependency, errc::object_missing, message};
-
-  // These are 400s, but they tell of a body that was slow or was damaged on its way.
-  constexpr std::array passing{"RequestTimeout", "IncompleteBody", "BadDigest", "XAmzContentSHA256Mismatch"};
-  if ((status >= 500 && status != 501) || status == 408 || status == 409 || status == 429 ||
-      std::ranges::count(passing, code) > 0) {
-    throw Failure{Blame::dependency, errc::store_unavailable, message};
+s3::Request upload_of(const std::string& key) {
+  constexpr std::pair<const char*, const char*> types[] = {
+      {".mp4", "video/mp4"}, {".mov", "video/quicktime"}, {".webm", "video/webm"}, {".wav", "audio/wav"}};
+  s3::Request request{.method = "PUT", .key = key, .headers = {{"content-type", "application/octet-stream"}}};
+  for (const auto& [extension, type] : types) {
+    if (key.ends_with(extension)) request.headers["content-type"] = type;
   }
-  const std::string region = transfer.header("x-amz-bucket-region");
-  message += region.empty() || region == settings.region
-                 ? "; check the bucket's name and policy, and the AWS_* variables"
-                 : fmt::format("; the bucket is in another region, so set AWS_REGION={}", region);
-  throw Failure{Blame::dependency, errc::store_refused, message};
-}
-
-/// Rides out a hiccup. An outage is the caller's to wait for, since only it knows how long it may.
-template <class Action>
-auto retrying(const Bucket& bucket, Action action) {
-  const auto deadline = std::chrono::steady_clock::now() + 2 * bucket.settings().stall;
-  for (int tries = 1;; ++tries) {
-    try {
-      return action();
-    } catch (const Failure& failure) {
-      const bool has_time = tries < max_tries && std::chrono::steady_clock::now() < deadline;
-      if (failure.error().code != errc::store_unavailable || !has_time) throw;
-    }
-    std::this_thread::sleep_for((25ms + 1ms * (std::random_device{}() % 25)) * (1 << tries));
-  }
-}
-
-/// Makes a request, which must be safe to repeat, and returns its reply's body.
-std::string call(Bucket& bucket, const Request& request, const s3::Body* body = nullptr) {
-  return retrying(bucket, [&] {
-    Transfer transfer{bucket, request, body};
-    check_status(bucket, request, transfer);
-    return read_xml(transfer);
-  });
-}
-
-StoredObject upload(Bucket& bucket, const std::string& key, const s3::Body& body) {
-  const char* const type = key.ends_with(".mp4") ? "video/mp4" : "application/octet-stream";
-  call(bucket, {.method = "PUT", .key = key, .headers = {{"content-type", type}}}, &body);
-  return {key, body.bytes, body.sha256};
+  return request;
 }
 
 class Download : public ObjectReader {
@@ -157,19 +81,19 @@ private:
 S3Store::S3Store(S3Settings settings) : bucket_{std::make_shared<Bucket>(std::move(settings))} {}
 
 StoredObject S3Store::put(const std::string& key, std::string_view bytes) {
-  const auto read = [bytes](std::int64_t offset, std::span<char> room) {
-    return bytes.copy(room.data(), room.size(), offset);
-  };
-  return upload(*bucket_, key, {std::ssize(bytes), sha256_hex(bytes), read});
+  const s3::Body body = s3::body_of(bytes);
+  call(*bucket_, upload_of(key), &body);
+  return {key, body.bytes, body.sha256};
 }
 
 StoredObject S3Store::put_content(const std::string& key, const Content& content) {
-  s3::Body body{.read = [&](std::int64_t offset, std::span<char> room) {
-    return content.read(offset, std::ssize(room)).copy(room.data(), room.size());
-  }};
-  body.bytes = content.size();
-  body.sha256 = content.sha256();
-  return upload(*bucket_, key, body);
+  const s3::Body body = s3::body_of(content);
+  if (body.bytes > bucket_->settings().part_bytes) {
+    s3::upload_in_parts(*bucket_, upload_of(key), content);
+  } else {
+    call(*bucket_, upload_of(key), &body);
+  }
+  return {key, body.bytes, body.sha256};
 }
 
 std::unique_ptr<ObjectReader> S3Store::open(const std::string& key, std::int64_t offset) {
