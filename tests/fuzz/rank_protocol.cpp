@@ -1,4 +1,4 @@
-// A letter (c for a command, else an event), a datagram, and after each of up to two newlines a blob.
+// A letter (c for a command, else an event), a datagram, and after each of up to three newlines a blob.
 
 #include <vector>
 
@@ -15,14 +15,15 @@ void fuzz(std::string_view input) {
   input.remove_prefix(1);
   std::string datagram{request::take_before(input, '\n')};
   std::vector<Blob> blobs;
-  while (!input.empty() && blobs.size() < 2) blobs.push_back(Blob::copy_of(request::take_before(input, '\n')));
+  while (!input.empty() && blobs.size() < 3) blobs.push_back(Blob::copy_of(request::take_before(input, '\n')));
 
   iovec data{datagram.data(), datagram.size()};
-  alignas(cmsghdr) char control[CMSG_SPACE(2 * sizeof(int))]{};
+  alignas(cmsghdr) char control[CMSG_SPACE(3 * sizeof(int))]{};
   msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
   cmsghdr* const rights = CMSG_FIRSTHDR(&message);
   *rights = {.cmsg_len = CMSG_LEN(blobs.size() * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
   for (std::size_t i = 0; i < blobs.size(); ++i) reinterpret_cast<int*>(CMSG_DATA(rights))[i] = blobs[i].fd();
+  message.msg_controllen = CMSG_SPACE(blobs.size() * sizeof(int));
 
   auto [sender, receiver] = rank::Channel::connected_pair();
   invariant(::sendmsg(sender.get(), &message, MSG_DONTWAIT) >= 0, "the datagram is sent");

@@ -5,6 +5,7 @@
 
 #include "tests/support/catch.hpp"
 #include "workers/group/process.hpp"
+#include "workers/rank/preview_pace.hpp"
 
 namespace backlot {
 namespace {
@@ -35,6 +36,21 @@ public:
       if (const auto* wanted = std::get_if<Event>(&event)) return *wanted;
     }
     return std::nullopt;
+  }
+
+  /// Of the rest of a render: "step1 preview1 save1 stopped".
+  std::string story() {
+    std::string story;
+    for (std::unique_lock lock{mutex_}; arrived_.wait_for(lock, 60s, [&] { return !events_.empty(); });) {
+      const GroupEvent event = std::move(events_.front());
+      events_.pop_front();
+      if (const auto* it = std::get_if<rank::StepFinished>(&event)) story += "step" + std::to_string(it->step) + " ";
+      if (const auto* it = std::get_if<rank::Preview>(&event)) story += "preview" + std::to_string(it->step) + " ";
+      if (const auto* it = std::get_if<rank::ResumePointMade>(&event)) story += "save" + std::to_string(it->step) + " ";
+      if (const auto* it = std::get_if<rank::RenderEnded>(&event))
+        return story + (it->stopped ? "stopped" : "finished");
+    }
+    return story;
   }
 
   void render(const std::string& prompt, int steps, Size size = {64, 64}, int frames = 124) {
@@ -78,6 +94,49 @@ TEST_CASE("a stop ends every rank's render within a step") {
     CHECK(ranks.next<rank::ResumePointMade>().value().step <= 2);
     CHECK(ranks.next<rank::RenderEnded>().value().stopped);
   }
+}
+
+TEST_CASE("a pause sends its step, one preview and a resume point, whether or not anybody watches") {
+  Ranks ranks;
+  REQUIRE(ranks.next<GroupLoaded>());
+  const auto story_of = [&](int pause_after_step, bool watched) {
+    ranks.group.send(rank::Render{.spec = {"", {64, 64}, 124, 3},
+                                  .resume_point_seconds = 1e6,
+                                  .pause_after_step = pause_after_step,
+                                  .watched = watched});
+    return ranks.story();
+  };
+  CHECK(story_of(2, false) == "step1 step2 preview2 save2 stopped");
+  CHECK(story_of(1, true) == "step1 preview1 save1 stopped");
+  CHECK(story_of(3, false) == "step1 step2 step3 preview3 save3 stopped");
+  CHECK(story_of(0, false) == "step1 step2 step3 save3 finished");
+}
+
+TEST_CASE("previews come only while a render is watched") {
+  Ranks ranks;
+  REQUIRE(ranks.next<GroupLoaded>());
+  ranks.group.send(rank::Watch{true});  // The next render says for itself.
+  ranks.render("", 3);
+  CHECK_THAT(ranks.story(), !ContainsSubstring("preview"));
+
+  ranks.render("step_ms=20", 5000, {96, 64});
+  REQUIRE(ranks.next<rank::StepFinished>());
+  ranks.group.send(rank::Watch{true});
+  const rank::Preview preview = ranks.next<rank::Preview>().value();
+  CHECK(preview.step > 1);
+  CHECK(preview.size == Size{12, 8});
+  CHECK(preview.pixels.bytes().size() == 8 * rgb_bytes(preview.size));
+  ranks.group.send(rank::Stop{});
+  CHECK(ranks.next<rank::RenderEnded>().value().stopped);
+}
+
+TEST_CASE("the next preview waits a hundred times as long as the last one took") {
+  PreviewPace pace;
+  const auto start = std::chrono::steady_clock::now();
+  REQUIRE(pace.begin(start));
+  pace.end(start + 10ms);
+  CHECK(!pace.begin(start + 1009ms));
+  CHECK(pace.begin(start + 1010ms));
 }
 
 TEST_CASE("frames outlive the ranks that made them") {

@@ -7,15 +7,16 @@
 
 #include "scheduler/job/capabilities.hpp"
 #include "scheduler/job/clip.hpp"
+#include "scheduler/job/work.hpp"
 #include "workers/contract/inputs.hpp"
 #include "workers/contract/options.hpp"
 
 namespace backlot {
 
 /// What a render tells its caller, and asks of it. All calls come from the thread that called render(), and the spans
-/// last only for the call. Media and resume points go to rank 0's listener alone.
+/// last only for the call. Media, previews and resume points go to rank 0's listener alone.
 ///
-/// A skipped step needs what the run before it left, so nothing is asked between the two.
+/// A skipped step needs what the run before it left, so no stop or resume point comes between the two.
 class RenderListener {
 public:
   virtual ~RenderListener() = default;
@@ -25,6 +26,16 @@ public:
 
   /// On every rank, when transformer run number `step` (from 1) has finished, not merely been queued.
   virtual void step_finished(int step) = 0;
+
+  /// The same on every rank. Unless it is 0, the render stops at the first point where it can once this step has
+  /// finished, even if only decoding is left. A preview and then a resume point come first, whatever else is asked.
+  virtual int pause_after_step() { return 0; }
+
+  /// Asked on rank 0 after each step, even before a skipped one. After a yes, all until preview() is the preview's
+  /// cost.
+  virtual bool wants_preview() { return false; }
+  /// The clean clip as `step` estimates it: small frames of 8-bit RGB, evenly spaced, in the delivered shape.
+  virtual void preview(int /*step*/, Size /*size*/, std::span<const std::uint8_t> /*pixels*/) {}
 
   /// Asked after each step. Whatever the answer, a resume point also follows the last step, and a stop that comes after
   /// steps which no resume point holds yet.
@@ -43,6 +54,12 @@ public:
   virtual bool wants_tail() { return false; }
   virtual void tail(InputBytes /*bytes*/) {}
 };
+
+/// Whether a render that has just finished `step` pauses there.
+inline bool pauses_after(int step, const Work& work, RenderListener& listener) {
+  const int wanted = listener.pause_after_step();
+  return wanted > 0 && step >= wanted && !work.skips(step);
+}
 
 enum class RenderOutcome { finished, stopped };
 

@@ -33,29 +33,33 @@ struct Packet {
 
 Packet pack(const Load& load) { return {"load", load}; }
 Packet pack(const Turn& turn) { return {"turn", turn.options}; }
+Packet pack(const Watch& watch) { return {"watch", watch.watched}; }
 Packet pack(const Stop&) { return {"stop"}; }
 Packet pack(const ChunkEncoded&) { return {"chunk_encoded"}; }
 Packet pack(const Render& render) {
   const auto or_empty = [](const Blob& blob) { return blob ? blob : Blob::copy_of(std::string_view{}); };
   // A prompt can be longer than a datagram.
   return {"render",
-          Json::array({render.resume_point_seconds, render.tail_wanted}),
+          Json::array({render.resume_point_seconds, render.tail_wanted, render.pause_after_step, render.watched}),
           {Blob::copy_of(to_text(render.spec)), or_empty(render.resume), or_empty(render.inputs)}};
 }
 
 Command unpack_command(const Packet& packet) {
   if (packet.type == "load") return packet.body.get<Load>();
   if (packet.type == "turn") return Turn{packet.body.get<EngineOptions>()};
+  if (packet.type == "watch") return Watch{packet.body.get<bool>()};
   if (packet.type == "stop") return Stop{};
   if (packet.type == "chunk_encoded") return ChunkEncoded{};
   if (packet.type != "render") throw std::out_of_range{"unknown command " + packet.type};
   const auto& [type, body, blobs] = packet;
-  return Render{Json::parse(blobs.at(0).text()), blobs.at(1), body.at(0), blobs.at(2), body.at(1)};
+  return Render{
+      Json::parse(blobs.at(0).text()), blobs.at(1), body.at(0), blobs.at(2), body.at(1), body.at(2), body.at(3)};
 }
 
 Packet pack(const Alive& alive) { return {"alive", alive.memory}; }
 Packet pack(const Loaded& loaded) { return {"loaded", loaded}; }
 Packet pack(const StepFinished& finished) { return {"step", finished.step}; }
+Packet pack(const Preview& preview) { return {"preview", Json::array({preview.step, preview.size}), {preview.pixels}}; }
 Packet pack(const ResumePointMade& resume_point) { return {"resume_point", resume_point.step, {resume_point.state}}; }
 Packet pack(const Audio& audio) { return {"audio", {}, {audio.samples}}; }
 Packet pack(const Frames& frames) { return {"frames", {}, {frames.pixels}}; }
@@ -70,6 +74,7 @@ Event unpack_event(const Packet& packet) {
   if (packet.type == "alive") return Alive{packet.body.get<MemoryUse>()};
   if (packet.type == "loaded") return packet.body.get<Loaded>();
   if (packet.type == "step") return StepFinished{packet.body};
+  if (packet.type == "preview") return Preview{packet.body.at(0), packet.body.at(1), packet.blobs.at(0)};
   if (packet.type == "resume_point") return ResumePointMade{packet.body, packet.blobs.at(0)};
   if (packet.type == "audio") return Audio{packet.blobs.at(0)};
   if (packet.type == "frames") return Frames{packet.blobs.at(0)};

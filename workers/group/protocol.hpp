@@ -18,7 +18,7 @@
 /// blobs.
 namespace backlot::rank {
 
-inline constexpr int protocol_version = 6;
+inline constexpr int protocol_version = 7;
 
 /// A rank finds its supervisor on this descriptor, and its peers on those after it.
 inline constexpr int supervisor_fd = 3;
@@ -44,11 +44,17 @@ struct Render {
   double resume_point_seconds = 5;
   Blob inputs;  ///< However many there are, end to end.
   bool tail_wanted = false;
+  int pause_after_step = 0;  ///< See RenderListener::pause_after_step. 0: never.
+  bool watched = false;      ///< Whether Previews follow steps, as often as 2% of the time allows.
+};
+/// Changes `watched` during a render. Ignored between renders.
+struct Watch {
+  bool watched = false;
 };
 /// Ends the render at the next step or chunk. Ignored between renders.
 struct Stop {};
 struct ChunkEncoded {};
-using Command = std::variant<Load, Turn, Render, Stop, ChunkEncoded>;
+using Command = std::variant<Load, Turn, Render, Watch, Stop, ChunkEncoded>;
 
 // From a rank.
 
@@ -64,6 +70,12 @@ struct Loaded {
 };
 struct StepFinished {
   int step = 0;
+};
+/// The clean clip as that step estimates it: small frames of 8-bit RGB, evenly spaced, in the delivered shape.
+struct Preview {
+  int step = 0;
+  Size size;
+  Blob pixels;
 };
 struct ResumePointMade {
   int step = 0;
@@ -86,7 +98,8 @@ struct RenderEnded {
 struct Fault {
   Error error;
 };
-using Event = std::variant<Alive, Loaded, StepFinished, ResumePointMade, Audio, Frames, Tail, RenderEnded, Fault>;
+using Event =
+    std::variant<Alive, Loaded, StepFinished, Preview, ResumePointMade, Audio, Frames, Tail, RenderEnded, Fault>;
 
 /// One end of a connection. One thread may receive while others send.
 class Channel {

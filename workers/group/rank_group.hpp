@@ -37,8 +37,8 @@ struct GroupFailed {
 struct GroupGone {};
 
 /// The group speaks with one voice: steps and media are rank 0's, and a render has ended when it has on every rank.
-using GroupEvent = std::variant<GroupLoaded, rank::StepFinished, rank::ResumePointMade, rank::Audio, rank::Frames,
-                                rank::Tail, rank::RenderEnded, GroupFailed, GroupGone>;
+using GroupEvent = std::variant<GroupLoaded, rank::StepFinished, rank::Preview, rank::ResumePointMade, rank::Audio,
+                                rank::Frames, rank::Tail, rank::RenderEnded, GroupFailed, GroupGone>;
 
 /// One life of a group's processes. They start together, and when one dies, faults or falls silent, all are killed:
 /// its peers may be stuck in a collective for ever. None outlives this object, or this process.

@@ -14,6 +14,7 @@
 
 #include "workers/rank/backends.hpp"
 #include "workers/rank/memory_gauge.hpp"
+#include "workers/rank/preview_pace.hpp"
 
 namespace backlot {
 namespace {
@@ -50,8 +51,10 @@ public:
       if (const auto* render = std::get_if<rank::Render>(&*command)) {
         next_task_ = *render;
         stop_ = false;
+        watched_ = render->watched;
         chunks_in_flight_.clear();
       }
+      if (const auto* watch = std::get_if<rank::Watch>(&*command)) watched_ = watch->watched;
       if (std::holds_alternative<rank::Stop>(*command)) stop_ = true;
       if (std::holds_alternative<rank::ChunkEncoded>(*command) && !chunks_in_flight_.empty()) {
         chunks_in_flight_.pop_front();
@@ -96,6 +99,8 @@ private:
     resume_point_interval_ = std::chrono::duration<double>{render.resume_point_seconds};
     last_resume_point_ = Clock::now();
     tail_wanted_ = render.tail_wanted;
+    pause_after_step_ = render.pause_after_step;
+    preview_pace_ = {};
     try {
       const RenderOutcome outcome =
           backend.render(render.spec, render.inputs.as<std::uint8_t>(), render.resume.bytes(), *this);
@@ -115,6 +120,18 @@ private:
   void step_finished(int step) override {
     channel_.send(rank::StepFinished{step});
     memory_.sample_gpu();
+  }
+
+  int pause_after_step() override { return pause_after_step_; }
+
+  bool wants_preview() override {
+    const std::lock_guard lock{mutex_};
+    return watched_ && preview_pace_.begin(Clock::now());
+  }
+
+  void preview(int step, Size size, std::span<const std::uint8_t> pixels) override {
+    channel_.send(rank::Preview{step, size, Blob::copy_of(std::as_bytes(pixels))});
+    preview_pace_.end(Clock::now());
   }
 
   bool wants_resume_point() override { return Clock::now() - last_resume_point_ >= resume_point_interval_; }
@@ -148,6 +165,8 @@ private:
   MemoryGauge memory_;
   BlobSeries chunks_;
   bool tail_wanted_ = false;
+  int pause_after_step_ = 0;
+  PreviewPace preview_pace_;
   std::chrono::duration<double> resume_point_interval_{};
   Clock::time_point last_resume_point_;
 
@@ -155,6 +174,7 @@ private:
   std::condition_variable changed_;
   std::optional<Task> next_task_;
   bool stop_ = false;
+  bool watched_ = false;
   std::deque<std::size_t> chunks_in_flight_;  ///< Their sizes, oldest first.
 };
 

@@ -15,7 +15,7 @@ pkg_check_modules(sentencepiece REQUIRED IMPORTED_TARGET sentencepiece)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 pkg_check_modules(ffmpeg REQUIRED IMPORTED_TARGET libavcodec libavformat libavutil libswresample libswscale)
-pkg_check_modules(images REQUIRED IMPORTED_TARGET libjpeg libpng libwebp libwebpdemux zlib)
+pkg_check_modules(images REQUIRED IMPORTED_TARGET libjpeg libpng libwebp libwebpdemux libwebpmux zlib)
 pkg_check_modules(more_images REQUIRED IMPORTED_TARGET libheif>=1.15 libtiff-4)
 pkg_check_modules(lcms REQUIRED IMPORTED_TARGET lcms2>=2.14)
 

@@ -42,6 +42,7 @@ struct Course {
   std::int64_t first_frame = 0;
 
   int luma(int frame, int y) const { return 32 + static_cast<int>((ramp_start + 4 * (first_frame + frame) + y) % 192); }
+  int grey(int frame, int y) const { return (luma(frame, y) - 16) * 255 / 219; }
 };
 
 Course course_of(const ClipSpec& spec, InputBytes inputs, const State& state) {
@@ -144,7 +145,10 @@ public:
       state.mix(0);
       ++state.step;
       listener.step_finished(static_cast<int>(state.step));
-      if ((!skips_next() && listener.wants_resume_point()) || state.step == work.steps) save();
+      const bool pauses = pauses_after(step + 1, work, listener);
+      if (leads() && (pauses || listener.wants_preview())) preview(spec, inputs, state, work.steps, listener);
+      if (pauses || (!skips_next() && listener.wants_resume_point()) || state.step == work.steps) save();
+      if (pauses) return RenderOutcome::stopped;
     }
 
     const Course course = course_of(spec, inputs, state);
@@ -209,6 +213,21 @@ private:
     return mine;
   }
 
+  /// The ramp that the clip will have, at an eighth of its size.
+  static void preview(const ClipSpec& spec, InputBytes inputs, State state, int steps, RenderListener& listener) {
+    constexpr int scale = 8;
+    const int frames = std::min(8, spec.frames);
+    const Size size{(spec.size.width + scale - 1) / scale, (spec.size.height + scale - 1) / scale};
+    for (std::int64_t step = state.step; step < steps; ++step) state.mix(0);
+    const Course course = course_of(spec, inputs, state);
+    std::vector<std::uint8_t> pixels;
+    for (int frame = 0; frame < frames; ++frame) {
+      for (int y = 0; y < size.height; ++y)
+        pixels.insert(pixels.end(), 3UL * size.width, course.grey(frame * spec.frames / frames, y * scale));
+    }
+    listener.preview(static_cast<int>(state.step), size, pixels);
+  }
+
   std::vector<float> tone(const ClipSpec& spec, const Course& course) const {
     const std::int64_t length = family_.sound_samples(spec);
     std::vector<float> samples(spec.format.channels * length);
@@ -228,7 +247,7 @@ private:
     for (int frame = first; frame < spec.frames; ++frame) {
       for (int y = 0; y < canvas.height; ++y) {
         const int row = std::clamp(y - (canvas.height - spec.size.height) / 2, 0, spec.size.height - 1);
-        tail.insert(tail.end(), 3UL * canvas.width, (course.luma(frame, row) - 16) * 255 / 219);
+        tail.insert(tail.end(), 3UL * canvas.width, course.grey(frame, row));
       }
     }
     if (family_.tail_frames == 0) return tail;
