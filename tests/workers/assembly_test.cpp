@@ -206,7 +206,8 @@ TEST_CASE("pieces are opened in turn, and progress can abandon the film", "[asse
   }
   const auto path = film.want({});
   const auto on_progress = [&](int frames) {
-    if ((done = frames) == 12) throw Failure{Blame::request, errc::too_large, "enough"};
+    done = frames;
+    if (done == 12) throw Failure{Blame::request, errc::too_large, "enough"};
   };
   CHECK(error_of([&] { assemble(film.assembly, on_progress); }).message == "enough");
   CHECK(opened_at == std::vector{0, 4, 8});

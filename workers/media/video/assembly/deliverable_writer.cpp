@@ -29,7 +29,7 @@ DeliverableWriter::DeliverableWriter(const Assembly& assembly, const AssemblyOut
 
 void DeliverableWriter::add(const AVFrame* picture, std::span<const float> sound) {
   audio_.encode_interleaved(sound, write_audio_);
-  if (video_) video_->encode((*scaler_)(*picture), write_video_);
+  if (video_) video_->encode(*scaler_->scale(*picture), write_video_);
 }
 
 void DeliverableWriter::finish() {

@@ -78,3 +78,9 @@ void check_deliverable(const Deliverable& deliverable) {
 }
 
 }  // namespace backlot
+
+/// LeakSanitizer asks for this by name. x265 3.5 loses about a kilobyte whenever it is opened, whoever opens it.
+extern "C" const char*
+__lsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
+  return "leak:libx265.so";
+}

@@ -90,14 +90,14 @@ Scaler::Scaler(Size from, const AVCodecContext& encoder) {
   ffmpeg::check_encoding(sws_init_context(context_.get(), nullptr, nullptr), "setting up the scaler");
 }
 
-const AVFrame& Scaler::operator()(const AVFrame& picture) {
-  if (!context_) return picture;
+const AVFrame* Scaler::scale(const AVFrame& picture) {
+  if (!context_) return &picture;
   ffmpeg::check_encoding(
       sws_scale(context_.get(), picture.data, picture.linesize, 0, picture.height, scaled_->data, scaled_->linesize),
       "scaling a frame");
-  if (!canvas_) return *scaled_;
+  if (!canvas_) return scaled_.get();
   copy_centred(*scaled_, *canvas_);
-  return *canvas_;
+  return canvas_.get();
 }
 
 }  // namespace backlot

@@ -13,7 +13,7 @@ public:
   Scaler(Size from, const AVCodecContext& encoder);
 
   /// `picture` itself if it needs nothing. Otherwise it is valid until the next call.
-  const AVFrame& operator()(const AVFrame& picture);
+  const AVFrame* scale(const AVFrame& picture);
 
 private:
   struct Free {
