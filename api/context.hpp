@@ -14,6 +14,7 @@
 #include "api/outbound/url.hpp"
 #include "scheduler/models/profile.hpp"
 #include "storage/jobs/asset_store.hpp"
+#include "storage/jobs/batch_store.hpp"
 #include "storage/jobs/operations.hpp"
 #include "storage/jobs/outbox.hpp"
 #include "storage/jobs/pairing.hpp"
@@ -41,6 +42,7 @@ struct ApiContext {
   FleetView fleet{objects, settings.max_rows};
   AssetStore assets{store.scripts(), objects};
   LoraLibrary loras{settings.lora_dir, store.scripts(), objects};
+  BatchStore batches{store.scripts()};
   Outbox outbox{store.scripts()};
   KeyStore keys{store.scripts()};
   Gate gate{settings.access, keys};

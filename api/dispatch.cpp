@@ -55,6 +55,8 @@ http::Server::Handler start_api(Supervisor& supervisor, ApiContext& api) {
                                {SlowPool::downloads, slow_pool("downloads", 16)},
                                {SlowPool::pictures, slow_pool("pictures", 4)},
                                {SlowPool::recordings, slow_pool("recordings", 4, 300s)},
+                               {SlowPool::plans, slow_pool("plans", 8, 300s)},
+                               {SlowPool::batches, slow_pool("batches", 2, 300s)},
                                {SlowPool::files, files}}};
   return [&api, pool, dispatcher](const std::shared_ptr<http::Exchange>& exchange) {
     // Not through the pool: the process is alive even while every thread of it waits for Redis.

@@ -53,6 +53,14 @@ Forecast::Place FleetView::place_of(const Job& job) const {
   return forecast_.place_of(job);
 }
 
+QueueEstimate FleetView::queue_estimate() const {
+  return [this](const JobStatus& job) {
+    const std::lock_guard lock{mutex_};
+    const auto found = forecast_.places.find(job.id);
+    return found == forecast_.places.end() ? std::nullopt : found->second.seconds;
+  };
+}
+
 std::optional<GroupReport> FleetView::roomiest(const std::string& profile) const {
   const std::lock_guard lock{mutex_};
   const auto found = roomiest_.find(profile);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "actors/workflow/sequence.hpp"
 #include "scheduler/models/family.hpp"
 #include "storage/jobs/job_store.hpp"
 #include "storage/objects/object_store.hpp"
@@ -27,6 +28,7 @@ public:
 
   Forecast forecast() const;
   Forecast::Place place_of(const Job& job) const;
+  QueueEstimate queue_estimate() const;
 
   /// Of the roomiest group that serves the profile, if any has been seen to load it.
   std::optional<Capabilities> model(const std::string& profile) const;

@@ -6,12 +6,14 @@
 #include "api/access/routes.hpp"
 #include "api/admin/routes.hpp"
 #include "api/assets/routes.hpp"
+#include "api/batches/routes.hpp"
 #include "api/live/routes.hpp"
 #include "api/loras/routes.hpp"
 #include "api/pages/routes.hpp"
 #include "api/public_error.hpp"
 #include "api/request/form.hpp"
 #include "api/request/text.hpp"
+#include "api/sequences/routes.hpp"
 #include "api/webhooks/routes.hpp"
 
 namespace backlot {
@@ -40,9 +42,20 @@ constexpr Route routes[] = {
     {"GET", "/v1/videos/{id}/inputs/{n}", Access::client, download_input},
     {"GET", "/v1/videos/{id}/events", Access::client, follow_video},
     {"POST", "/v1/videos/{id}/cancel", Access::client, cancel_video},
+    {"POST", "/v1/videos/{id}/continue", Access::client, continue_video},
+    {"POST", "/v1/videos/{id}/rerun", Access::client, rerun_video},
     {"POST", "/v1/videos/{id}/remix", Access::client, refuse_operation},
     {"GET", "/v1/videos/{id}/webhook", Access::client, show_webhook},
     {"POST", "/v1/videos/{id}/webhook/replay", Access::client, replay_webhook},
+    {"POST", "/v1/sequences", Access::client, create_sequence},
+    {"POST", "/v1/sequences/{id}/retake", Access::client, retake_sequence},
+    {"POST", "/v1/batches", Access::client, create_batch, "dry_run"},
+    {"GET", "/v1/batches", Access::client, list_batches, "limit after order"},
+    {"GET", "/v1/batches/{id}", Access::client, get_batch},
+    {"DELETE", "/v1/batches/{id}", Access::client, delete_batch},
+    {"GET", "/v1/batches/{id}/items", Access::client, list_batch_items, "limit after"},
+    {"POST", "/v1/batches/{id}/cancel", Access::client, cancel_batch},
+    {"POST", "/v1/batches/{id}/retry", Access::client, retry_batch},
     {"POST", "/v1/assets", Access::client, create_asset},
     {"GET", "/v1/assets", Access::client, list_assets, "limit after order"},
     {"GET", "/v1/assets/{id}", Access::client, get_asset},

@@ -5,6 +5,7 @@
 
 #include "actors/runtime/log.hpp"
 #include "actors/runtime/removal.hpp"
+#include "storage/jobs/batch_store.hpp"
 #include "storage/jobs/kept_objects.hpp"
 #include "storage/objects/object_names.hpp"
 
@@ -65,7 +66,7 @@ private:
       for (const PendingCleanup& cleanup : found.cleanups) {
         if (may_remove() && Clock::now() < deadline) tidy(cleanup);
       }
-      more = found.more;
+      more = BatchStore{store_.scripts()}.tidy(retention_) || found.more;
       remove_doomed(Clock::now() + 1s);
       if (Clock::now() >= next_search_) {
         next_search_ = Clock::now() + leases_between_searches * store_.lease();

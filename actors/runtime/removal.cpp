@@ -40,7 +40,7 @@ void remove_kept_object(ObjectStore& objects, const std::string& key) {
   for (ListedObject& object : objects.list(key.substr(0, key.rfind('/') + 1))) {
     keys.push_back(std::move(object.key));
   }
-  remove_objects(objects, keys, "no asset or LoRA needs it");
+  remove_objects(objects, keys, "no asset, LoRA or job needs it");
 }
 
 void remove_job_objects(ObjectStore& objects, const std::string& job, std::string_view reason) {

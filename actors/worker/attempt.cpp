@@ -85,7 +85,7 @@ void Attempt::render(const Reply& fetched, int from_step) {
   tracker_.started(from_step, now_);
   renewals_.news = true;
   tell_ranks(rank::Render{job_.request.spec, fetched.resume, settings_.resume_point_seconds, fetched.inputs,
-                          !job_.request.delivery.session.empty()});
+                          !job_.request.delivery.session.empty(), pause_step(), previews_.watched});
 }
 
 // Rendering
@@ -107,7 +107,39 @@ void Attempt::handle(const rank::ChunkEncoded&) {
   fail_if_frames_are_missing();
 }
 
+void Attempt::handle(const rank::Preview& preview) {
+  previews_.latest = preview;
+  previews_.unsaved = !pauses_at(preview.step);
+  save_preview();
+}
+
+void Attempt::save_preview() {
+  if (previews_.under_way || !previews_.unsaved || phase_ != Phase::rendering) return;
+  previews_.unsaved = false;
+  previews_.under_way = true;
+  effects_.emplace_back(saving_of_preview());
+}
+
+SavePreview Attempt::saving_of_preview() const {
+  return {previews_.latest.value(), job_.request.spec.format.seconds_of(job_.request.spec.frames)};
+}
+
+/// The video is no worse for a preview that is lost.
+void Attempt::after(const SavePreview&, const Reply& reply) {
+  previews_.under_way = false;
+  if (reply.error) log(Level::warning, "cannot save a preview: " + reply.error->message);
+  save_preview();
+}
+
 void Attempt::handle(const rank::ResumePointMade& made) {
+  // It is recorded only with the pause, or another attempt could start past it with no preview to show.
+  if (pauses_at(made.step)) {
+    if (!std::holds_alternative<std::monostate>(result_) || !previews_.latest) return;
+    result_ = Paused{made};
+    resume_points_.unsaved.reset();
+    effects_.emplace_back(DismissSink{});
+    return;
+  }
   resume_points_.unsaved = made;
   save_resume_point();
 }
@@ -115,10 +147,12 @@ void Attempt::handle(const rank::ResumePointMade& made) {
 void Attempt::save_resume_point() {
   if (resume_points_.under_way || !resume_points_.unsaved || phase_ > Phase::writing) return;
   resume_points_.under_way = true;
-  rank::ResumePointMade made = *std::exchange(resume_points_.unsaved, std::nullopt);
+  effects_.emplace_back(saving_of(*std::exchange(resume_points_.unsaved, std::nullopt)));
+}
+
+SaveResumePoint Attempt::saving_of(rank::ResumePointMade made) const {
   std::string key = attempt_key(job_.status.lease(), fmt::format("step-{}.latents", made.step));
-  effects_.emplace_back(
-      SaveResumePoint{std::move(made), std::move(key), job_.status.model->fingerprint, resume_points_.saved_key});
+  return {std::move(made), std::move(key), job_.status.model->fingerprint, resume_points_.saved_key};
 }
 
 void Attempt::after(const SaveResumePoint& save, const Reply& reply) {
@@ -150,6 +184,10 @@ void Attempt::after(const Renew&, const Reply& reply) {
   renewals_.under_way = false;
   if (reply.error) return;
   renewals_.last_granted = renewals_.last_sent;
+  const bool watched = reply.verdict == Verdict::watched;
+  if (std::exchange(previews_.watched, watched) != watched && phase_ == Phase::rendering) {
+    tell_ranks(rank::Watch{watched});
+  }
   heed(reply.verdict);
 }
 
@@ -219,7 +257,8 @@ void Attempt::handle(const SinkGone&) {
 void Attempt::finish_writing() {
   const bool retry_needs_more =
       !std::holds_alternative<SinkStored>(result_) && (resume_points_.under_way || resume_points_.unsaved);
-  if (sink_runs_ || retry_needs_more) {
+  const bool pause_must_wait = std::holds_alternative<Paused>(result_) && previews_.under_way;  // They share a key.
+  if (sink_runs_ || retry_needs_more || pause_must_wait) {
     if (now_ <= writing_deadline_) return;
     fail(handed_back(errc::store_stalled, "writing the video took longer than --stall-seconds"));
   }
@@ -236,21 +275,39 @@ void Attempt::record() {
     effects_.emplace_back(Publish{*stored, tracker_.progress()});
     return;
   }
+  if (const auto* const paused = std::get_if<Paused>(&result_)) {
+    effects_.emplace_back(Pause{saving_of(paused->made), saving_of_preview(), tracker_.progress()});
+    return;
+  }
   const Error& error = std::get<Error>(result_);
   effects_.emplace_back(End{error, is_object_store_fault(error.code) ? rest_after_outage : 0ms});
+}
+
+void Attempt::after(const Pause& pause, const Reply& reply) {
+  recording_under_way_ = false;
+  if (!reply.error) {
+    if (reply.verdict == Verdict::done)
+      log(Level::info, fmt::format("paused after step {}", pause.preview.preview.step));
+    return quit();
+  }
+  if (is_redis_fault(reply.error->code)) return;
+  result_ = *reply.error;
+  if (is_object_store_fault(reply.error->code)) effects_.emplace_back(StoreTrouble{});
 }
 
 void Attempt::after(const Publish& publish, const Reply& reply) {
   recording_under_way_ = false;
   if (reply.error) return;
   if (reply.verdict == Verdict::done) {
-    log(Level::info, fmt::format("completed, {} bytes", publish.stored.video.bytes));
+    const char* const outcome = job_.request.formats.empty() ? "completed" : "rendered";
+    log(Level::info, fmt::format("{}, {} bytes", outcome, publish.stored.video.bytes));
     return quit();
   }
   log(Level::warning, "its lease had ended, so its video was not published");
   phase_ = Phase::withdrawing;
   Withdraw withdraw{{publish.stored.video.key}};
   if (publish.stored.tail) withdraw.keys.push_back(publish.stored.tail->key);
+  if (publish.stored.master) withdraw.keys.push_back(publish.stored.master->key);
   effects_.emplace_back(std::move(withdraw));
 }
 

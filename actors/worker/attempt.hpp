@@ -19,8 +19,9 @@ struct FramesDecoded {
 };
 struct SinkGone {};
 
-using Event = std::variant<Start, Tick, StopBy, RenewNow, Answered, rank::StepFinished, rank::ResumePointMade,
-                           FramesDecoded, LeftGroup, rank::ChunkEncoded, SinkStored, SinkFailed, SinkGone>;
+using Event =
+    std::variant<Start, Tick, StopBy, RenewNow, Answered, rank::StepFinished, rank::ResumePointMade, rank::Preview,
+                 FramesDecoded, LeftGroup, rank::ChunkEncoded, SinkStored, SinkFailed, SinkGone>;
 
 struct DismissSink {};
 
@@ -39,7 +40,7 @@ enum class Phase {
 
 const char* name_of(Phase phase);
 
-/// One attempt at a job: it keeps the lease, saves the resume points, and records how it went.
+/// One attempt at a job: it keeps the lease, saves the resume points and previews, and records how it went.
 /// It is a value with no I/O and no clock. An actor drives it, and so does the simulator.
 class Attempt {
 public:
@@ -68,6 +69,17 @@ private:
     bool failing = false;
   };
 
+  struct Previews {
+    std::optional<rank::Preview> latest;
+    bool watched = false;
+    bool unsaved = false;
+    bool under_way = false;
+  };
+  /// The ranks have stopped where the request asked them to.
+  struct Paused {
+    rank::ResumePointMade made;
+  };
+
   void handle(const Start&);
   void handle(const Tick&);
   void handle(const StopBy& stop_by);
@@ -75,6 +87,7 @@ private:
   void handle(const Answered& answered);
   void handle(const rank::StepFinished& finished);
   void handle(const rank::ResumePointMade& made);
+  void handle(const rank::Preview& preview);
   void handle(const FramesDecoded& decoded);
   void handle(const LeftGroup& left);
   void handle(const rank::ChunkEncoded&);
@@ -85,6 +98,8 @@ private:
   void after(const Fetch& fetch, const Reply& reply);
   void after(const Renew&, const Reply& reply);
   void after(const SaveResumePoint& save, const Reply& reply);
+  void after(const SavePreview&, const Reply& reply);
+  void after(const Pause& pause, const Reply& reply);
   void after(const Publish& publish, const Reply& reply);
   void after(const End& end, const Reply& reply);
   void after(const Withdraw&, const Reply& reply);
@@ -93,6 +108,12 @@ private:
   void renew();
   void heed(Verdict verdict);
   void save_resume_point();
+  SaveResumePoint saving_of(rank::ResumePointMade made) const;
+  void save_preview();
+  SavePreview saving_of_preview() const;
+  /// 0 if it is not to pause.
+  int pause_step() const { return job_.status.continued ? 0 : job_.request.pause_after_step; }
+  bool pauses_at(int step) const { return pause_step() > 0 && step >= pause_step(); }
 
   void stop_unless_decoding(const Error& reason);
   void stop_ranks(const Error& reason);
@@ -111,13 +132,14 @@ private:
   ProgressTracker tracker_;
   Renewals renewals_;
   ResumePoints resume_points_;
+  Previews previews_;
 
   bool sink_runs_ = true;
   int chunks_with_sink_ = 0;
   std::optional<Clock::time_point> stop_deadline_;
   Clock::time_point writing_deadline_;
   std::optional<Error> stop_reason_;  ///< Why the ranks were told to stop.
-  std::variant<std::monostate, SinkStored, Error> result_;
+  std::variant<std::monostate, SinkStored, Paused, Error> result_;
   bool recording_under_way_ = false;
 
   // Of the event in hand.

@@ -38,6 +38,7 @@ private:
             },
             [this](rank::StepFinished finished) { apply(finished); },
             [this](const rank::ResumePointMade& made) { apply(made); },
+            [this](const rank::Preview& preview) { apply(preview); },
             [this](rank::ChunkEncoded encoded) { apply(encoded); },
             [this](const LeftGroup& left) { apply(left); },
             [this](const SinkStored& stored) { apply(stored); },

@@ -4,6 +4,7 @@
 
 #include "actors/runtime/removal.hpp"
 #include "scheduler/base/crypto.hpp"
+#include "workers/media/image/animation.hpp"
 #include "workers/media/recording/recording.hpp"
 
 namespace backlot::attempt {
@@ -69,10 +70,24 @@ struct Carrier {
     return {verdict};
   }
 
-  Reply operator()(const Publish& publish) const {
-    const auto& [video, tail, warnings] = publish.stored;
-    return {store.publish(lease, video, publish.progress, tail, warnings)};
+  /// Each replaces the attempt's last.
+  StoredPreview put(const SavePreview& save) const {
+    const auto& [step, size, pixels] = save.preview;
+    const std::string file = encode_preview(size, pixels.as<std::uint8_t>(), save.seconds);
+    return {objects.put(attempt_key(lease, "preview.webp"), file).key, step};
   }
+
+  Reply operator()(const SavePreview& save) const { return {store.record_preview(lease, put(save))}; }
+
+  Reply operator()(const Pause& pause) const {
+    const SaveResumePoint& save = pause.resume_point;
+    const ResumePoint point{objects.put(save.key, save.made.state.text()), save.made.step, save.fingerprint};
+    const Verdict verdict = store.pause(lease, point, put(pause.preview), pause.progress);
+    if (verdict == Verdict::done && !save.older_key.empty()) objects.remove(save.older_key);
+    return {verdict};
+  }
+
+  Reply operator()(const Publish& publish) const { return {store.publish(lease, publish.stored, publish.progress)}; }
 
   Reply operator()(const End& end) const { return {store.end_attempt(lease, end.error, end.rest)}; }
 
@@ -85,8 +100,8 @@ struct Carrier {
 }  // namespace
 
 bool uses_objects(const Call& call) {
-  return std::holds_alternative<Fetch>(call) || std::holds_alternative<SaveResumePoint>(call) ||
-         std::holds_alternative<Withdraw>(call);
+  return !std::holds_alternative<Renew>(call) && !std::holds_alternative<Publish>(call) &&
+         !std::holds_alternative<End>(call);
 }
 
 Reply carry_out(const Call& call, const Lease& lease, JobStore& store, ObjectStore& objects) {

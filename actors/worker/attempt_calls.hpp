@@ -27,6 +27,18 @@ struct SaveResumePoint {
   std::string fingerprint;
   std::string older_key;  ///< Of the one that it replaces, if any.
 };
+struct SavePreview {
+  rank::Preview preview;
+  double seconds = 0;  ///< Of the clip.
+};
+
+/// Stores both, and ends the attempt with them.
+struct Pause {
+  SaveResumePoint resume_point;
+  SavePreview preview;
+  Progress progress;
+};
+
 struct Publish {
   SinkStored stored;
   Progress progress;
@@ -35,13 +47,13 @@ struct End {
   Error error;
   std::chrono::milliseconds rest{};
 };
-/// Removes a video, and any tail, that were never published. Only their writer can be sure of that, so the janitor
-/// leaves them alone.
+/// Removes a video, and what goes with it, that was never published. Only its writer can be sure of that, so the
+/// janitor leaves it alone.
 struct Withdraw {
   std::vector<std::string> keys;
 };
 
-using Call = std::variant<Fetch, Renew, SaveResumePoint, Publish, End, Withdraw>;
+using Call = std::variant<Fetch, Renew, SaveResumePoint, SavePreview, Pause, Publish, End, Withdraw>;
 
 /// What came of a call.
 struct Reply {

@@ -8,6 +8,7 @@
 
 #include "actors/runtime/log.hpp"
 #include "actors/worker/lora_shelf.hpp"
+#include "storage/jobs/job_store.hpp"
 #include "workers/group/protocol.hpp"
 #include "workers/media/video/mp4_encoder.hpp"
 
@@ -55,11 +56,8 @@ struct RenewNow {};
 
 // From a sink to its attempt, beside ChunkEncoded.
 
-struct SinkStored {
-  StoredObject video;
-  std::optional<StoredObject> tail;
-  std::vector<Warning> warnings;  ///< About the video.
-};
+using SinkStored = Rendered;
+
 struct SinkFailed {
   Error error;
 };

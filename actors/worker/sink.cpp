@@ -3,24 +3,11 @@
 #include <limits>
 
 #include "actors/runtime/log.hpp"
-#include "scheduler/base/json.hpp"
-#include "scheduler/job/provenance.hpp"
 #include "workers/media/video/loudness.hpp"
 
 namespace backlot {
 
 using namespace std::chrono_literals;
-
-namespace {
-
-Tags tags_of(const Job& job) {
-  const std::optional<Capabilities>& model = job.status.model;
-  if (!model) return {};
-  return {model->synthetic ? "synthetic: made without trained weights" : "",
-          to_text(provenance_of(*model, job.request.spec))};
-}
-
-}  // namespace
 
 Sink::Sink(caf::actor_config& config, const Worker& worker, const Job& job, caf::actor owner)
     : Actor{config, "sink"},
@@ -86,6 +73,7 @@ void Sink::fail(Error error) {
 caf::actor spawn_sink(caf::actor_system& system, const Worker& worker, const Job& job, const caf::actor& owner) {
   const Delivery& delivery = job.request.delivery;
   if (delivery.follows) return spawn_joining_sink(system, worker, job, owner);
+  if (job.request.is_shot() || !job.request.formats.empty()) return spawn_master_sink(system, worker, job, owner);
   return (delivery.session.empty() ? spawn_clip_sink : spawn_segment_sink)(system, worker, job, owner);
 }
 

@@ -49,6 +49,7 @@ caf::actor spawn_sink(caf::actor_system& system, const Worker& worker, const Job
 
 // One for each kind of Delivery.
 caf::actor spawn_clip_sink(caf::actor_system& system, const Worker& worker, const Job& job, const caf::actor& owner);
+caf::actor spawn_master_sink(caf::actor_system& system, const Worker& worker, const Job& job, const caf::actor& owner);
 caf::actor spawn_segment_sink(caf::actor_system& system, const Worker& worker, const Job& job, const caf::actor& owner);
 caf::actor spawn_joining_sink(caf::actor_system& system, const Worker& worker, const Job& job, const caf::actor& owner);
 

@@ -25,13 +25,12 @@ struct TemporaryFile {
   }
 };
 
-/// One line for each change of prompt, as far as there is room.
+}  // namespace
+
 void add_prompt(std::string& all, const std::string& prompt) {
   if (all.ends_with(prompt) || all.size() + prompt.size() > max_prompt_bytes) return;
   all += (all.empty() ? "" : "\n") + prompt;
 }
-
-}  // namespace
 
 std::optional<StoredShot> read_shot(JobStore& store, ObjectStore& objects, const Shot& shot) {
   if (std::optional<Job> job = store.find(std::nullopt, shot.job).job; job && job->status.video) {

@@ -10,6 +10,9 @@ struct StoredShot {
   std::string file;
 };
 
+/// A joined video's prompt has one line for each change of prompt, as far as there is room.
+void add_prompt(std::string& all, const std::string& prompt);
+
 /// Nothing if it has been lost for good.
 std::optional<StoredShot> read_shot(JobStore& store, ObjectStore& objects, const Shot& shot);
 

@@ -1,13 +1,11 @@
 #include <fmt/format.h>
 
-#include "actors/runtime/removal.hpp"
+#include "api/admin/retry.hpp"
 #include "api/admin/routes.hpp"
 #include "api/videos/links.hpp"
 #include "api/videos/video_object.hpp"
 #include "scheduler/base/json.hpp"
 #include "scheduler/base/printable.hpp"
-#include "storage/jobs/kept_objects.hpp"
-#include "storage/objects/local_copy.hpp"
 
 namespace backlot {
 namespace {
@@ -18,7 +16,8 @@ constexpr auto search_patience = 250ms;
 constexpr std::size_t listed_prompt_bytes = 160;
 
 const std::vector<std::string> priorities{"low", "normal", "high"};
-const std::vector<std::string> states{"waiting", "running", "succeeded", "failed", "cancelled"};
+const std::vector<std::string> states{"waiting",   "running",   "paused", "shooting",
+                                      "finishing", "succeeded", "failed", "cancelled"};
 
 Json or_null(const std::string& text) { return text.empty() ? Json{} : Json(text); }
 
@@ -32,7 +31,7 @@ bool is_cursor(std::string_view text) {
   const std::string_view index = text.substr(0, text.find(':'));
   if (index == text) return false;
   const std::string_view place = text.substr(index.size() + 1);
-  const bool known = index == "running" || index == "waiting" || index == "ended";
+  const bool known = index == "running" || index == "waiting" || index == "held" || index == "ended";
   return known && place.size() < 18 && place.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
@@ -144,70 +143,11 @@ Answer job_details(const Call& call, const Job& job) {
   return http::json_response(shown);
 }
 
-Failure wrong_state(const Job& job, std::string_view rule) {
-  return {Blame::request, errc::wrong_state,
-          fmt::format("The state of {} is {}. {}", job.status.id, Json(job.status.state).get<std::string>(), rule)};
-}
-
 Answer change_job(const Call& call, const char* action, const std::string& detail, std::string_view rule) {
   const Verdict verdict = act(call, action, call.id, detail);
   const Job job = named_job(call);
   if (verdict != Verdict::done) throw wrong_state(job, rule);
   return job_details(call, job);
-}
-
-/// Gives the job its own copies of the objects that its request names. Returns their keys.
-std::vector<std::string> copy_inputs(ObjectStore& objects, const Job& from, NewJob& to) {
-  std::vector<std::string> copies;
-  const auto copy = [&](StoredObject& object, const std::string& key) {
-    copies.push_back(objects.put_file(key, LocalCopy{*objects.open(object.key, 0)}.path()).key);
-    object.key = key;
-  };
-  try {
-    for (std::size_t index = 0; Input & input : to.request.spec.inputs)
-      copy(input.object, input_key(to.id, input.role, index++));
-    if (auto& earlier = to.request.delivery.follows) copy(earlier->copy, source_key(to.id));
-  } catch (const Failure& failure) {
-    if (failure.error().code != errc::object_missing) throw;
-    throw wrong_state(from, "Its inputs are no longer in the object store, so its client must submit it again.");
-  }
-  return copies;
-}
-
-Answer submit_again(const Call& call, const Job& old) {
-  ApiContext& api = call.api;
-  if (!std::ranges::includes(needs_of(old.request), old.status.needs)) {
-    throw Failure{Blame::dependency, errc::newer_record,
-                  "a later release accepted this job; retry it on such a server"};
-  }
-  NewJob job{.id = new_job_id(),
-             .request = old.request,
-             .work = old.status.work,
-             .idempotency_key = "retry\n" + call.id,  // No header can hold this one.
-             .digest = call.id,
-             .allowance = old.status.allowance,
-             .webhook = api.operations.webhook_target(call.id),
-             .key = old.status.key,
-             .request_id = call.request.id};
-  job.request.priority = old.status.priority;
-  for (const Lora& lora : job.request.spec.loras) {
-    ScriptRunner& scripts = api.store.scripts();
-    if (use_lora_file(scripts, lora.weights) && (!lora.settings || use_lora_file(scripts, *lora.settings))) continue;
-    throw wrong_state(old, "Its LoRAs are no longer in the object store, so its client must submit it again.");
-  }
-  const std::vector<std::string> inputs = copy_inputs(api.objects, old, job);
-  const JobAnswer answer = api.store.submit(job, api.settings.limits);
-  if (answer.job && answer.job->status.id == job.id) {
-    record_action(call, "job.retry", call.id, "as " + job.id);
-  } else {
-    remove_objects(api.objects, inputs, "no job came of it");
-  }
-  if (!answer.job) {
-    throw Failure{Blame::request, errc::queue_full, "The queue, or the tenant's part of it, is full. Try again later."};
-  }
-  if (answer.job->status.ended())
-    throw wrong_state(old, fmt::format("It was already retried, as {}.", answer.job->status.id));
-  return job_details(call, *answer.job);
 }
 
 }  // namespace
@@ -239,14 +179,8 @@ Answer reprioritise_job(const Call& call) {
   return change_job(call, "job.priority", priority, "Only a waiting job's priority can be changed.");
 }
 
-/// An ended job stays as its client saw it, so a retry is a new job. Each job has at most one.
 Answer retry_job(const Call& call) {
-  const Job old = named_job(call);
-  if (!old.status.ended() || old.status.video) throw wrong_state(old, "Only a failed or cancelled job can be retried.");
-  if (!old.status.session.empty() || !old.request.delivery.session.empty()) {
-    throw wrong_state(old, "It was a segment of a live session, which only that session can ask for.");
-  }
-  return Deferred{SlowPool::files, [call, old] { return submit_again(call, old); }};
+  return Deferred{SlowPool::files, [call, old = named_job(call)] { return job_details(call, retry(call, old)); }};
 }
 
 }  // namespace backlot

@@ -55,6 +55,7 @@ public:
     with_image(opened.content, [&](const Image& image, std::string_view /*file*/) {
       require_ratio(image.size, family_.canvas, errc::invalid_image);
       opened.input = input_of(MediaKind::image, {image.size}, given);
+      opened.input.shape = given.prepared.value_or(opened.input.shape);
       Spool pixels;
       const Image sized = stretch(image, opened.input.shape.size);
       for (std::size_t at = 0; at < sized.rgb.size(); at += Spool::block_bytes)

@@ -45,11 +45,12 @@ std::optional<int> take_rate(Fields& fields, const ModelFamily& family) {
   return static_cast<int>(fps->number());
 }
 
-void take_length(Fields& fields, const ModelFamily& family, Order& order) {
-  const int rate = order.fps.value_or(family.format.fps);
+void take_length(Fields& fields, const ModelFamily& family, const Partial& partial, Order& order) {
+  const int rate = order.fps.value_or(partial.fps.value_or(family.format.fps));
+  const FrameRule rule = partial.exact_length ? family.frames.trimmed() : family.frames;
   const auto frames_of = [&](const Field& length) {
-    return length.name == "num_frames" ? family.frames.playable(length.integer())
-                                       : family.frames_for(length.number(), rate);
+    return rule.playable(length.name == "num_frames" ? length.integer()
+                                                     : family.format_at(rate).frames_in(length.number()));
   };
   const auto length = fields.take_first(
       {"target.duration_seconds", "duration_seconds", "duration", "num_frames", "seconds"}, frames_of);
@@ -57,8 +58,7 @@ void take_length(Fields& fields, const ModelFamily& family, Order& order) {
   if (length->name != "num_frames") order.seconds = length->number();
   order.frames = frames_of(*length);
   if (order.frames) return;
-  length->reject(order.seconds ? family.frames.range_in_seconds(rate)
-                               : fmt::format("from {} to {}", family.frames.least, family.frames.most));
+  length->reject(order.seconds ? rule.range_in_seconds(rate) : fmt::format("from {} to {}", rule.least, rule.most));
 }
 
 ParameterValue value_for(const Parameter& row, const Field& field) {
@@ -94,10 +94,10 @@ std::optional<std::uint64_t> take_seed(Fields& fields) {
 
 }  // namespace
 
-void take_clip(Fields& fields, const ModelFamily& family, Order& order) {
-  order.prompt = take_prompt(fields);
+void take_clip(Fields& fields, const ModelFamily& family, const std::optional<Partial>& partial, Order& order) {
+  if (!partial || (fields.mentions("prompt") && !is_absent(fields.peek("prompt")))) order.prompt = take_prompt(fields);
   order.fps = take_rate(fields, family);
-  take_length(fields, family, order);
+  take_length(fields, family, partial.value_or(Partial{}), order);
   if (const auto steps = fields.take("num_inference_steps")) order.steps = steps->integer();
   order.parameters = take_parameters(fields, family);
   order.seed = take_seed(fields);

@@ -6,6 +6,6 @@
 namespace backlot::request {
 
 /// Takes the prompt, the length and the sampler's settings into the order.
-void take_clip(Fields& fields, const ModelFamily& family, Order& order);
+void take_clip(Fields& fields, const ModelFamily& family, const std::optional<Partial>& partial, Order& order);
 
 }  // namespace backlot::request

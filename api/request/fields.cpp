@@ -137,6 +137,14 @@ void Field::reject(std::string_view expected) const {
   refuse(errc::invalid_value, name, fmt::format("{} must be {}, not {}", excerpt(name), expected, found));
 }
 
+Json take_out(Json& object, const char* name) {
+  const auto found = object.find(name);
+  if (found == object.end()) return {};
+  Json value = Field{name, std::move(*found)}.as_text().unwrapped().value;
+  object.erase(found);
+  return value;
+}
+
 Fields::Fields(Json root) { lift({"", std::move(root)}, "", 0); }
 
 void Fields::lift(Field group, std::string_view prefix, int depth) {

@@ -47,6 +47,9 @@ struct Field {
   [[noreturn]] void reject(std::string_view expected) const;
 };
 
+/// Removes a field of an object, and reads any JSON that it holds as text. Null if there is none.
+Json take_out(Json& object, const char* name);
+
 /// A request's fields under one set of names, and the warnings about them. The members of `nvext`, `extra_params` and
 /// `extra_body` are lifted to the top, where they win, and those of `target` are named `target.<member>`.
 class Fields {

@@ -14,6 +14,17 @@ inline constexpr double lora_scale = 100;  ///< Either way from 0.
 inline constexpr double start_seconds = 86400;
 inline constexpr int extended_seconds = 120;  ///< Each extension stores the whole video again.
 
+inline constexpr int takes = 16;
+inline constexpr std::size_t formats = 8;
+inline constexpr std::size_t shots = 64;
+inline constexpr int sequence_seconds = 3600;
+inline constexpr std::size_t sound_cues = 32;
+inline constexpr std::size_t batch_requests = 10'000;
+
+/// Of a body that lists requests. Each of those has `json_values` to itself.
+inline constexpr std::size_t list_text_bytes = 64 << 20;
+inline constexpr int list_values = 1'000'000;
+
 inline constexpr std::size_t text_bytes = 16 << 20;  ///< Not counting what LongValues cuts out.
 inline constexpr std::size_t form_fields = 256;
 inline constexpr std::size_t part_header_bytes = 8 * 1024;

@@ -120,10 +120,9 @@ std::string LongValues::mark_for(Content content) {
 
 void LongValues::count(std::size_t bytes) {
   kept_ += bytes;
-  if (kept_ <= request_limits::text_bytes) return;
+  if (kept_ <= most_text_) return;
   refuse(errc::request_too_large, "",
-         fmt::format("beside its files and its base64, a request may have {} MiB of text",
-                     request_limits::text_bytes >> 20));
+         fmt::format("beside its files and its base64, a request may have {} MiB of text", most_text_ >> 20));
 }
 
 }  // namespace backlot::request

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "api/request/limits.hpp"
 #include "scheduler/base/content.hpp"
 
 namespace backlot::request {
@@ -15,6 +16,8 @@ namespace backlot::request {
 class LongValues {
 public:
   static constexpr std::int64_t kept_bytes = 128 << 10;
+
+  explicit LongValues(std::size_t most_text = request_limits::text_bytes) : most_text_{most_text} {}
 
   /// The text may be JSON or a form, with their escapes, and one within another. Refuses it if much else is left.
   std::string shortened_text(const Content& text);
@@ -31,6 +34,7 @@ private:
   std::map<std::string, Content, std::less<>> cut_;    ///< By mark.
   std::map<std::string, Content, std::less<>> files_;  ///< By what stands for them.
   std::size_t kept_ = 0;
+  std::size_t most_text_;
 };
 
 }  // namespace backlot::request

@@ -11,6 +11,7 @@
 #include "api/request/limits.hpp"
 #include "api/request/lora_fields.hpp"
 #include "api/request/media_source.hpp"
+#include "api/request/output_fields.hpp"
 #include "api/request/size_fields.hpp"
 #include "api/request/text.hpp"
 #include "api/request/tree.hpp"
@@ -99,13 +100,42 @@ VideoReference take_video(Fields& fields, const LongValues& long_values) {
   return {.id = std::string{trimmed(id.get_ref<const std::string&>())}};
 }
 
+/// Takes all but what says how to answer.
+const ModelFamily& take_order(Fields& fields, const LongValues& long_values, const FamilyChooser& choose_family,
+                              const std::optional<Partial>& partial, Order& order) {
+  if (const auto model = fields.take("model")) order.model = trimmed(model->text());
+  const ModelFamily& family = choose_family(order);
+  order.drops_references = fields.mentions("references") && is_absent(fields.peek("references"));
+  take_inputs(fields, long_values, order);
+  order.fit = take_fit(fields);
+  order.loras = take_loras(fields);
+  take_clip(fields, family, partial, order);
+  order.length_follows_sound = order.length_follows_sound && !order.frames;
+  order.framing = take_framing(fields, family.canvas);
+  order.shape_follows_image = shape_follows_image(order);
+  order.priority = take_priority(fields);
+  order.metadata = take_metadata(fields);
+  if (const auto url = fields.take("webhook_url")) order.webhook_url = trimmed(url->text());
+  take_outputs(fields, order);
+  return family;
+}
+
+void take_rest(Fields& fields, const ModelFamily& family, Order& order) {
+  try {
+    take_unread(fields, {family, order.fps.value_or(family.format.fps)});
+  } catch (const Failure& failure) {
+    order.refusal = failure.error();
+  }
+  order.warnings = std::move(fields).finish();
+}
+
+}  // namespace
+
 /// vLLM-Omni's clients must name a ratio, which it ignores beside an image. One in `target`, or with `fit`, is meant.
 bool shape_follows_image(const Order& order) {
   const Framing& framing = order.framing;
   return !order.images.empty() && !framing.size && !(framing.ratio && (is_target(framing.ratio_field) || order.fit));
 }
-
-}  // namespace
 
 Order read_order(const RawSubmission& raw, const FamilyChooser& choose_family) {
   Tree tree = decode_tree(raw.content_type, raw.body);
@@ -114,31 +144,32 @@ Order read_order(const RawSubmission& raw, const FamilyChooser& choose_family) {
 
   Order order;
   if (raw.extension_route) order.video = take_video(fields, tree.long_values);
-  if (const auto model = fields.take("model")) order.model = trimmed(model->text());
-  const ModelFamily& family = choose_family(order);
-  take_inputs(fields, tree.long_values, order);
-  order.fit = take_fit(fields);
-  order.loras = take_loras(fields);
-  take_clip(fields, family, order);
-  order.length_follows_sound = order.length_follows_sound && !order.frames;
-  order.framing = take_framing(fields, family.canvas);
-  order.shape_follows_image = shape_follows_image(order);
-  order.priority = take_priority(fields);
-  order.metadata = take_metadata(fields);
-  if (const auto url = fields.take("webhook_url")) order.webhook_url = trimmed(url->text());
-
+  const ModelFamily& family = take_order(fields, tree.long_values, choose_family, std::nullopt, order);
   const ReplyForm blocking_form = take_blocking_form(fields);
   if (raw.sync_route) {
     order.reply = ReplyForm::mp4;
   } else if (waits) {
     order.reply = blocking_form;
   }
-  try {
-    take_unread(fields, {family, order.fps.value_or(family.format.fps)});
-  } catch (const Failure& failure) {
-    order.refusal = failure.error();
+  if (order.pause_after_step > 0 && order.reply != ReplyForm::job) {
+    refuse(errc::invalid_value, "pause_after_step",
+           "this request waits for its video, which a paused job would not bring; send it to POST /v1/videos with the "
+           "header 'Prefer: respond-async'");
   }
-  order.warnings = std::move(fields).finish();
+  take_rest(fields, family, order);
+  return order;
+}
+
+Order read_partial_order(Fields fields, const LongValues& long_values, const FamilyChooser& choose_family,
+                         const Partial& partial) {
+  Order order;
+  const ModelFamily& family = take_order(fields, long_values, choose_family, partial, order);
+  if (const ReplyForm form = take_blocking_form(fields); form != ReplyForm::blocking_url) {
+    refuse(errc::unsupported_parameter, form == ReplyForm::sse ? "stream" : "response_format",
+           "this route answers at once; follow the video with GET /v1/videos/{id} or its /events");
+  }
+  take_rest(fields, family, order);
+  if (order.refusal) throw Failure{*order.refusal};
   return order;
 }
 

@@ -11,6 +11,7 @@
 #include "api/request/framing.hpp"
 #include "scheduler/base/content.hpp"
 #include "scheduler/base/error.hpp"
+#include "scheduler/job/deliverable.hpp"
 
 namespace backlot {
 
@@ -19,6 +20,7 @@ enum class ReplyForm {
   blocking_url,  ///< When the job ends, with a link to the video.
   blocking_b64,  ///< When the job ends, with the video inside the JSON.
   sse,           ///< As server-sent events.
+  preview,       ///< When the job has its next preview, with that.
   mp4,           ///< When the job ends, with the video's own bytes.
 };
 
@@ -45,6 +47,7 @@ struct MediaSource {
   std::string asset;                    ///< Its id or its name.
   std::string video;                    ///< The id of a finished one.
   MediaKind kind = MediaKind::unknown;  ///< So far as its label or its first bytes tell.
+  bool is_default = false;              ///< It was given once for a whole list of requests.
 };
 
 /// A first or last frame.
@@ -58,6 +61,7 @@ struct ReferenceInput : MediaSource {
   bool needs_sound = false;
   /// Its field keeps no order among kinds. Such references follow the others: images, then videos, then sounds.
   bool grouped = false;
+  std::optional<MediaShape> prepared;  ///< Of a picture that an earlier job was given, and that is to stay as it is.
 };
 
 /// How an image is brought to a size of another shape.
@@ -73,8 +77,8 @@ struct Order {
   std::string model;
   std::string prompt;
   Framing framing;
-  std::optional<int> fps;  ///< Only if its family has a choice.
-  std::optional<int> frames;
+  std::optional<int> fps;         ///< Only if its family has a choice.
+  std::optional<int> frames;      ///< Rounded up to what the model renders, unless the length is exact.
   std::optional<double> seconds;  ///< That the frames were counted from, if they were.
   std::optional<std::int64_t> steps;
   std::optional<std::uint64_t> seed;
@@ -91,6 +95,10 @@ struct Order {
   std::optional<Priority> priority;
   std::map<std::string, std::string> metadata;
   std::string webhook_url;
+  int takes = 1;
+  int pause_after_step = 0;
+  std::optional<std::vector<Deliverable>> formats;
+  bool drops_references = false;  ///< It has an empty list of them, and so wants none from elsewhere.
 
   ReplyForm reply = ReplyForm::job;
   std::vector<Warning> warnings;
@@ -98,10 +106,27 @@ struct Order {
   std::optional<Error> refusal;
 };
 
+bool shape_follows_image(const Order& order);
+
 /// Gives the family whose rules apply, from as much of the order as has been read: its `model` and its `video`.
 using FamilyChooser = std::function<const ModelFamily&(const Order&)>;
 
 /// Reads a request in any of the dialects, within the bounds of limits.hpp. Throws a Failure that blames the request.
 Order read_order(const RawSubmission& raw, const FamilyChooser& choose_family);
+
+namespace request {
+class Fields;
+class LongValues;
+}  // namespace request
+
+/// How to read fields that are only a part of a request. They need no prompt.
+struct Partial {
+  bool exact_length = false;  ///< As a shot's is, which is rendered longer and trimmed.
+  std::optional<int> fps;     ///< At which seconds are counted, unless the fields say.
+};
+
+/// Reads such fields. They cannot ask to wait for the video.
+Order read_partial_order(request::Fields fields, const request::LongValues& long_values,
+                         const FamilyChooser& choose_family, const Partial& partial);
 
 }  // namespace backlot

@@ -154,6 +154,14 @@ void fit_to_source(JobRequest& job, const Order& order, const ModelFamily& famil
     refuse(errc::unsupported_parameter, param,
            fmt::format("an extension starts from its video's last frame; send the request without {}", param));
   }
+  const bool has_soundtrack = source.request.spec.format != job.spec.format;
+  if (has_soundtrack || !job.formats.empty()) {
+    refuse(errc::unsupported_parameter, has_soundtrack ? "video" : "formats",
+           fmt::format(
+               R"({}; POST /v1/sequences takes it as a shot, {{"video": "{}"}}, and then one with "join": "continue")",
+               has_soundtrack ? "a video with a soundtrack cannot be extended" : "an extension has no other formats",
+               source.id));
+  }
   const Size size = job.spec.size = source.request.spec.size;
   if (const std::string param = field_against(order.framing, size, family.canvas); !param.empty()) {
     refuse(errc::invalid_value, param,
@@ -226,7 +234,10 @@ Submission fill_in(Order order, std::span<const ModelProfile> profiles, const So
                           .canvas_multiple = family.canvas.multiple},
                  .warnings = std::move(order.warnings),
                  .metadata = std::move(order.metadata),
-                 .webhook_url = std::move(order.webhook_url)};
+                 .webhook_url = std::move(order.webhook_url),
+                 .formats = order.formats.value_or(std::vector<Deliverable>{}),
+                 .pause_after_step = order.pause_after_step,
+                 .takes = std::vector<std::string>(order.takes > 1 ? order.takes : 0)};
   if (order.steps) job.spec.steps = steps_for(*order.steps, profile, job.warnings);
   family.settle(job.spec, profile, job.warnings);
   profile.check(job.spec);
@@ -245,7 +256,9 @@ Submission fill_in(Order order, std::span<const ModelProfile> profiles, const So
           .fit = order.fit,
           .open_framing = order.shape_follows_image ? std::optional{order.framing} : std::nullopt,
           .profile = profile,
-          .extends = source ? source->id : ""};
+          .extends = source ? source->id : "",
+          .earlier_file = source ? source->file : StoredObject{},
+          .earlier_frames = source ? source->request.frames() : 0};
 }
 
 }  // namespace backlot

@@ -14,12 +14,13 @@ namespace backlot {
 struct SourceVideo {
   std::string id;
   JobRequest request;
+  StoredObject file;
 };
 
 /// An order with all that it left out filled in.
 struct Submission {
   JobRequest request;  ///< The tenant is the caller's to fill in. For an extension, it is that of the clip alone.
-  ///< Its LoRAs have no files yet.
+  ///< Its LoRAs have no files yet, and its takes no ids.
   ReplyForm reply = ReplyForm::job;
   bool seed_given = false;                 ///< If not, the spec's seed is 0 and the caller picks one.
   std::vector<ImageInput> images;          ///< The first frame before the last. keyframes.hpp takes them from here.
@@ -29,7 +30,9 @@ struct Submission {
   /// Set if the first image decides the shape. Until it has, the spec has the profile's size.
   std::optional<Framing> open_framing;
   ModelProfile profile;
-  std::string extends;  ///< The id of the video that the clip is to be added to, if any.
+  std::string extends;        ///< The id of the video that the clip is to be added to, if any.
+  StoredObject earlier_file;  ///< That video's, and its length.
+  int earlier_frames = 0;
 };
 
 /// The family of the profile that answers to `model`. If none does, fill_in() will refuse, and it is the

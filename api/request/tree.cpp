@@ -104,6 +104,27 @@ private:
   std::vector<std::set<std::string>> open_;
 };
 
+/// Counts the values of a body whose fields hold lists of requests. The parser's time grows with the square of a
+/// list's length, so a long one is refused as it comes.
+class ListSize {
+public:
+  bool begins_item(int depth) {
+    constexpr int item_depth = 2;
+    if (depth < item_depth) items_ = 0;
+    items_ += depth == item_depth;
+    if (items_ > request_limits::batch_requests || ++values_ > request_limits::list_values) {
+      refuse(errc::request_too_large, "",
+             fmt::format("a batch may have {} requests, a sequence {} shots, and either {} values in all; split it",
+                         request_limits::batch_requests, request_limits::shots, request_limits::list_values));
+    }
+    return depth == item_depth;
+  }
+
+private:
+  std::size_t items_ = 0;
+  int values_ = 0;
+};
+
 /// The parser's complaint, less its own error number and its quotation of the text.
 std::string_view reason_of(const Json::exception& problem) {
   std::string_view reason = problem.what();
@@ -113,14 +134,17 @@ std::string_view reason_of(const Json::exception& problem) {
 
 }  // namespace
 
-Json parse_json(std::string_view text, std::string_view param) {
+Json parse_json(std::string_view text, std::string_view param, Bulk bulk) {
   const std::string_view subject = param.empty() ? "the body" : param;
   int values = 0;
+  ListSize list;
   InputNames inputs;
   const auto within_limits = [&](int depth, Json::parse_event_t event, const Json& parsed) {
     inputs.hear(event, parsed, param);
     using enum Json::parse_event_t;
-    values += event == value || event == object_start || event == array_start;
+    const bool is_value = event == value || event == object_start || event == array_start;
+    if (is_value && bulk == Bulk::list && list.begins_item(depth)) values = 0;
+    values += is_value;
     if (depth <= request_limits::depth && values <= request_limits::json_values) return true;
     refuse(errc::invalid_json, param,
            fmt::format("{} may have at most {} values, nested at most {} deep", subject, request_limits::json_values,
@@ -136,9 +160,10 @@ Json parse_json(std::string_view text, std::string_view param) {
   }
 }
 
-Tree decode_tree(std::string_view content_type, const Content& content) {
+Tree decode_tree(std::string_view content_type, const Content& content, Bulk bulk) {
   const HeaderValue type{content_type};
   Tree tree{Json::object()};
+  if (bulk == Bulk::list) tree.long_values = LongValues{request_limits::list_text_bytes};
   const std::string start = content.read(0, LongValues::kept_bytes);
   if (trimmed(start).empty() && std::ssize(start) == content.size()) return tree;
 
@@ -155,7 +180,7 @@ Tree decode_tree(std::string_view content_type, const Content& content) {
     for (auto& [name, value] : parse_query(tree.long_values.shortened_text(content)))
       insert(tree.root, name, std::move(value));
   } else if (type.word().ends_with("json") || looks_like_json(start)) {  // A browser's fetch() says text/plain.
-    tree.root = parse_json(require_utf8(tree.long_values.shortened_text(content), ""), "");
+    tree.root = parse_json(require_utf8(tree.long_values.shortened_text(content), ""), "", bulk);
     tree.was_json = true;
     if (!tree.root.is_object()) {
       refuse(errc::invalid_json, "",

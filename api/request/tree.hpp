@@ -15,14 +15,17 @@ enum class Upload : std::uint8_t { unknown, image, video, audio };
 struct Tree {
   Json root;  ///< An object.
   bool was_json = false;
-  LongValues long_values;
+  LongValues long_values{};
 };
+
+/// Whether a body is one request, or has a list of them in one of its fields.
+enum class Bulk { one, list };
 
 /// Decodes JSON, a multipart form or a URL-encoded one. In a form, `a[b]`, `a[]`, `a[0]` and `a[][b]` nest, and a
 /// repeated name makes a list.
-Tree decode_tree(std::string_view content_type, const Content& body);
+Tree decode_tree(std::string_view content_type, const Content& body, Bulk bulk = Bulk::one);
 
 /// Parses UTF-8 within the limits on depth and size. `param` is the field that held the text, if any.
-Json parse_json(std::string_view text, std::string_view param);
+Json parse_json(std::string_view text, std::string_view param, Bulk bulk = Bulk::one);
 
 }  // namespace backlot::request

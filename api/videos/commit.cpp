@@ -27,11 +27,12 @@ struct SubmitOutcome {
 };
 
 /// The script knows a job by its id, so it can be repeated until Redis says what became of it.
-SubmitOutcome submit_until_answered(ApiContext& api, const NewJob& job) {
+SubmitOutcome submit_until_answered(ApiContext& api, std::span<const NewJob> jobs) {
+  const NewJob& job = jobs.front();
   std::optional<std::chrono::steady_clock::time_point> give_up;
   while (true) {
     try {
-      return {api.store.submit(job, api.settings.limits), !give_up};
+      return {api.store.submit_takes(jobs, api.settings.limits), !give_up};
     } catch (const Failure& failure) {
       const auto now = std::chrono::steady_clock::now();
       if (!give_up && failure.error().code != errc::redis_no_reply) throw;
@@ -57,19 +58,32 @@ void refuse_reused_key() {
                 "Idempotency-Key"};
 }
 
-Job commit_job(ApiContext& api, const NewJob& job, const std::vector<std::string>& written) {
-  auto [answer, certain] = submit_until_answered(api, job);
-  if (certain && (!answer.job || answer.job->status.id != job.id)) remove_inputs(api.objects, written);
-
-  if (answer.verdict == Verdict::queue_full) {
+void refuse_unless_accepted(Verdict verdict, const Allowance& allowance, std::size_t count) {
+  if (verdict == Verdict::queue_full) {
     throw Failure{Blame::request, errc::queue_full, "The queue is full. Try again when some jobs have finished."};
   }
-  if (answer.verdict == Verdict::over_quota) {
-    throw Failure{Blame::request, errc::quota_exceeded,
-                  fmt::format("This API key may have {} jobs waiting. Try again when one has started.",
-                              job.allowance.max_queued)};
+  if (verdict == Verdict::over_quota && std::cmp_greater(count, allowance.max_queued)) {
+    throw Failure{Blame::request, errc::invalid_value,
+                  fmt::format("This API key may have {0} jobs waiting, so n may be {0} at most.", allowance.max_queued),
+                  "n"};
   }
-  if (answer.verdict == Verdict::key_reused) refuse_reused_key();
+  if (verdict == Verdict::over_quota) {
+    throw Failure{
+        Blame::request, errc::quota_exceeded,
+        fmt::format("This API key may have {} jobs waiting. Try again when one has started.", allowance.max_queued)};
+  }
+  if (verdict == Verdict::input_gone) {
+    throw Failure{Blame::request, errc::input_removed,
+                  "One of its inputs was deleted meanwhile. Send the request anew."};
+  }
+  if (verdict == Verdict::key_reused) refuse_reused_key();
+}
+
+Job commit_jobs(ApiContext& api, std::span<const NewJob> jobs, const std::vector<std::string>& written) {
+  const NewJob& job = jobs.front();
+  auto [answer, certain] = submit_until_answered(api, jobs);
+  if (certain && (!answer.job || answer.job->status.id != job.id)) remove_inputs(api.objects, written);
+  refuse_unless_accepted(answer.verdict, job.allowance, jobs.size());
   const logging::About about{logging::Subject{.job = job.id, .request_id = job.request_id}};
   if (answer.job->status.id == job.id) logging::info("{}: accepted for {}", job.id, job.request.tenant);
   return std::move(*answer.job);

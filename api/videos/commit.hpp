@@ -4,9 +4,13 @@
 
 namespace backlot {
 
-/// Makes the job exist, and answers with it, or with the earlier one of its idempotency key. `written` are the objects
-/// that were stored for it, which are removed if it is certain that no job came of it. Throws a Failure for a refusal.
-Job commit_job(ApiContext& api, const NewJob& job, const std::vector<std::string>& written);
+/// Makes the jobs exist, and answers with the first, or with the earlier one of its idempotency key. `written` are the
+/// objects that were stored for it alone, which are removed if it is certain that no job came of it. Throws a Failure
+/// for a refusal.
+Job commit_jobs(ApiContext& api, std::span<const NewJob> jobs, const std::vector<std::string>& written);
+
+/// Throws if the verdict is one by which a submit is refused. `count` jobs were to wait.
+void refuse_unless_accepted(Verdict verdict, const Allowance& allowance, std::size_t count = 1);
 
 [[noreturn]] void refuse_reused_key();
 

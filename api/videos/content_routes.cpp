@@ -3,26 +3,53 @@
 #include <fmt/format.h>
 
 #include "api/public_error.hpp"
-#include "api/request/fields.hpp"
+#include "api/videos/extracts.hpp"
 #include "api/videos/links.hpp"
 #include "api/videos/routes.hpp"
 #include "api/videos/stored_video.hpp"
 #include "api/videos/video_object.hpp"
 #include "scheduler/base/crypto.hpp"
 #include "scheduler/base/json.hpp"
-#include "storage/objects/local_copy.hpp"
-#include "workers/media/video/previews.hpp"
 
 namespace backlot {
 namespace {
 
-http::Response mp4_response(ObjectStore& objects, const Job& job, http::ByteRange range) {
-  const auto reader = open_video(objects, job, range.offset);
-  return {.headers = {{"Content-Type", "video/mp4"},
-                      {"Content-Disposition", fmt::format("inline; filename=\"{}.mp4\"", job.status.id)},
+/// Something to download, of which any part can be read.
+struct Download {
+  std::string media_type;
+  std::string name;
+  std::int64_t bytes = 0;
+  std::string checksum;
+  std::function<decltype(http::BodySource::read)(std::int64_t offset)> open;
+};
+
+Download stored_download(ObjectStore& objects, const Job& job, const Deliverable& deliverable,
+                         const StoredObject& file) {
+  const std::string suffix = deliverable == Deliverable{} ? "" : "-" + deliverable.name();
+  return {deliverable.media_type(), fmt::format("{}{}.{}", job.status.id, suffix, deliverable.extension()), file.bytes,
+          file.sha256, [&objects, file](std::int64_t offset) {
+            return [reader = open_video(objects, file, offset)](std::span<char> room) { return reader->read(room); };
+          }};
+}
+
+Download extract_download(ApiContext& api, const Job& job, const Extract& extract) {
+  const Content content = extract_of(api, job, extract);
+  return {extract.media_type, fmt::format("{}-{}", job.status.id, extract.file), content.size(), content.sha256(),
+          [content](std::int64_t offset) {
+            return [content, offset](std::span<char> room) mutable {
+              const std::size_t count = content.read(offset, std::ssize(room)).copy(room.data(), room.size());
+              offset += static_cast<std::int64_t>(count);
+              return count;
+            };
+          }};
+}
+
+http::Response part_response(const Download& download, http::ByteRange range) {
+  return {.headers = {{"Content-Type", download.media_type},
+                      {"Content-Disposition", fmt::format("inline; filename=\"{}\"", download.name)},
                       {"Accept-Ranges", "bytes"},
-                      {"ETag", fmt::format("\"{}\"", job.status.video->sha256)}},
-          .source = {{range.length, [reader](std::span<char> room) { return reader->read(room); }}}};
+                      {"ETag", fmt::format("\"{}\"", download.checksum)}},
+          .source = {{range.length, download.open(range.offset)}}};
 }
 
 /// JSON text with an object's bytes, in base64, between its two halves. The object is never held whole.
@@ -61,23 +88,10 @@ http::Response base64_response(ObjectStore& objects, const Job& job, Json video)
   http::Response response = http::json_response(video);
   const std::string text = std::exchange(response.body, {});
   const std::size_t at = text.find(marker);
-  response.source = {std::ssize(text) - std::ssize(marker) + (job.status.video->bytes + 2) / 3 * 4,
-                     Base64Splice{text.substr(0, at), open_video(objects, job), text.substr(at + marker.size())}};
+  response.source = {
+      std::ssize(text) - std::ssize(marker) + (job.status.video->bytes + 2) / 3 * 4,
+      Base64Splice{text.substr(0, at), open_video(objects, *job.status.video), text.substr(at + marker.size())}};
   return response;
-}
-
-/// Made on request, since few jobs are ever asked for one.
-http::Response preview_response(ObjectStore& objects, const Job& job, bool is_thumbnail) {
-  const LocalCopy copy{*open_video(objects, job)};
-  return {.headers = {{"Content-Type", is_thumbnail ? "image/webp" : "image/jpeg"},
-                      {"Cache-Control", "private, max-age=86400"}},
-          .body = is_thumbnail ? make_thumbnail(copy.path()) : make_spritesheet(copy.path(), job.request.frames())};
-}
-
-bool wants_redirect(const http::Request& request) {
-  const request::Field redirect{"redirect", query_value(request, "redirect").value_or("false")};
-  if (!redirect.as_boolean().has_value()) redirect.reject("true or false");
-  return *redirect.as_boolean();
 }
 
 Job downloadable_job(const Call& call) {
@@ -95,21 +109,63 @@ Job downloadable_job(const Call& call) {
                 "Send an API key, or use the job's data[0].url, which needs none."};
 }
 
-http::Response video_or_part(ObjectStore& objects, const Job& job, const http::Request& request) {
-  const std::int64_t size = job.status.video->bytes;
+http::Response whole_or_part(const Download& download, const http::Request& request) {
+  const std::int64_t size = download.bytes;
   const auto range = http::parse_range(request.header("range"), size);
-  if (!range) return mp4_response(objects, job, {0, size});
+  if (!range) return part_response(download, {0, size});
   if (range->length == 0) {
     http::Response refusal =
-        http::error_response(416, {Blame::request, errc::invalid_range, fmt::format("The video has {} bytes.", size)});
+        http::error_response(416, {Blame::request, errc::invalid_range, fmt::format("The file has {} bytes.", size)});
     refusal.headers.emplace_back("Content-Range", fmt::format("bytes */{}", size));
     return refusal;
   }
-  http::Response part = mp4_response(objects, job, *range);
+  http::Response part = part_response(download, *range);
   part.status = 206;
   part.headers.emplace_back("Content-Range",
                             fmt::format("bytes {}-{}/{}", range->offset, range->offset + range->length - 1, size));
   return part;
+}
+
+http::Response extract_response(ApiContext& api, const http::Request& request, const Job& job, const Extract& extract) {
+  http::Response response = whole_or_part(extract_download(api, job, extract), request);
+  response.headers.emplace_back("Cache-Control", "private, max-age=86400");
+  return response;
+}
+
+Answer send_file(const Call& call, const Job& job, const Deliverable& deliverable) {
+  require_video(job);
+  const std::vector<Deliverable>& formats = job.request.formats;
+  const StoredObject file = deliverable == Deliverable{}
+                                ? *job.status.video
+                                : job.status.files.at(std::ranges::find(formats, deliverable) - formats.begin());
+  if (query_flag(call.request, "redirect")) {
+    if (auto url = call.api.objects.signed_url(file.key, link_lifetime)) {
+      return http::Response{.status = 302, .headers = {{"Location", std::move(*url)}}};
+    }
+  }
+  return Deferred{SlowPool::files, [=] {
+                    return whole_or_part(stored_download(call.api.objects, job, deliverable, file), call.request);
+                  }};
+}
+
+/// Nothing is drawn until somebody looks, so a first look waits for the step that is under way.
+Answer send_preview(const Call& call) {
+  JobAnswer answer = call.api.store.watch(call.id);
+  const bool was_watched = answer.verdict == Verdict::watched;
+  const Job job = job_or_refuse(std::move(answer), call.id);
+  const JobStatus& status = job.status;
+  const bool is_fresh = status.preview && (was_watched || status.preview->step >= status.progress.step);
+  if (!is_fresh && is_denoising(status)) return Follow{.job = job, .form = ReplyForm::preview, .key = call.key};
+  return Deferred{SlowPool::pictures, [call, job] { return preview_reply(call.api, call.request, job); }};
+}
+
+/// To SGLang a variant is the index of an output.
+std::optional<Job> take_numbered(const Call& call, const Job& job, const std::string& variant) {
+  for (std::size_t index = 1; index < job.request.takes.size() && call.tenant == job.status.tenant; ++index) {
+    const std::string& id = job.request.takes[index];
+    if (variant == std::to_string(index)) return job_or_refuse(call.api.store.find(call.tenant, id), id);
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -117,24 +173,43 @@ http::Response video_or_part(ObjectStore& objects, const Job& job, const http::R
 Answer download_video(const Call& call) {
   const Job job = downloadable_job(call);
   const std::string variant = query_value(call.request, "variant").value_or("video");
-  const bool is_preview = variant == "thumbnail" || variant == "spritesheet";
-  if (!is_preview && variant != "video" && variant != "0") {  // To SGLang it is the index of an output.
-    throw Failure{Blame::request, errc::invalid_value, "variant must be video, thumbnail or spritesheet.", "variant"};
+  if (variant == "video" || variant == "mp4" || variant == "0") return send_file(call, job, {});
+  if (variant == "preview") return send_preview(call);
+  std::string formats;
+  for (const Deliverable& format : job.request.formats) {
+    if (variant == format.name() || (variant == "audio" && format.format == FileFormat::wav))
+      return send_file(call, job, format);
+    formats += ", " + format.name();
   }
-  require_video(job);
+  if (const Extract* const extract = extract_named(variant)) {
+    require_video(job);
+    return Deferred{SlowPool::pictures, [=] { return extract_response(call.api, call.request, job, *extract); }};
+  }
+  if (const std::optional<Job> take = take_numbered(call, job, variant)) return send_file(call, *take, {});
+  throw Failure{
+      Blame::request, errc::invalid_value,
+      fmt::format("variant must be one of video{}, audio, thumbnail, spritesheet, last_frame and preview. A video "
+                  "has other formats only if its request asked for them.",
+                  formats),
+      "variant"};
+}
 
-  if (is_preview) {
-    return Deferred{SlowPool::pictures, [&objects = call.api.objects, job, variant] {
-                      return preview_response(objects, job, variant == "thumbnail");
-                    }};
+http::Response preview_reply(ApiContext& api, const http::Request& request, const Job& job) {
+  if (job.status.ended()) {
+    require_video(job);
+    return extract_response(api, request, job, *extract_named("thumbnail"));
   }
-  if (wants_redirect(call.request)) {
-    if (auto url = call.api.objects.signed_url(job.status.video->key, link_lifetime)) {
-      return http::Response{.status = 302, .headers = {{"Location", std::move(*url)}}};
-    }
+  const std::optional<StoredPreview>& preview = job.status.preview;
+  if (std::optional<std::string> file = preview ? api.objects.find(preview->key) : std::nullopt) {
+    return {.headers = {{"Content-Type", "image/webp"},
+                        {"Cache-Control", "no-store"},
+                        {"X-Step", std::to_string(preview->step)}},
+            .body = std::move(*file)};
   }
-
-  return Deferred{SlowPool::files, [call, job] { return video_or_part(call.api.objects, job, call.request); }};
+  throw Failure{Blame::request, errc::video_not_ready,
+                job.request.plan
+                    ? fmt::format("{} is a sequence. Each of its shots has a preview of its own.", job.status.id)
+                    : fmt::format("{} has no preview now. It has one while it is denoised.", job.status.id)};
 }
 
 http::Response blocking_reply(ApiContext& api, const http::Request& request, const Job& job, ReplyForm form) {
@@ -152,7 +227,8 @@ http::Response blocking_reply(ApiContext& api, const http::Request& request, con
   if (form != ReplyForm::mp4) return http::json_response(video);
 
   const Cost& measured = status.progress.measured;
-  http::Response response = mp4_response(api.objects, job, {0, status.video->bytes});
+  http::Response response =
+      part_response(stored_download(api.objects, job, {}, *status.video), {0, status.video->bytes});
   response.headers.insert(response.headers.end(),
                           {{"X-Request-Id", status.id},
                            {"X-Model", job.request.model},
@@ -160,6 +236,9 @@ http::Response blocking_reply(ApiContext& api, const http::Request& request, con
                            {"X-Stage-Durations", to_text({{"denoise", measured.step * status.work.runs_after(0)},
                                                           {"decode", measured.decode},
                                                           {"finalize", measured.finalize}})}});
+  if (const auto& takes = job.request.takes; !takes.empty()) {
+    response.headers.emplace_back("X-Takes", fmt::format("{}", fmt::join(takes, ", ")));
+  }
   std::set<std::string> warnings;
   for (const Json& warning : video["warnings"]) warnings.insert(warning["code"].get<std::string>());
   if (!warnings.empty()) response.headers.emplace_back("X-Warnings", fmt::format("{}", fmt::join(warnings, ", ")));

@@ -6,6 +6,7 @@
 #include "actors/runtime/log.hpp"
 #include "api/public_error.hpp"
 #include "api/videos/routes.hpp"
+#include "api/videos/stored_video.hpp"
 #include "api/videos/video_object.hpp"
 #include "scheduler/base/json.hpp"
 
@@ -16,6 +17,9 @@ struct Follower {
   Follow follow;
   std::string last_event;
   bool newer_than_read = false;  ///< It came while a read was on its way, which may be older than what it has seen.
+  Clock::time_point since = Clock::now();
+
+  bool wants_previews() const { return follow.every_change || follow.form == ReplyForm::preview; }
 };
 struct Dismiss {};
 
@@ -30,6 +34,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr const char* follower_role = "followers";
+constexpr auto longest_wait_for_preview = 30s;
 
 class FollowerActor : public Actor {
 public:
@@ -84,8 +89,9 @@ private:
     if (found == followed_.end()) return;
     found->second.read_again = found->second.reading;
     if (std::exchange(found->second.reading, true)) return;
+    const bool watch = std::ranges::any_of(found->second.followers, &Follower::wants_previews);
     offload(
-        pool_, [&store = api_.store, id] { return store.find(std::nullopt, id); },
+        pool_, [&store = api_.store, id, watch] { return watch ? store.watch(id) : store.find(std::nullopt, id); },
         [this, id](const Outcome<JobAnswer>& answer) { on_read(id, answer); });
   }
 
@@ -114,6 +120,7 @@ private:
   /// True if that was the end.
   bool inform(Follower& follower, const Job& job) {
     if (end_if_revoked(follower)) return true;
+    if (follower.follow.form == ReplyForm::preview) return offer_preview(follower, job);
     const bool ended = job.status.ended();
     const auto& exchange = follower.exchange;
     if (follower.follow.form == ReplyForm::sse) {
@@ -135,6 +142,19 @@ private:
            }});
     }
     return ended;
+  }
+
+  bool offer_preview(const Follower& follower, const Job& job) {
+    const auto step_of = [](const Job& each) { return each.status.preview.value_or(StoredPreview{}).step; };
+    const bool worth_waiting = is_denoising(job.status) && Clock::now() - follower.since < longest_wait_for_preview;
+    if (worth_waiting && step_of(job) == step_of(follower.follow.job)) return false;
+    tell(files_, Task{[&api = api_, exchange = follower.exchange, job](bool overdue) {
+           const http::Request& request = exchange->request();
+           exchange->reply(std::get<http::Response>(guarded(api, request, [&] {
+             return overdue ? failure_response(overdue_error()) : preview_reply(api, request, job);
+           })));
+         }});
+    return true;
   }
 
   /// For a request that cannot be answered here, though its job is safe. Sending it again would make a second job.
@@ -160,18 +180,21 @@ private:
     for (auto& [id, followed] : followed_) {
       followed.followers.remove_if([&](const Follower& follower) {
         if (!follower.exchange->abandoned()) return end_if_revoked(follower);
-        if (follower.follow.cancel_if_left) cancel(follower.follow.job.status);
+        if (follower.follow.cancel_if_left) cancel(follower.follow.job);
         return true;
       });
     }
   }
 
-  void cancel(const JobStatus& job) {
-    const logging::About about{logging::Subject{.job = job.id, .request_id = job.request_id}};
-    logging::info("{}: its caller has gone; cancelling", job.id);
-    offload(
-        pool_, [&store = api_.store, job] { return store.cancel(job.tenant, job.id); },
-        [](const Outcome<JobAnswer>&) {});
+  void cancel(const Job& job) {
+    const JobStatus& status = job.status;
+    const logging::About about{logging::Subject{.job = status.id, .request_id = status.request_id}};
+    logging::info("{}: its caller has gone; cancelling", status.id);
+    for (const std::string& id : job.request.takes.empty() ? std::vector{status.id} : job.request.takes) {
+      offload(
+          pool_, [&store = api_.store, tenant = status.tenant, id] { return store.cancel(tenant, id); },
+          [](const Outcome<JobAnswer>&) {});
+    }
   }
 
   ApiContext& api_;

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "api/videos/routes.hpp"
-#include "workers/media/image/resize.hpp"
+#include "api/videos/stored_media.hpp"
 #include "workers/media/recording/playable.hpp"
 
 namespace backlot {
@@ -13,14 +13,6 @@ const Input& named_input(const Call& call, const ClipSpec& spec) {
   }
   throw Failure{Blame::request, errc::not_found,
                 fmt::format("{} has {} input(s), which are numbered from 0.", call.id, spec.inputs.size())};
-}
-
-/// A tail has several pictures, and shows as its last.
-std::string as_png(const Content& content, const Input& input, const ClipSpec& spec) {
-  const std::size_t bytes = rgb_bytes(input.shape.size);
-  const std::string pixels = content.read().substr(input.shape.picture_bytes() - bytes, bytes);
-  const Image image{input.shape.size, {pixels.begin(), pixels.end()}};
-  return encode_png(input.is_reference() ? image : centred(image, spec.size));
 }
 
 }  // namespace

@@ -144,8 +144,16 @@ std::string stated_digest(const Order& order) {
   }
   if (order.loras) add("loras", names_and_scales(*order.loras));
   if (order.video) stated["video"] = Json::array({order.video->id, order.video->file.sha256()});
+  if (order.takes > 1) add("n", order.takes);
+  if (order.pause_after_step > 0) add("pause_after_step", order.pause_after_step);
+  add("formats", order.formats);
   if (order.refusal) stated["refused"] = true;
   return sha256_hex(to_text(stated));
+}
+
+std::string plain_digest(const Json& said) {
+  const std::string half = sha256_hex(to_text(said));
+  return half + half;
 }
 
 std::string job_digest(const JobRequest& request, bool seed_given, const std::string& stated) {
@@ -153,6 +161,9 @@ std::string job_digest(const JobRequest& request, bool seed_given, const std::st
            request.priority, request.metadata,          request.webhook_url};
   if (const auto& follows = request.delivery.follows) {
     all.push_back({{"video", follows->id}, {"frames", request.delivery.first_frame}});
+  }
+  if (!request.takes.empty() || request.pause_after_step > 0 || !request.formats.empty()) {
+    all.push_back({request.takes.size(), request.pause_after_step, request.formats});
   }
   return sha256_hex(to_text(all)) + stated;
 }

@@ -15,6 +15,9 @@ namespace backlot {
 
 std::string stated_digest(const Order& order);
 
+/// For a route on which a request is a repeat only if it says the same.
+std::string plain_digest(const nlohmann::json& said);
+
 /// `request` has its keyframes, but no seed has been picked for it.
 std::string job_digest(const JobRequest& request, bool seed_given, const std::string& stated);
 

@@ -14,6 +14,10 @@ Answer submit(const Call& call, Acknowledge acknowledge);
 Answer create_task(const Call& call);
 Answer query_task(const Call& call);
 
+// take_routes.cpp
+Answer continue_video(const Call& call);
+Answer rerun_video(const Call& call);
+
 // video_routes.cpp
 Answer create_video(const Call& call);
 Answer get_video(const Call& call);
@@ -25,17 +29,21 @@ Answer refuse_operation(const Call& call);
 Answer list_models(const Call& call);
 Answer get_model(const Call& call);
 
+http::Response job_response(const Call& call, const Job& job);
 /// The job in a store's answer. Throws if it has none.
 Job job_or_refuse(JobAnswer answer, const std::string& id);
 PageRequest requested_page(const http::Request& request);
 /// OpenAI's list, of objects that have ids.
 nlohmann::json page_object(nlohmann::json items, bool more);
 std::optional<std::string> query_value(const http::Request& request, std::string_view name);
+bool query_flag(const http::Request& request, const std::string& name);
 
 // content_routes.cpp
 Answer download_video(const Call& call);
 Answer download_input(const Call& call);
 
+/// The preview that the job has now. Throws if it has none.
+http::Response preview_reply(ApiContext& api, const http::Request& request, const Job& job);
 /// The reply to a blocking request whose job has ended.
 http::Response blocking_reply(ApiContext& api, const http::Request& request, const Job& job, ReplyForm form);
 

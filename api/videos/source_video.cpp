@@ -26,7 +26,8 @@ SourceVideo source_video(const Call& call, const VideoReference& video) {
 }
 
 SourceVideo as_source(const Job& video, const ApiKey& key) {
-  SourceVideo source{video.status.id, video.request};
+  SourceVideo source{video.status.id, video.request, video.status.video.value()};
+  if (const auto& plan = video.request.plan) source.request.spec.loras = plan->shots.back().spec.loras;
   // A live session's video, which no attempt made, had its priority for being live.
   if (video.status.attempts == 0) source.request.priority = Priority::normal;
   source.request.priority = std::min(source.request.priority, key.max_priority);

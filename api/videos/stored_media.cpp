@@ -6,11 +6,21 @@
 #include "api/videos/routes.hpp"
 #include "api/videos/stored_video.hpp"
 #include "storage/objects/local_copy.hpp"
+#include "workers/media/image/resize.hpp"
 #include "workers/media/video/previews.hpp"
 #include "workers/text/unicode.hpp"
 
 namespace backlot {
 namespace {
+
+/// A clip starts from a video's last frame, and ends on its first.
+Content joining_frame(ObjectStore& objects, const Job& video, InputRole role) {
+  const LocalCopy copy = copy_video(objects, video.status.video.value());
+  const int frame = role == InputRole::first_frame ? video.request.frames() - 1 : 0;
+  return Content{encode_png(end_frame_of(copy.path(), frame, video.request.spec.format))};
+}
+
+}  // namespace
 
 Content content_of(ObjectStore& objects, const StoredObject& object) {
   const std::optional<Content> content = objects.find_content(object.key);
@@ -19,14 +29,13 @@ Content content_of(ObjectStore& objects, const StoredObject& object) {
                 "its file has been deleted, or is damaged in the object store; upload it again"};
 }
 
-/// A clip starts from a video's last frame, and ends on its first.
-Content joining_frame(ObjectStore& objects, const Job& video, InputRole role) {
-  const LocalCopy copy{*open_video(objects, video)};
-  const int frame = role == InputRole::first_frame ? video.request.frames() - 1 : 0;
-  return Content{encode_png(end_frame_of(copy.path(), frame, video.request.spec.format))};
+/// A tail has several pictures, and shows as its last.
+std::string as_png(const Content& content, const Input& input, const ClipSpec& spec) {
+  const std::size_t bytes = rgb_bytes(input.shape.size);
+  const std::string pixels = content.read().substr(input.shape.picture_bytes() - bytes, bytes);
+  const Image image{input.shape.size, {pixels.begin(), pixels.end()}};
+  return encode_png(input.is_reference() ? image : centred(image, spec.size));
 }
-
-}  // namespace
 
 Fetcher fetcher_for(ApiContext& api, const std::string& tenant) {
   const auto stored = [&api, tenant](const MediaSource& source, InputRole role) {

@@ -5,6 +5,12 @@
 
 namespace backlot {
 
+/// Throws "input_removed" unless it is whole.
+Content content_of(ObjectStore& objects, const StoredObject& object);
+
+/// A picture that a clip was given. A keyframe comes at the clip's delivered size.
+std::string as_png(const Content& content, const Input& input, const ClipSpec& spec);
+
 /// For a tenant's request, which may name its assets and its finished videos.
 Fetcher fetcher_for(ApiContext& api, const std::string& tenant);
 

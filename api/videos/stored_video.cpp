@@ -7,6 +7,10 @@
 namespace backlot {
 
 void require_video(const Job& job) {
+  if (job.status.state == JobState::paused) {
+    throw Failure{Blame::request, errc::video_not_ready,
+                  fmt::format("{0} is paused. POST /v1/videos/{0}/continue finishes it.", job.status.id)};
+  }
   if (!job.status.ended()) {
     throw Failure{Blame::request, errc::video_not_ready,
                   fmt::format("{} is not ready. Poll it until its status is completed.", job.status.id)};
@@ -17,9 +21,9 @@ void require_video(const Job& job) {
   }
 }
 
-std::shared_ptr<ObjectReader> open_video(ObjectStore& objects, const Job& job, std::int64_t offset) {
+std::shared_ptr<ObjectReader> open_video(ObjectStore& objects, const StoredObject& video, std::int64_t offset) {
   try {
-    return objects.open(job.status.video->key, offset);
+    return objects.open(video.key, offset);
   } catch (const Failure& failure) {
     if (failure.error().code != errc::object_missing) throw;
     throw Failure{Blame::dependency, errc::object_missing,

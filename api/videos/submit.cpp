@@ -1,34 +1,13 @@
 #include <algorithm>
 
-#include "api/ingest/keyframes.hpp"
+#include "api/videos/accept.hpp"
 #include "api/videos/commit.hpp"
 #include "api/videos/repeats.hpp"
 #include "api/videos/routes.hpp"
 #include "api/videos/source_video.hpp"
-#include "api/videos/staging.hpp"
-#include "api/videos/video_object.hpp"
-#include "scheduler/base/crypto.hpp"
 
 namespace backlot {
 namespace {
-
-std::uint64_t random_seed() { return std::stoull(random_hex(8), nullptr, 16) / 2; }
-
-void apply_key(const Call& call, NewJob& job) {
-  const ApiKey& key = call.key;
-  JobRequest& request = job.request;
-  if (request.priority == Priority::high && key.max_priority != Priority::high) {
-    throw Failure{Blame::request, errc::priority_not_allowed, "This API key may not ask for high priority.",
-                  "priority"};
-  }
-  request.priority = std::min(request.priority, key.max_priority);
-  request.tenant = key.tenant;
-  job.allowance = key.allowance;
-  job.key = key.id;
-  job.request_id = call.request.id;
-  const std::string& url = request.webhook_url.empty() ? key.webhook_url : request.webhook_url;
-  if (!url.empty()) job.webhook = {url, key.id, origin_of(call.api, call.request)};
-}
 
 std::string_view preference(const Call& call) {
   const std::string_view asked = call.request.header("prefer");
@@ -36,29 +15,11 @@ std::string_view preference(const Call& call) {
   return asked.empty() && is_json && call.key.block_on_json ? "wait" : asked;
 }
 
-Job accept(const Call& call, Submission& submission, const std::string& stated) {
-  ApiContext& api = call.api;
-  check_webhook_url(submission.request, api.settings.urls);
-  NewJob job{.id = new_job_id(), .idempotency_key = std::string{call.request.header("idempotency-key")}};
-  api.loras.resolve(submission.request.spec.loras);
-  const StagedInputs inputs{call, submission, job.id};
-  job.request = std::move(submission.request);
-  apply_key(call, job);
-  if (!job.idempotency_key.empty()) job.digest = job_digest(job.request, submission.seed_given, stated);
-  if (!submission.seed_given) job.request.spec.seed = random_seed();
-  job.work = api.fleet.admit(job.request);
-  return commit_job(api, job, inputs.store(api.objects, job.request));
-}
-
-std::optional<KeyedJob> earlier_job(const Call& call) {
-  const std::string key{call.request.header("idempotency-key")};
-  return key.empty() ? std::nullopt : find_keyed_job(call.api.store.scripts(), call.key.tenant, key);
-}
-
 /// A retry can set out before the first request is committed, and then find its link used up or the defaults changed.
 Job accept_or_find(const Call& call, Submission& submission, const std::string& stated) {
   try {
-    return accept(call, submission, stated);
+    return accept(call, submission,
+                  [&](const JobRequest& request) { return job_digest(request, submission.seed_given, stated); });
   } catch (const Failure& failure) {
     if (failure.error().blame != Blame::request) throw;
     std::optional<KeyedJob> earlier = earlier_job(call);
@@ -117,8 +78,7 @@ Answer submit(const Call& call, Acknowledge acknowledge) {
     });
   }
 
-  if (call.api.draining)
-    throw Failure{Blame::dependency, errc::shutting_down, "This server is shutting down. Try again."};
+  refuse_if_draining(call.api);
   const auto source = order.video ? std::optional{source_video(call, *order.video)} : std::nullopt;
   const auto submission =
       std::make_shared<Submission>(fill_in(std::move(order), profiles, source ? &*source : nullptr));

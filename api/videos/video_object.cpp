@@ -12,23 +12,93 @@
 namespace backlot {
 namespace {
 
-/// Only OpenAI's four, so that hand-written polling loops end. A job between attempts stays in progress.
-const char* status_name(const JobStatus& status) {
-  if (status.state == JobState::succeeded) return "completed";
-  if (status.ended()) return "failed";
-  return status.attempts == 0 ? "queued" : "in_progress";
-}
-
-Json unix_seconds(Instant instant) { return instant == 0 ? Json{} : Json(instant / 1000); }
-
 Json tenths(std::optional<double> seconds) { return seconds ? Json(std::round(*seconds * 10) / 10) : Json{}; }
 
-std::string video_url(const ApiContext& api, const std::string& origin, const Job& job) {
-  if (const auto path = api.objects.local_path(job.status.video->key); path && api.settings.file_urls) {
+std::string seconds_text(int frames, MediaFormat format) {
+  return fmt::format("{}", std::round(1e6 * frames / format.fps) / 1e6);
+}
+
+/// `variant` is empty for the MP4.
+std::string file_url(const ApiContext& api, const std::string& origin, const Job& job, const StoredObject& file,
+                     const std::string& variant = {}) {
+  if (const auto path = api.objects.local_path(file.key); path && api.settings.file_urls)
     return "file://" + path->string();
+  if (auto url = api.objects.signed_url(file.key, link_lifetime)) return std::move(*url);
+  return origin + link_path(job, std::time(nullptr)) + (variant.empty() ? "" : "&variant=" + variant);
+}
+
+std::string size_text(Size size) { return fmt::format("{}x{}", size.width, size.height); }
+
+Json formats_of(const ApiContext& api, const std::string& origin, const Job& job) {
+  Json formats = Json::array();
+  for (const Deliverable& each : job.request.formats) {
+    const Size size = each.size == Size{} ? job.request.spec.size : each.size;
+    Json shown{{"name", each.name()},
+               {"format", each.format},
+               {"size", each.format == FileFormat::wav ? Json{} : Json(size_text(size))},
+               {"extension", each.extension()}};
+    if (job.status.video) {
+      const StoredObject& file = job.status.files.at(formats.size());
+      shown.update(
+          {{"bytes", file.bytes}, {"sha256", file.sha256}, {"url", file_url(api, origin, job, file, each.name())}});
+    }
+    formats.push_back(std::move(shown));
   }
-  if (auto url = api.objects.signed_url(job.status.video->key, link_lifetime)) return std::move(*url);
-  return origin + link_path(job, std::time(nullptr));
+  return formats;
+}
+
+Json shots_of(const Job& job) {
+  Json shots = Json::array();
+  const std::vector<ShotSummary>& summaries = job.status.summary.shots;
+  for (const PlannedShot& shot : job.request.plan->shots) {
+    ShotSummary summary = shots.size() < summaries.size() ? summaries[shots.size()] : ShotSummary{};
+    if (job.status.ended() && summary.stage != Stage::done) {
+      summary = {
+          .state = job.status.state, .stage = Stage::done, .percent = summary.percent, .error = job.status.error};
+    }
+    shots.push_back({{"video_id", shot.video},
+                     {"status", status_name(summary.state, summary.begun)},
+                     {"stage", summary.stage},
+                     {"progress", summary.percent},
+                     {"join", shot.continued ? "continue" : "cut"},
+                     {"seconds", seconds_text(shot.trim.frames, shot.spec.format)},
+                     {"num_frames", shot.trim.frames},
+                     {"prompt", shot.spec.prompt},
+                     {"seed", shot.spec.seed},
+                     {"reused", shot.reused || shot.copy},
+                     {"error", error_object(summary.error)}});
+  }
+  return shots;
+}
+
+/// Making the files counts for the last tenth.
+int percent_of(const Job& job) {
+  const JobStatus& status = job.status;
+  if (status.video) return 100;
+  const int rendered =
+      job.request.plan ? status.summary.percent : percent_done(status.work, status.progress, status.estimate);
+  if (!job.request.plan && job.request.formats.empty()) return rendered;
+  if (status.state != JobState::finishing) return rendered * 9 / 10;
+  return 90 + static_cast<int>(9.0 * status.finishing.frames / job.request.frames());
+}
+
+std::optional<double> seconds_while_held(const Job& job) {
+  const auto& [began_at, heard_at, frames] = job.status.finishing;
+  if (job.status.state != JobState::finishing || frames == 0) return job.status.summary.seconds;
+  return static_cast<double>(heard_at - began_at) / 1000 * (job.request.frames() - frames) / frames;
+}
+
+/// The fields that tie it to other jobs, batches and files.
+void add_relations(Json& video, const Job& job) {
+  const JobRequest& request = job.request;
+  video["takes"] = request.takes.empty() ? std::vector{job.status.id} : request.takes;
+  if (request.pause_after_step > 0) video["pause_after_step"] = request.pause_after_step;
+  if (!request.origin.empty()) video[request.plan ? "retake_of" : "rerun_of"] = request.origin;
+  if (!job.status.repeats.empty()) video[request.plan ? "retakes" : "reruns"] = job.status.repeats;
+  if (!request.batch.empty()) video["batch_id"] = request.batch;
+  if (request.is_shot()) video["sequence_id"] = request.delivery.sequence;
+  if (request.plan) video["shots"] = shots_of(job);
+  if (const auto& earlier = request.delivery.follows) video["extended_from_video_id"] = earlier->id;
 }
 
 Capabilities expected_model(const ApiContext& api, const Job& job) {
@@ -49,7 +119,7 @@ Json expiry(const ApiContext& api, const JobStatus& status) {
 
 std::string seconds_of(const JobRequest& request) {
   if (request.whole_seconds > 0) return std::to_string(request.whole_seconds);
-  return fmt::format("{}", std::round(1e6 * request.frames() / request.spec.format.fps) / 1e6);
+  return seconds_text(request.frames(), request.spec.format);
 }
 
 std::vector<Warning> warnings_of(const Job& job, const Capabilities& model) {
@@ -73,7 +143,7 @@ Json references_of(const JobRequest& request) {
     const auto& [role, kind, object, shape, start_seconds] = spec.inputs[index];
     Json& shown = references.emplace_back(Json{{"type", kind}, {"label", labels[index].front()}});
     if (labels[index].size() > 1) shown["audio_label"] = labels[index].back();
-    if (shape.frames > 0) shown["size"] = fmt::format("{}x{}", shape.size.width, shape.size.height);
+    if (shape.frames > 0) shown["size"] = size_text(shape.size);
     if (kind == MediaKind::image) continue;
     shown.update(
         {{"start_time_seconds", start_seconds}, {"seconds", std::round(1e3 * shape.seconds(spec.format)) / 1e3}});
@@ -82,6 +152,18 @@ Json references_of(const JobRequest& request) {
 }
 
 }  // namespace
+
+const char* status_name(JobState state, bool begun) {
+  if (state == JobState::succeeded) return "completed";
+  if (state == JobState::failed || state == JobState::cancelled) return "failed";
+  return begun ? "in_progress" : "queued";
+}
+
+Json unix_seconds(Instant instant) { return instant == 0 ? Json{} : Json(instant / 1000); }
+
+Json error_object(const std::optional<Error>& error) {
+  return error ? Json{{"code", error->code}, {"message", public_error(*error).message}} : Json{};
+}
 
 std::string origin_of(const ApiContext& api, const http::Request& request) {
   if (!api.settings.access.public_url.empty()) return api.settings.access.public_url;
@@ -103,15 +185,15 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
              {"object", "video"},
              {"model", job.request.model},
              {"family", job.request.family},
-             {"status", status_name(status)},
-             {"progress", status.video ? 100 : percent_done(status.work, status.progress, status.estimate)},
+             {"status", status_name(status.state, status.begun())},
+             {"progress", percent_of(job)},
              {"created_at", unix_seconds(status.created_at)},
              {"created", unix_seconds(status.created_at)},
              {"completed_at", unix_seconds(status.ended_at)},
              {"expires_at", expiry(api, status)},
              {"prompt", spec.prompt},
              {"seconds", seconds_of(job.request)},
-             {"size", fmt::format("{}x{}", spec.size.width, spec.size.height)},
+             {"size", size_text(spec.size)},
              {"remixed_from_video_id", nullptr},
              {"error", nullptr},
              {"task", spec.has_references() ? "ref2va"
@@ -128,6 +210,7 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
              {"step", status.progress.step},
              {"total_steps", status.work.steps},
              {"attempts", status.attempts},
+             {"gpu_seconds", std::round(status.gpu_seconds * 1000) / 1000},
              {"queue_position", nullptr},
              {"eta_seconds", nullptr},
              {"synthetic", model.synthetic},
@@ -137,21 +220,29 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
   if (spec.has_references()) video["references"] = references_of(job.request);
   if (!spec.has_references()) video.erase("reference_resize_mode");
   for (const Lora& lora : spec.loras) video["loras"].push_back({{"name", lora.name}, {"scale", lora.scale}});
-  if (const auto& earlier = job.request.delivery.follows) video["extended_from_video_id"] = earlier->id;
+  add_relations(video, job);
+  if (!job.request.formats.empty()) video["formats"] = formats_of(api, origin, job);
+  if (status.preview) {
+    video["preview"] = {{"step", status.preview->step},
+                        {"url", fmt::format("{}/v1/videos/{}/content?variant=preview", origin, status.id)}};
+  }
   if (status.state == JobState::waiting) {
     const Forecast::Place place = api.fleet.place_of(job);
     video["queue_position"] = place.position;
     video["eta_seconds"] = tenths(place.seconds);
   } else if (status.state == JobState::running) {
     video["eta_seconds"] = tenths(seconds_left(status.work, status.progress, status.estimate));
+  } else if (status.held()) {
+    video["eta_seconds"] = tenths(seconds_while_held(job));
   } else if (status.video) {
-    video["inference_time_s"] = static_cast<double>(status.ended_at - status.granted_at) / 1000;
+    const Instant began_at = job.request.plan ? status.created_at : status.granted_at;
+    video["inference_time_s"] = static_cast<double>(status.ended_at - began_at) / 1000;
     video["data"] = Json::array({{{"output_format", "mp4"},
-                                  {"url", video_url(api, origin, job)},
+                                  {"url", file_url(api, origin, job, *status.video)},
                                   {"fps", spec.format.fps},
                                   {"audio_sample_rate", spec.format.sample_rate}}});
-  } else if (status.error) {
-    video["error"] = {{"code", status.error->code}, {"message", public_error(*status.error).message}};
+  } else {
+    video["error"] = error_object(status.error);
   }
   return video;
 }

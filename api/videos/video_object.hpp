@@ -9,6 +9,13 @@ nlohmann::json video_object(const ApiContext& api, const http::Request& request,
 /// For a reader who is no operator.
 nlohmann::json video_object(const ApiContext& api, const std::string& origin, const Job& job);
 
+/// Only OpenAI's four, so that hand-written polling loops end. A job between attempts stays in progress.
+const char* status_name(JobState state, bool begun);
+
+/// These two are null for nothing.
+nlohmann::json unix_seconds(Instant instant);
+nlohmann::json error_object(const std::optional<Error>& error);
+
 /// What links for this request's client start with.
 std::string origin_of(const ApiContext& api, const http::Request& request);
 

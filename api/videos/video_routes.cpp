@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "actors/runtime/removal.hpp"
+#include "api/request/fields.hpp"
 #include "api/request/form.hpp"
 #include "api/videos/routes.hpp"
 #include "api/videos/video_object.hpp"
@@ -11,6 +12,12 @@
 namespace backlot {
 namespace {
 
+Json model_object(const std::string& name, const ModelProfile& profile) {
+  return {{"id", name}, {"object", "model"}, {"created", 0}, {"owned_by", "backlot"}, {"profile", profile.name}};
+}
+
+}  // namespace
+
 http::Response job_response(const Call& call, const Job& job) {
   http::Response response = http::json_response(video_object(call.api, call.request, job));
   // OpenAI's SDK keeps the first value that it sees for the whole wait, so this must not be an estimate.
@@ -18,11 +25,11 @@ http::Response job_response(const Call& call, const Job& job) {
   return response;
 }
 
-Json model_object(const std::string& name, const ModelProfile& profile) {
-  return {{"id", name}, {"object", "model"}, {"created", 0}, {"owned_by", "backlot"}, {"profile", profile.name}};
+bool query_flag(const http::Request& request, const std::string& name) {
+  const request::Field flag{name, query_value(request, name).value_or("false")};
+  if (!flag.as_boolean().has_value()) flag.reject("true or false");
+  return *flag.as_boolean();
 }
-
-}  // namespace
 
 std::optional<std::string> query_value(const http::Request& request, std::string_view name) {
   for (auto& [key, value] : parse_query(request.query)) {

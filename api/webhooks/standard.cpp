@@ -63,6 +63,7 @@ std::string sign_webhook(std::span<const std::string> secrets, std::string_view 
 std::string event_id(std::string_view job) { return fmt::format("{}{}", event_prefix, without(job_id_prefix, job)); }
 
 std::string job_of_event(std::string_view event) {
+  if (const std::string_view id = without(event_prefix, event); id.starts_with("batch_")) return std::string{id};
   return fmt::format("{}{}", job_id_prefix, without(job_id_prefix, without(event_prefix, event)));
 }
 

@@ -6,6 +6,7 @@
 #include <fmt/chrono.h>
 
 #include "actors/runtime/log.hpp"
+#include "api/batches/routes.hpp"
 #include "api/outbound/outbound.hpp"
 #include "api/videos/video_object.hpp"
 #include "api/webhooks/standard.hpp"
@@ -19,19 +20,30 @@ using namespace std::chrono_literals;
 constexpr int most_at_once = 256;
 constexpr int most_per_endpoint = 16;
 
-/// OpenAI's event, with Standard Webhooks' timestamp and the whole video object.
-std::string event_body(const ApiContext& api, const Webhook& webhook, const Job& job) {
-  const std::time_t ended = job.status.ended_at / 1000;
-  return to_text({{"id", event_id(job.status.id)},
+/// OpenAI's event, with Standard Webhooks' timestamp and the whole object.
+std::string event_text(const Webhook& webhook, const std::string& type, Instant ended_at, const Json& data) {
+  const std::time_t ended = ended_at / 1000;
+  return to_text({{"id", event_id(webhook.job)},
                   {"object", "event"},
-                  {"type", job.status.video ? "video.completed" : "video.failed"},
+                  {"type", type},
                   {"created_at", ended},
                   {"timestamp", fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(ended))},
-                  {"data", video_object(api, webhook.target.origin, job)}});
+                  {"data", data}});
+}
+
+std::string event_body(const ApiContext& api, const Webhook& webhook, const Json& subject) {
+  if (subject.contains("batch")) {
+    const Batch batch = subject["batch"];
+    return event_text(webhook, "batch." + batch.state, batch.ended_at, batch_object(batch));
+  }
+  const Job job = subject;
+  return event_text(webhook, job.status.video ? "video.completed" : "video.failed", job.status.ended_at,
+                    video_object(api, webhook.target.origin, job));
 }
 
 OutboundRequest signed_request(ApiContext& api, const Webhook& webhook) {
-  const std::string body = api.outbox.body(webhook, [&](const Job& job) { return event_body(api, webhook, job); });
+  const std::string body =
+      api.outbox.body(webhook, [&](const Json& subject) { return event_body(api, webhook, subject); });
   const std::time_t now = std::time(nullptr);
   std::vector<std::string> secrets = server_webhook_secrets(api);
   if (const std::optional<ApiKey> key = api.gate.key(webhook.target.key)) {

@@ -1,6 +1,6 @@
 """Runs jobs through real processes on loopback while killing and pausing them, then checks the promise.
 
-Two API nodes, two workers with a group of ranks each, and one Redis that syncs every write.
+Every eighth job is a sequence of three shots. Two API nodes, two workers with a group of ranks each, and one Redis that syncs every write.
 """
 
 from __future__ import annotations
@@ -30,6 +30,8 @@ STAGES = ("preparing", "denoising", "decoding", "finalizing")
 TARGETS = ("rank", "worker", "api", "redis")
 ACTIONS = ("kill", "pause")
 JOBS_IN_FLIGHT = 8
+JOBS_TO_A_SEQUENCE = 8
+SHOTS = [{"seconds": 2}, {"seconds": 1.5, "join": "continue"}, {"seconds": 1}]
 PATIENCE_SECONDS = 180
 
 
@@ -67,7 +69,8 @@ class Chaos:
         while len(self.ended) < self.options.jobs:
             while len(self.accepted) < min(self.options.jobs, len(self.ended) + JOBS_IN_FLIGHT):
                 number = len(self.accepted)
-                reply = self.request("POST", "/v1/videos", f"order-{number}", clip | {"seed": number})
+                path, more = ("/v1/videos", {}) if number % JOBS_TO_A_SEQUENCE else ("/v1/sequences", {"shots": SHOTS})
+                reply = self.request("POST", path, f"order-{number}", clip | {"seed": number} | more)
                 self.accepted.append(reply.json()["id"])
             for job_id in [job_id for job_id in self.accepted if job_id not in self.ended][:4]:
                 job = self.request("GET", f"/v1/videos/{job_id}").json()
@@ -85,7 +88,7 @@ class Chaos:
         return status
 
     def job_in(self, stage: str) -> Json | None:
-        """A running job that Redis has at that stage, and that can afford to lose an attempt."""
+        """A running job or shot that Redis has at that stage, and that can afford to lose an attempt."""
         deadline = time.monotonic() + 20
         while time.monotonic() < deadline and len(self.ended) < self.options.jobs:
             running = self.cluster.redis.client.zdiff(["{backlot}:live", "{backlot}:waiting"])
@@ -102,6 +105,8 @@ class Chaos:
         return next(((w, ranks) for w in self.workers if ranks and set(ranks) <= set(w.children())), None)
 
     def inject(self, target: str, action: str, stage: str) -> bool:
+        if (target, action, stage) == ("api", "kill", "finalizing") and self.kill_a_finisher():
+            return True
         job = self.job_in(stage)
         found = job and self.ranks_of(job)
         if not found:
@@ -124,6 +129,20 @@ class Chaos:
             time.sleep(self.cluster.lease * self.random.choice([0.3, 1.5, 2.5]))
             victim.resume()
         return True
+
+    def kill_a_finisher(self) -> bool:
+        """Both API nodes, once one of them is joining a sequence."""
+        deadline = time.monotonic() + 20
+        while time.monotonic() < deadline and len(self.ended) < self.options.jobs:
+            joining = map(str, self.cluster.redis.client.zrange("{backlot}:finishing", 0, -1))
+            if any(self.status(job_id).get("fence") for job_id in joining):
+                for api in self.apis:
+                    api.kill()
+                for api in self.apis:
+                    api.start()
+                return True
+            time.sleep(0.004)
+        return False
 
     def plan(self) -> Iterator[tuple[str, str, str]]:
         """Each fault in each stage. Any eight in a row hold every fault once, and every stage twice."""
@@ -163,12 +182,15 @@ class Chaos:
         self.run_faults(clients)
         clients.join()
         self.cluster.await_rest(PATIENCE_SECONDS)  # One video for each job, from the attempt that held the fence.
-        stored = int(self.cluster.redis.client.zcard("{backlot}:ended"))
+        shots = [self.status(shot["video_id"]) for job in self.ended.values() for shot in job.get("shots", [])]
+        # A shot that was rendered again after it was stored would be one more.
+        stored = int(self.cluster.redis.client.zcard("{backlot}:ended")) - len(shots)
         return {
             "jobs": self.options.jobs,
             "completed": sum(job["status"] == "completed" for job in self.ended.values()),
             "stored": stored,
-            "attempts": sum(job["attempts"] for job in self.ended.values()),
+            "shots": len(shots),
+            "attempts": sum(job["attempts"] for job in [*self.ended.values(), *shots]),
             "undecodable": self.undecodable(self.cluster.folder),
             "faults": self.landed.total(),
             "faults_by_stage": {s: sum(n for (_, at), n in self.landed.items() if at == s) for s in STAGES},

@@ -73,6 +73,7 @@ BACKLOT_ERROR(link_expired);
 // The state of a video
 BACKLOT_ERROR(cancelled);
 BACKLOT_ERROR(input_removed);
+BACKLOT_ERROR(shot_failed);
 BACKLOT_ERROR(video_expired);
 BACKLOT_ERROR(video_failed);
 BACKLOT_ERROR(video_not_ready);

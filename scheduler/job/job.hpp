@@ -32,13 +32,52 @@ struct Lease {
   bool operator==(const Lease&) const = default;
 };
 
-enum class JobState { waiting, running, succeeded, failed, cancelled };
+enum class JobState {
+  waiting,
+  running,
+  succeeded,
+  failed,
+  cancelled,
+  // These are held: they have not ended, and need no group.
+  paused,     ///< Until its client continues it.
+  shooting,   ///< A sequence whose shots are being rendered.
+  finishing,  ///< Its files are being made from masters.
+};
 
 /// The latents of an unfinished job, from which another attempt can go on.
 struct ResumePoint {
   StoredObject object;
   int step = 0;
   std::string fingerprint;  ///< Of the model that made it.
+};
+
+/// A picture of what an unfinished job is coming to.
+struct StoredPreview {
+  std::string key;
+  int step = 0;
+};
+
+/// How far a job's files have come.
+struct Finishing {
+  Instant began_at = 0;  ///< The present try.
+  Instant heard_at = 0;
+  int frames = 0;
+};
+
+/// How one of a sequence's shots stood when it was last looked at.
+struct ShotSummary {
+  JobState state = JobState::waiting;
+  bool begun = false;
+  Stage stage = Stage::queued;
+  int percent = 0;
+  std::optional<Error> error;
+};
+
+struct SequenceSummary {
+  std::vector<ShotSummary> shots;
+  bool begun = false;
+  int percent = 0;                ///< Of the shots' work.
+  std::optional<double> seconds;  ///< Until the video is published.
 };
 
 /// What an API key grants its tenant. A limit of 0 is none.
@@ -74,12 +113,19 @@ struct JobStatus {
   Progress progress;
   std::optional<ResumePoint> resume_point;
   std::optional<StoredObject> video;
-  std::optional<StoredObject> tail;  ///< Of a segment, for the next to go on from.
+  std::optional<StoredObject> tail;    ///< Of a segment or a shot, for the next to go on from.
+  std::optional<StoredObject> master;  ///< Its frames and sound, without loss. Only a shot's outlasts its job.
+  std::vector<StoredObject> files;     ///< One for each of its request's formats.
+  std::optional<StoredPreview> preview;
+  bool continued = false;  ///< It is not to pause any more.
+  Finishing finishing;
+  SequenceSummary summary;
+  std::vector<std::string> repeats;  ///< Its latest reruns or retakes.
   std::optional<Error> error;        ///< The latest.
   std::vector<Warning> warnings;     ///< About the finished video.
 
   // The latest attempt.
-  std::string fence;  ///< Empty unless the job is running.
+  std::string fence;  ///< Empty unless the job is running, or its files are being made.
   std::string group;
   int group_size = 0;
   bool on_gpu = false;  ///< False again once the last frame has left the group.
@@ -90,7 +136,10 @@ struct JobStatus {
   Cost estimate;
   std::optional<Capabilities> model;
 
-  bool ended() const { return state != JobState::waiting && state != JobState::running; }
+  bool needs_group() const { return state == JobState::waiting || state == JobState::running; }
+  bool held() const { return state >= JobState::paused; }
+  bool ended() const { return !needs_group() && !held(); }
+  bool begun() const { return attempts > 0 || summary.begun; }
   Lease lease() const { return {id, fence}; }
 };
 
@@ -107,7 +156,8 @@ struct JobEvent {
   std::int64_t order = 0;  ///< Among the events of all jobs. Unlike the clock, it never steps back.
   Instant at = 0;
   /// accepted, reprioritised, granted, checkpointed, left_gpu, retried, handed_back, succeeded, failed or cancelled.
-  /// A live session's video is recorded instead of granted.
+  /// A live session's video is recorded instead of granted. A job may also be paused and continued, or be rendered
+  /// and then claimed and released by those who make its files.
   std::string type;
   int attempt = 0;
   std::string fence;
@@ -121,6 +171,8 @@ struct JobEvent {
 BACKLOT_DECLARE_JSON(Lease);
 BACKLOT_DECLARE_JSON(JobState);
 BACKLOT_DECLARE_JSON(ResumePoint);
+BACKLOT_DECLARE_JSON(StoredPreview);
+BACKLOT_DECLARE_JSON(SequenceSummary);
 BACKLOT_DECLARE_JSON(Allowance);
 BACKLOT_DECLARE_JSON(JobStatus);
 BACKLOT_DECLARE_JSON(Job);

@@ -114,6 +114,15 @@ Json identity_of(const ClipSpec& spec) {
   return identity;
 }
 
+// A sequence
+
+BACKLOT_JSON(Trim, skipped, frames)
+BACKLOT_JSON(PlannedShot, video, trim, continued, reused, profile, model, spec, work, metadata, copy, made_by)
+BACKLOT_JSON(SoundCue, file, at, from, seconds, fade_in, fade_out, gain, replaces)
+BACKLOT_JSON(SequencePlan, shots, soundtrack, model_gain)
+BACKLOT_JSON(ShotSummary, state, begun, stage, percent, error)
+BACKLOT_JSON(SequenceSummary, shots, begun, percent, seconds)
+
 // A request
 
 BACKLOT_JSON_ENUM(Priority, "low", "normal", "high")
@@ -124,7 +133,17 @@ BACKLOT_JSON(Warning, code, message, param)
 
 void to_json(Json& to, const JobRequest& from) {
   BACKLOT_WRITE_FIELDS(BACKLOT_REQUEST_FIELDS)
-  const auto& [first_frame, continued, session, follows] = from.delivery;
+  const auto write_if_set = [&]<class Value>(const char* name, const Value& value) {
+    if (value != Value{}) to[name] = value;
+  };
+  write_if_set("formats", from.formats);
+  write_if_set("pause_after_step", from.pause_after_step);
+  write_if_set("takes", from.takes);
+  write_if_set("origin", from.origin);
+  write_if_set("batch", from.batch);
+  write_if_set("plan", from.plan);
+  const auto& [first_frame, continued, session, follows, sequence, trim] = from.delivery;
+  if (from.is_shot()) to["shot"] = {{"sequence", sequence}, {"trim", trim}};
   to["segment"] = to["extends"] = nullptr;
   if (follows) to["extends"] = {{"video", follows->id}, {"frames", first_frame}, {"copy", follows->copy}};
   if (session.empty()) return;
@@ -136,7 +155,10 @@ void to_json(Json& to, const JobRequest& from) {
 
 void from_json(const Json& from, JobRequest& to) {
   to.family = implied_family;
-  BACKLOT_READ_FIELDS(BACKLOT_REQUEST_FIELDS)
+  BACKLOT_READ_FIELDS(BACKLOT_REQUEST_FIELDS, formats, pause_after_step, takes, origin, batch, plan)
+  if (const Json shot = from.value("shot", Json{}); !shot.empty()) {
+    to.delivery = {.sequence = shot.at("sequence"), .trim = shot.at("trim")};
+  }
   if (const Json extends = from.value("extends", Json{}); !extends.empty()) {
     to.delivery = {
         .first_frame = extends.at("frames"), .continued = true, .follows = EarlierVideo{extends.at("video")}};
@@ -181,15 +203,18 @@ void from_json(const Json& from, Capabilities& to) {
 // A job
 
 BACKLOT_JSON(Lease, job, fence)
-BACKLOT_JSON_ENUM(JobState, "waiting", "running", "succeeded", "failed", "cancelled")
+BACKLOT_JSON_ENUM(JobState, "waiting", "running", "succeeded", "failed", "cancelled", "paused", "shooting", "finishing")
 BACKLOT_JSON(ResumePoint, object, step, fingerprint)
+BACKLOT_JSON(StoredPreview, key, step)
+BACKLOT_JSON(Finishing, began_at, heard_at, frames)
 BACKLOT_JSON(Allowance, weight, max_queued, max_running)
 BACKLOT_JSON(JobEvent, number, order, at, type, attempt, fence, group, step, not_before, error, note)
 
 #define BACKLOT_STATUS_FIELDS                                                                                          \
   id, sequence, tenant, profile, priority, allowance, work, needs, session, state, created_at, not_before, ended_at,   \
       expires_at, attempts, charged, failed_on, gpu_seconds, progress, video, error, fence, group, group_size, on_gpu, \
-      preemptible, preempted, granted_at, deadline, estimate, model, key, request_id, warnings
+      preemptible, preempted, granted_at, deadline, estimate, model, key, request_id, warnings, master, files,         \
+      preview, continued, finishing, summary, repeats
 
 void to_json(Json& to, const JobStatus& from) {
   BACKLOT_WRITE_FIELDS(BACKLOT_STATUS_FIELDS)

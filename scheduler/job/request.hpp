@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/job/clip.hpp"
+#include "scheduler/job/deliverable.hpp"
+#include "scheduler/job/sequence.hpp"
 
 namespace backlot {
 
@@ -36,6 +37,9 @@ struct Delivery {
   std::string session;
   /// The video that has the earlier frames, if the job's result is to be the two joined.
   std::optional<EarlierVideo> follows;
+  /// The sequence that it was rendered for, and the part that is its shot. Its master and its last frame are kept.
+  std::string sequence;
+  Trim trim;
 
   bool operator==(const Delivery&) const = default;
 };
@@ -53,11 +57,25 @@ struct JobRequest {
   std::string webhook_url;  ///< Empty if the request named none.
   Delivery delivery;
   int whole_seconds = 0;  ///< The length to report to a client that reads it as an integer. 0: the exact one.
+  std::vector<Deliverable> formats;  ///< The files to make beside the MP4.
+  int pause_after_step = 0;
+  std::vector<std::string> takes;  ///< All the jobs of a request that made several, with this one.
+  std::string origin;              ///< The job that this is a rerun or a retake of.
+  std::string batch;
+  /// Set for a sequence, which no group renders. Its spec then describes the joined video.
+  std::optional<SequencePlan> plan;
+
+  bool is_shot() const { return !delivery.sequence.empty(); }
+  /// Every object that it names, LoRAs apart.
+  std::vector<StoredObject> objects() const;
 
   /// The clip's first frames, which are left out with their sound.
   int skipped_frames() const { return delivery.continued ? spec.repeated_frames() : 0; }
   /// Of the video that comes of it.
-  int frames() const { return delivery.follows ? delivery.first_frame + spec.frames - skipped_frames() : spec.frames; }
+  int frames() const {
+    if (is_shot()) return delivery.trim.frames;
+    return delivery.follows ? delivery.first_frame + spec.frames - skipped_frames() : spec.frames;
+  }
   bool operator==(const JobRequest&) const = default;
 };
 

@@ -6,7 +6,8 @@
 
 namespace backlot {
 
-BACKLOT_JSON_ENUM_OR(Stage, Stage::denoising, "queued", "preparing", "denoising", "decoding", "finalizing", "done")
+BACKLOT_JSON_ENUM_OR(Stage, Stage::denoising, "queued", "preparing", "denoising", "decoding", "finalizing", "done",
+                     "paused")
 BACKLOT_JSON(Cost, step, decode, finalize, guessed)
 BACKLOT_JSON(Progress, stage, step, frames, measured)
 

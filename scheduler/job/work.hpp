@@ -8,7 +8,7 @@
 
 namespace backlot {
 
-enum class Stage { queued, preparing, denoising, decoding, finalizing, done };
+enum class Stage { queued, preparing, denoising, decoding, finalizing, done, paused };
 
 /// What a transformer run on so many rows costs, in units that only compare one size with another.
 double run_units(int rows);

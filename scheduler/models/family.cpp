@@ -80,7 +80,7 @@ bool ModelFamily::takes(std::span<const Input> given) const {
 }
 
 Features ModelFamily::features() const {
-  Features all{family_feature(name)};
+  Features all{family_feature(name), version_2_feature};
   for (const InputRule& rule : inputs) all.insert(input_feature(rule.role));
   if (tail_frames > 0) all.insert(input_feature(InputRole::tail));
   if (references.most > 0) all.insert(input_feature(InputRole::reference));

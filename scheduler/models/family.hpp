@@ -23,6 +23,8 @@ struct FrameRule {
 
   /// The next count of that form, or nothing if `requested` is out of range.
   std::optional<int> playable(std::int64_t requested) const;
+  /// The counts that a clip can be trimmed to.
+  FrameRule trimmed() const { return {.least = 1, .most = most}; }
   /// The durations that are in range at a rate, to follow "must be".
   std::string range_in_seconds(int fps) const;
 };

@@ -25,6 +25,7 @@ double group_seconds(const JobStatus& job, const Cost& cost) {
 }
 
 void FairQueue::update(const JobStatus* before, const JobStatus& after, Instant now) {
+  if (!before && after.held()) return;
   costs_.learn(after.work.rows, newly_measured(before, after));
   if (after.group_size > 0) group_size_ = after.group_size;
   if (!before && after.ended()) return;
@@ -45,7 +46,7 @@ void FairQueue::update(const JobStatus* before, const JobStatus& after, Instant 
     ++tier.waiting;
   }
   share.reserved += reservation(after);
-  if (!after.ended()) ++share.live_jobs;
+  if (after.needs_group()) ++share.live_jobs;
 
   if (before && after.attempts > before->attempts) note_grant(after.priority, now);
   if (tier.waiting == 0) tier.passed_over_since.reset();

@@ -66,7 +66,7 @@ void Scheduler::record(JobStatus job) {
   note_last_job(*after);
   running_.erase(after->id);
   if (after->state == JobState::running) running_[after->id] = after.get();
-  if (after->ended()) {
+  if (!after->needs_group()) {
     jobs_.erase(after->id);
   } else {
     known = std::move(after);

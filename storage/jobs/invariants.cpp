@@ -21,15 +21,23 @@ struct DumpedJob {
   bool in_listing = false;
   bool wants_webhook = false;
   std::string webhook;  ///< Its state, if it has been queued.
+  bool in_held = false;
+  bool is_shot = false;
+  bool is_sequence = false;
+  std::vector<std::string> sequences;  ///< That use it as a shot.
+  std::vector<std::string> shared;
 };
 struct Dump {
   std::vector<DumpedJob> jobs;
   std::vector<Group> groups;
   std::int64_t live_bytes = 0;
   std::map<std::string, int> waiting_by_tenant;
+  std::map<std::string, int> shared;  ///< The holders of each shared input.
+  bool has_batches = false;           ///< They hold some too.
 };
-[[maybe_unused]] BACKLOT_JSON(DumpedJob, status, history, index, bytes, in_waiting, in_listing, wants_webhook, webhook)
-    [[maybe_unused]] BACKLOT_JSON(Dump, jobs, groups, live_bytes, waiting_by_tenant)
+[[maybe_unused]] BACKLOT_JSON(DumpedJob, status, history, index, bytes, in_waiting, in_listing, wants_webhook, webhook,
+                              in_held, is_shot, is_sequence, sequences, shared)
+    [[maybe_unused]] BACKLOT_JSON(Dump, jobs, groups, live_bytes, waiting_by_tenant, shared, has_batches)
 
         constexpr int max_charged_attempts = 3;
 
@@ -53,6 +61,7 @@ public:
     }
     require(live_bytes == dump.live_bytes, "the queue", "its count of bytes is wrong");
     require(waiting == dump.waiting_by_tenant, "the queue", "its counts by tenant are wrong");
+    check_sharing(dump);
 
     std::ranges::sort(all_events, {}, [](const auto& entry) { return entry.first->order; });
     std::set<std::string> fences;
@@ -74,9 +83,13 @@ public:
     for (const DumpedJob& job : dump.jobs) {
       require(job.status.ended(), job.status.id, "it has not ended");
       require(job.webhook != "pending", job.status.id, "its webhook is neither delivered nor given up");
-      if (const auto& video = job.status.video) {
-        const std::string bytes = strays.erase(video->key) ? objects.get(video->key) : "";
-        require(std::ssize(bytes) == video->bytes && sha256_hex(bytes) == video->sha256, job.status.id,
+      std::vector<StoredObject> results = job.status.files;
+      for (const auto& result : {job.status.video, job.status.master}) {
+        if (result) results.push_back(*result);
+      }
+      for (const StoredObject& result : results) {
+        const std::string bytes = strays.erase(result.key) ? objects.get(result.key) : "";
+        require(std::ssize(bytes) == result.bytes && sha256_hex(bytes) == result.sha256, job.status.id,
                 "its video is missing or damaged");
       }
     }
@@ -95,9 +108,27 @@ private:
     if (!holds) findings.push_back(fmt::format("{}: {}", subject, otherwise));
   }
 
+  void check_sharing(const Dump& dump) {
+    std::map<std::string, int> holders;
+    std::set<std::string> sequences;
+    for (const DumpedJob& job : dump.jobs) {
+      for (const std::string& key : job.shared) ++holders[key];
+      if (job.is_sequence) sequences.insert(job.status.id);
+    }
+    require(dump.has_batches || holders == dump.shared, "the shared inputs", "their counts of holders are wrong");
+    for (const auto& [key, count] : holders) {
+      require(dump.shared.contains(key) && dump.shared.at(key) >= count, key, "it has more holders than are counted");
+    }
+    for (const DumpedJob& job : dump.jobs) {
+      const bool used = std::ranges::any_of(job.sequences, [&](const auto& id) { return sequences.contains(id); });
+      require(used == job.is_shot, job.status.id, "a shot stays exactly as long as some sequence has it");
+    }
+  }
+
   void replay(const DumpedJob& job) {
     const JobStatus& stored = job.status;
-    JobStatus replayed;
+    JobStatus replayed{.state = job.is_sequence ? JobState::shooting : JobState::waiting};
+    std::string maker;  // The fence of whoever made its MP4.
     int number = 0;
     for (const JobEvent& event : job.history) {
       const std::string subject = fmt::format("{}, event {} ({})", stored.id, event.number, event.type);
@@ -105,8 +136,9 @@ private:
       require(!replayed.ended(), subject, "it follows a final state");
       require((number == 1) == (event.type == "accepted"), subject, "a history begins with its one acceptance");
       if (number > 1) apply(event, subject, replayed);
+      if (maker.empty() && (event.type == "rendered" || event.type == "succeeded")) maker = event.fence;
       if (event.type == "succeeded") {
-        const bool own = stored.video && stored.video->key.starts_with(attempt_key({stored.id, event.fence}, ""));
+        const bool own = stored.video && stored.video->key.starts_with(attempt_key({stored.id, maker}, ""));
         require(own, subject, "the video is not the committing attempt's");
       }
     }
@@ -117,7 +149,28 @@ private:
             "a video goes with success alone");
   }
 
+  void apply_while_held(const JobEvent& event, const std::string& subject, JobStatus& job) {
+    static const std::map<JobState, std::set<std::string>> possible{
+        {JobState::paused, {"continued", "cancelled"}},
+        {JobState::shooting, {"rendered", "failed", "cancelled"}},
+        {JobState::finishing, {"claimed", "released", "succeeded", "failed", "cancelled"}}};
+    require(possible.at(job.state).contains(event.type), subject, "a job that is held cannot do that");
+    if (event.type == "claimed") {
+      require(job.fence.empty(), subject, "the job already had a finisher");
+      job.fence = event.fence;
+      return;
+    }
+    require(event.fence == std::exchange(job.fence, {}), subject, "it did not bear the current fence");
+    if (event.type != "released") job.state = state_after(event);
+  }
+
+  static JobState state_after(const JobEvent& event) {
+    if (event.type == "retried" || event.type == "handed_back" || event.type == "continued") return JobState::waiting;
+    return event.type == "rendered" ? JobState::finishing : Json(event.type).get<JobState>();
+  }
+
   void apply(const JobEvent& event, const std::string& subject, JobStatus& job) {
+    if (job.held()) return apply_while_held(event, subject, job);
     if (event.type == "granted") {
       require(job.state == JobState::waiting, subject, "the job already had a lease");
       require(event.attempt == ++job.attempts, subject, "attempts rise by one");
@@ -141,14 +194,13 @@ private:
     if (event.error && event.error->blame == Blame::group) ++job.charged;
     job.fence.clear();
     job.not_before = event.not_before;
-    job.state =
-        event.type == "retried" || event.type == "handed_back" ? JobState::waiting : Json(event.type).get<JobState>();
+    job.state = state_after(event);
   }
 
   void check_indexes(const DumpedJob& job) {
     const bool agree = job.index == (job.status.ended() ? "ended" : "live") &&
-                       job.in_listing == job.status.session.empty() &&
-                       job.in_waiting == (job.status.state == JobState::waiting);
+                       job.in_listing == (job.status.session.empty() && !job.is_shot) &&
+                       job.in_held == job.status.held() && job.in_waiting == (job.status.state == JobState::waiting);
     require(agree, job.status.id, "the indexes disagree with its state");
   }
 };

@@ -9,12 +9,12 @@
 namespace backlot {
 
 BACKLOT_JSON_ENUM(Verdict, "done", "stale", "missing", "expired", "deposed", "preempted", "queue_full", "over_quota",
-                  "key_reused")
+                  "key_reused", "watched", "input_gone")
 BACKLOT_JSON(JobAnswer, verdict, job)
 BACKLOT_JSON(GroupOrders, job, profile, expected_weights)
 BACKLOT_JSON(WebhookTarget, url, key, origin)
 BACKLOT_JSON(JobPage, jobs, more)
-BACKLOT_JSON(Overview, now, waiting, running, leader, groups, paused)
+BACKLOT_JSON(Overview, now, waiting, running, leader, groups, paused, held)
 BACKLOT_JSON(Term, holder, number)
 BACKLOT_JSON(PendingCleanup, job, mark, discarded)
 BACKLOT_JSON(Sweep, cleanups, more)
@@ -30,29 +30,53 @@ std::string new_job_id() {
                      random_hex(18));
 }
 
-JobAnswer JobStore::submit(const NewJob& job, const QueueLimits& limits) {
+Json to_accept(const NewJob& job, const QueueLimits& limits) {
   const JobRequest& request = job.request;
-  const Json status{{"id", job.id},
-                    {"tenant", request.tenant},
-                    {"profile", request.profile},
-                    {"priority", request.priority},
-                    {"allowance", job.allowance},
-                    {"key", job.key},
-                    {"request_id", job.request_id},
-                    {"work", job.work},
-                    {"needs", needs_of(request)},
-                    {"retention_ms", limits.afterlife().count()},
-                    {"session", request.delivery.session.empty() ? Json{} : Json(request.delivery.session)}};
-  Json args{{"status", status},
-            {"download_token", random_hex(32)},
-            {"webhook", job.webhook},
-            {"max_jobs", limits.max_jobs},
-            {"max_bytes", limits.max_bytes}};
-  if (!job.idempotency_key.empty()) {
-    args["idempotency_key"] = stored_key(request.tenant, job.idempotency_key);
-    args["digest"] = job.digest;
+  Json status{{"id", job.id},
+              {"version", record_version_of(request)},
+              {"tenant", request.tenant},
+              {"profile", request.profile},
+              {"priority", request.priority},
+              {"allowance", job.allowance},
+              {"key", job.key},
+              {"request_id", job.request_id},
+              {"work", job.work},
+              {"needs", needs_of(request)},
+              {"retention_ms", limits.afterlife().count()}};
+  // No script decodes a request, so the status has what they must know of it.
+  const auto is_slow = [](const Deliverable& each) { return each.format != FileFormat::wav; };
+  if (!request.delivery.session.empty()) status["session"] = request.delivery.session;
+  if (!request.batch.empty()) status["batch"] = request.batch;
+  if (request.is_shot()) status["is_shot"] = true;
+  if (request.pause_after_step > 0) status["pauses"] = true;
+  if (!request.formats.empty()) status["has_formats"] = true;
+  if (std::ranges::any_of(request.formats, is_slow)) status["is_slow"] = true;
+  if (const std::set<std::string> shared = shared_inputs_of(request); !shared.empty()) status["shared"] = shared;
+  if (request.plan) {
+    Json& own_shots = status["own_shots"] = Json::array();
+    for (const PlannedShot& shot : request.plan->shots) {
+      if (!shot.copy) own_shots.push_back(shot.video);
+    }
   }
-  return scripts_.run("submit", std::move(args), to_text(request));
+  Json all{{"status", status}, {"request", to_text(request)}, {"download_token", random_hex(32)}};
+  if (job.webhook) all["webhook"] = *job.webhook;
+  return all;
+}
+
+JobAnswer JobStore::submit_takes(std::span<const NewJob> jobs, const QueueLimits& limits) {
+  const NewJob& first = jobs.front();
+  const JobRequest& request = first.request;
+  Json args{{"max_jobs", limits.max_jobs}, {"max_bytes", limits.max_bytes}, {"reused", Json::object()}};
+  for (const NewJob& job : jobs) args["jobs"].push_back(to_accept(job, limits));
+  if (!request.origin.empty()) args["origin"] = request.origin;
+  for (std::size_t index = 0; request.plan && index < request.plan->shots.size(); ++index) {
+    if (const PlannedShot& shot = request.plan->shots[index]; shot.reused) args["reused"][shot.video] = true;
+  }
+  if (!first.idempotency_key.empty()) {
+    args["idempotency_key"] = stored_key(request.tenant, first.idempotency_key);
+    args["digest"] = first.digest;
+  }
+  return scripts_.run("submit", std::move(args));
 }
 
 JobAnswer JobStore::find(const std::optional<std::string>& tenant, const std::string& job) {
@@ -86,6 +110,12 @@ JobAnswer JobStore::cancel(const std::string& tenant, const std::string& job) {
 Verdict JobStore::remove(const std::string& tenant, const std::string& job) {
   return scripts_.run("delete",
                       {{"tenant", tenant}, {"job", job}, {"nonce", scripts_.options().make_nonce()}})["verdict"];
+}
+
+JobAnswer JobStore::watch(const std::string& job) { return scripts_.run("watch", {{"job", job}}); }
+
+JobAnswer JobStore::resume(const std::string& tenant, const std::string& job) {
+  return scripts_.run("continue", {{"tenant", tenant}, {"job", job}});
 }
 
 std::vector<JobEvent> JobStore::history(const std::string& job) { return scripts_.run("history", {{"job", job}}); }
@@ -134,9 +164,20 @@ Verdict JobStore::end_attempt(const Lease& lease, const Error& error, std::chron
   return scripts_.run("end_attempt", {{"lease", lease}, {"error", error}, {"delay_ms", delay.count()}})["verdict"];
 }
 
-Verdict JobStore::publish(const Lease& lease, const StoredObject& video, const Progress& progress,
-                          const std::optional<StoredObject>& tail, const std::vector<Warning>& warnings) {
-  const Json args{{"lease", lease}, {"video", video}, {"progress", progress}, {"tail", tail}, {"warnings", warnings}};
+Verdict JobStore::record_preview(const Lease& lease, const StoredPreview& preview) {
+  return scripts_.run("record_preview", {{"lease", lease}, {"preview", preview}})["verdict"];
+}
+
+Verdict JobStore::pause(const Lease& lease, const ResumePoint& resume_point, const StoredPreview& preview,
+                        const Progress& progress) {
+  const Json args{{"lease", lease}, {"resume_point", resume_point}, {"preview", preview}, {"progress", progress}};
+  return scripts_.run("pause", args)["verdict"];
+}
+
+Verdict JobStore::publish(const Lease& lease, const Rendered& rendered, const Progress& progress) {
+  const auto& [video, tail, warnings, master] = rendered;
+  const Json args{{"lease", lease}, {"video", video},       {"progress", progress},
+                  {"tail", tail},   {"warnings", warnings}, {"master", master}};
   return scripts_.run("publish", args)["verdict"];
 }
 

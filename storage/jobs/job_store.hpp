@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ enum class Verdict {
   queue_full,
   over_quota,  ///< The tenant has as many jobs waiting as its key allows.
   key_reused,  ///< The idempotency key already names a different request.
+  watched,     ///< As done, and somebody wants the job's previews.
+  input_gone,  ///< An input that it shares has been removed meanwhile.
 };
 
 struct JobAnswer {
@@ -54,6 +57,14 @@ struct NewJob {
   std::string request_id;
 };
 
+/// What an attempt has put in the object store.
+struct Rendered {
+  StoredObject video;
+  std::optional<StoredObject> tail;
+  std::vector<Warning> warnings;  ///< About the video.
+  std::optional<StoredObject> master;
+};
+
 /// Ids rise with time and cannot be guessed.
 std::string new_job_id();
 
@@ -68,6 +79,9 @@ struct QueueLimits {
   /// How long what is left of a job stays: its webhook's log, or a segment that no session needs.
   std::chrono::milliseconds afterlife() const;
 };
+
+/// A job as library/accepting.lua takes it.
+nlohmann::json to_accept(const NewJob& job, const QueueLimits& limits);
 
 struct PageRequest {
   std::optional<std::string> after;
@@ -88,6 +102,7 @@ struct Overview {
   std::string leader;
   std::vector<Group> groups;
   bool paused = false;
+  int held = 0;
 };
 
 /// A scheduler's time in the lead.
@@ -124,7 +139,9 @@ public:
   std::chrono::milliseconds lease() const { return scripts_.options().lease; }
 
   // For clients. With no tenant, any tenant's job is found.
-  JobAnswer submit(const NewJob& job, const QueueLimits& limits);
+  JobAnswer submit(const NewJob& job, const QueueLimits& limits) { return submit_takes({&job, 1}, limits); }
+  /// All of them or none. The first has the idempotency key, and is the answer.
+  JobAnswer submit_takes(std::span<const NewJob> jobs, const QueueLimits& limits);
   JobAnswer find(const std::optional<std::string>& tenant, const std::string& job);
   /// A job whose video has this checksum.
   JobAnswer find_by_video(const std::string& tenant, const std::string& sha256);
@@ -132,6 +149,10 @@ public:
   /// Answers with the job as it then is: cancelled, unless it had already ended.
   JobAnswer cancel(const std::string& tenant, const std::string& job);
   Verdict remove(const std::string& tenant, const std::string& job);
+  /// Finds the job, and asks for its previews for some seconds. `watched` if somebody already had.
+  JobAnswer watch(const std::string& job);
+  /// Lets it go past its pause. `stale` if it has none, or has ended there.
+  JobAnswer resume(const std::string& tenant, const std::string& job);
   std::vector<JobEvent> history(const std::string& job);
   Overview overview();
 
@@ -151,8 +172,12 @@ public:
   Verdict record_resume_point(const Lease& lease, const ResumePoint& resume_point);
   /// The error's blame decides: the job fails, is retried at the cost of an attempt, or waits out `delay` for free.
   Verdict end_attempt(const Lease& lease, const Error& error, std::chrono::milliseconds delay = {});
-  Verdict publish(const Lease& lease, const StoredObject& video, const Progress& progress,
-                  const std::optional<StoredObject>& tail = {}, const std::vector<Warning>& warnings = {});
+  Verdict record_preview(const Lease& lease, const StoredPreview& preview);
+  Verdict pause(const Lease& lease, const ResumePoint& resume_point, const StoredPreview& preview,
+                const Progress& progress);
+  /// The job succeeds, unless it has formats to be made first.
+  Verdict publish(const Lease& lease, const Rendered& rendered, const Progress& progress);
+
   /// Lets each profile take its weights from the next group to load it.
   void forget_weights();
 
@@ -173,6 +198,7 @@ private:
 };
 
 BACKLOT_DECLARE_JSON(Verdict);
+BACKLOT_DECLARE_JSON(JobAnswer);
 BACKLOT_DECLARE_JSON(WebhookTarget);
 
 }  // namespace backlot

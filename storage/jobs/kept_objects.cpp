@@ -44,6 +44,20 @@ bool use_lora_file(ScriptRunner& scripts, const StoredObject& object) {
   return scripts.run("use_lora_file", {{"sha256", object.sha256}}).value("object", "") == object.key;
 }
 
+StoredObject share_input(ScriptRunner& scripts, ObjectStore& objects, const Content& content) {
+  const std::string key = fmt::format("{}{}/file", shared_input_prefix, random_hex(32));
+  scripts.run("share_inputs", {{"objects", Json::array({key})}});
+  return objects.put_content(key, content);
+}
+
+void abandon_inputs(ScriptRunner& scripts, const std::vector<std::string>& keys) {
+  constexpr std::size_t slice = 500;
+  for (std::size_t first = 0; first < keys.size(); first += slice) {
+    const std::span some = std::span{keys}.subspan(first, std::min(slice, keys.size() - first));
+    scripts.run("share_inputs", {{"objects", std::vector<std::string>{some.begin(), some.end()}}, {"over", true}});
+  }
+}
+
 std::vector<std::string> doomed_objects(ScriptRunner& scripts, const std::vector<std::string>& removed) {
   std::vector<std::string> keys;
   read_field(scripts.run("doomed", {{"removed", removed}}), "objects", keys);

@@ -21,7 +21,7 @@ std::vector<Webhook> Outbox::claim(const std::vector<std::string>& sending, int 
   return scripts_.run("claim_webhooks", args).get<WebhookList>().webhooks;
 }
 
-std::string Outbox::body(const Webhook& webhook, const std::function<std::string(const Job&)>& render) {
+std::string Outbox::body(const Webhook& webhook, const std::function<std::string(const Json&)>& render) {
   const Json args{{"job", webhook.job}};
   Json stored = scripts_.run("webhook_body", args);
   if (stored.contains("job")) stored = scripts_.run("webhook_body", args, render(stored["job"]));

@@ -37,8 +37,9 @@ public:
   /// sender has over `per_endpoint` on their way to one host and port.
   std::vector<Webhook> claim(const std::vector<std::string>& sending, int limit, int per_endpoint);
 
-  /// The same text for every delivery, whoever sends it: `render` is used only the first time.
-  std::string body(const Webhook& webhook, const std::function<std::string(const Job&)>& render);
+  /// The same text for every delivery, whoever sends it: `render` is used only the first time. It is given a Job,
+  /// or a Batch under "batch".
+  std::string body(const Webhook& webhook, const std::function<std::string(const nlohmann::json&)>& render);
 
   /// Ends the claim. A webhook that stays pending is due again after `delay`.
   void record(const Webhook& webhook, const WebhookTry& delivery, WebhookState state, std::chrono::milliseconds delay);

@@ -6,7 +6,10 @@
 
 namespace backlot {
 
-LocalCopy::LocalCopy(ObjectReader& object) : file_{::memfd_create("object", MFD_CLOEXEC)} {
+constexpr std::int64_t most_in_memory = 64 << 20;
+
+LocalCopy::LocalCopy(ObjectReader& object, std::int64_t bytes)
+    : file_{bytes > most_in_memory ? unnamed_file() : Descriptor{::memfd_create("object", MFD_CLOEXEC)}} {
   std::vector<char> room(1 << 18);
   Sha256 hash;
   while (const std::size_t count = object.read(room)) {

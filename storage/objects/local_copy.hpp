@@ -5,10 +5,10 @@
 
 namespace backlot {
 
-/// An object as a file in memory, for FFmpeg, which needs to seek.
+/// An object as a file, for FFmpeg, which needs to seek. It is in memory, or in TMPDIR if it is said to be large.
 class LocalCopy {
 public:
-  explicit LocalCopy(ObjectReader& object);
+  explicit LocalCopy(ObjectReader& object, std::int64_t bytes = 0);
 
   std::filesystem::path path() const { return "/proc/self/fd/" + std::to_string(file_.get()); }
   const std::string& sha256() const { return sha256_; }

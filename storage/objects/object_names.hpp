@@ -6,9 +6,9 @@
 namespace backlot {
 
 enum class ObjectKind {
-  video,
-  input,
-  temporary,  ///< A resume point, or an upload that never finished.
+  video,      ///< In any format.
+  input,      ///< Or what was extracted from its video.
+  temporary,  ///< A resume point, a preview, or an upload that never finished.
 };
 
 /// An object of a job or a live session.
@@ -21,7 +21,7 @@ struct OwnObject {
 /// job's folder, so nothing else is ever removed.
 std::optional<OwnObject> recognise(const std::string& key);
 
-/// Whether that is the name of an asset's file or a LoRA's, or of an unfinished upload of one.
+/// Whether that is the name of an asset's file, a LoRA's or a shared input, or of an unfinished upload of one.
 bool is_kept_object(const std::string& key);
 
 }  // namespace backlot

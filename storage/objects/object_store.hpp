@@ -80,6 +80,11 @@ std::string input_key(const std::string& job, InputRole role, std::size_t index 
 /// Where an extension has its own copy of the video that it continues.
 inline std::string source_key(const std::string& job) { return job_prefix(job) + "source.mp4"; }
 
+/// Where a picture or a sound is kept that was taken from a job's video. People's own files may have the plain name.
+inline std::string extract_key(const std::string& job, const std::string& name) {
+  return job_prefix(job) + "backlot-" + name;
+}
+
 /// A key that no other attempt will use, so that a holder whose lease has ended can overwrite nothing.
 std::string attempt_key(const Lease& lease, std::string_view name);
 

@@ -23,6 +23,8 @@ std::string session_channel(const RedisUrl& url, const std::string& session);
 /// | group    | the id of a group that has been granted a job   |
 /// | capacity | the id of a group whose state changed           |
 /// | webhook  | the id of a job whose webhook is due            |
+/// | workflow | the id of a shot, a batch or a batch's job      |
+/// | finishing | the id of a job whose files are to be made     |
 /// | keys     | the id of a key that changed                    |
 /// | forecast | a Forecast, as JSON                             |
 class Subscription {

@@ -12,5 +12,5 @@ def test_a_short_chaos_run_loses_nothing(tmp_path):
     result = subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
     report = json.loads(result.stdout)
-    assert len(report["faults_by_kind"]) == 8
+    assert (len(report["faults_by_kind"]), report["shots"]) == (8, 15)
     assert all(report["faults_by_stage"].values())

@@ -29,8 +29,10 @@ TEST_CASE("the promise holds under every seed") {
 
   if (seeds < 1000) return;
   // A fault that never fired tested nothing.
-  for (const char* outcome : {"handed_back: preempted", "handed_back: not_delivered", "retried: worker_lost",
-                              "failed: rank_died", "cancelled: cancelled", "queue full", "reloaded", "reprioritised"}) {
+  for (const char* outcome :
+       {"handed_back: preempted", "handed_back: not_delivered", "retried: worker_lost", "failed: rank_died",
+        "cancelled: cancelled", "queue full", "reloaded", "reprioritised", "paused", "released: worker_lost",
+        "sequence succeeded", "sequence failed", "retake succeeded"}) {
     counts.try_emplace(outcome, 0);
   }
   for (const auto& [name, count] : counts) {
@@ -57,6 +59,8 @@ TEST_CASE("taking a check out of the scripts is noticed", "[mutants]") {
       {"or group.lease or group.report.state ~= 'ready'", "", "already leased"},
       {"  queue_webhook(job)\n", "", "a webhook is queued with the final state"},
       {"if earlier then", "if false then", "not one job for each order"},
+      {" and not peek_job(id)\n", "\n", "a history begins with its one acceptance"},
+      {" or item.state == 'succeeded'", "", "batch: "},
   }));
   TestRedis redis;
   JobStore store = redis.store(simulated_lease, cut, paste);

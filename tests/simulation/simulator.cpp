@@ -8,7 +8,7 @@
 #include "scheduler/base/json.hpp"
 #include "storage/jobs/invariants.hpp"
 #include "storage/jobs/operations.hpp"
-#include "tests/simulation/worker_host.hpp"
+#include "tests/simulation/workflows.hpp"
 
 namespace backlot::test {
 namespace {
@@ -89,15 +89,14 @@ public:
     return std::ranges::all_of(orders_, [](const Order& order) { return order.seen.has_value(); });
   }
 
-  std::vector<JobStatus> last_look() {
-    std::vector<JobStatus> jobs;
+  void last_look() {
     for (Order& order : orders_) {
-      if (!order.seen) continue;
-      see(order, store_.find(order.seen->tenant, order.seen->id));
-      jobs.push_back(*order.seen);
+      if (order.seen) see(order, store_.find(order.seen->tenant, order.seen->id));
     }
-    world_.require(store_.dump()["jobs"].size() == orders_.size(), "there is not one job for each order");
-    return jobs;
+    const Json stored = store_.dump()["jobs"];
+    const auto is_ordered = [](const Json& job) { return job["status"].value("id", "").starts_with("job-"); };
+    world_.require(std::count_if(stored.begin(), stored.end(), is_ordered) == std::ssize(orders_),
+                   "there is not one job for each order");
   }
 
 private:
@@ -159,6 +158,12 @@ SimulationResult simulate(TestRedis& redis, JobStore& store, std::uint64_t seed)
     workers.emplace_back(world, store, objects, fmt::format("g{}", i), i == 1 && world.fault("broken group", 300));
   }
 
+  std::optional<WorkflowClient> studio;
+  std::list<WorkflowNode> nodes;
+  if (seed % 2 == 1) {
+    studio.emplace(world, store);
+    for (int i = 0; i < 2; ++i) nodes.emplace_back(world, store, objects);
+  }
   std::int64_t clock_behind = 0;
   for (bool at_rest = false; !at_rest && world.tick < faulty_ticks + ticks_to_recover; ++world.tick) {
     std::int64_t elapsed = tick_ms;
@@ -176,6 +181,8 @@ SimulationResult simulate(TestRedis& redis, JobStore& store, std::uint64_t seed)
     if (world.tick == faulty_ticks || world.fault("queue resumed", 200))
       Operations{store.scripts()}.act({"queue.resume"});
     clients.act();
+    if (studio) studio->act();
+    for (WorkflowNode& node : nodes) node.act();
     for (SchedulerNode& scheduler : schedulers) scheduler.act();
     for (WorkerHost& worker : workers) worker.act();
 
@@ -183,19 +190,27 @@ SimulationResult simulate(TestRedis& redis, JobStore& store, std::uint64_t seed)
       continue;
     store.sweep();
     const Overview overview = store.overview();
-    at_rest = overview.waiting + overview.running == 0 &&
+    at_rest = overview.waiting + overview.running + overview.held == 0 && (!studio || studio->is_done()) &&
               std::ranges::none_of(overview.groups, [](const Group& group) { return group.lease.has_value(); });
     for (const Group& group : overview.groups)
       world.result.counts["quarantined"] += at_rest && group.quarantined_until > 0;
   }
   world.require(world.tick < faulty_ticks + ticks_to_recover, "the work did not come to an end");
 
-  for (const JobStatus& job : clients.last_look()) {
+  clients.last_look();
+  if (studio) studio->last_look();
+  const Json all_jobs = store.dump()["jobs"];
+  for (const Json& stored : all_jobs) {
+    const JobStatus job = stored["status"];
     std::set<std::string> publishers;
     for (WorkerHost& worker : workers) publishers.merge(worker.published[job.id]);
-    world.require(publishers.size() <= (job.video ? 1U : 0U), job.id + ": more were told that they published than did");
+    std::set<std::string> finishers;
+    for (WorkflowNode& node : nodes) finishers.merge(node.published[job.id]);
+    const bool was_stored = job.video || stored["status"].contains("draft");
+    world.require(publishers.size() <= (was_stored ? 1U : 0U) && finishers.size() <= (job.video ? 1U : 0U),
+                  job.id + ": more were told that they published than did");
     world.require(!job.video || objects.has(job.video->key), job.id + ": its video was removed");
-    const std::vector<JobEvent> history = store.history(job.id);
+    const std::vector<JobEvent> history = stored["history"];
     for (const JobEvent& event : history)
       ++world.result.counts[event.error ? fmt::format("{}: {}", event.type, event.error->code.name()) : event.type];
     world.result.trace += to_text(history);

@@ -17,9 +17,9 @@ struct SimulationResult {
   std::map<std::string, int> counts;  ///< How often each fault fired, and each thing happened.
 };
 
-/// Runs the real scheduler, groups, attempts and scripts on one thread, with models of ranks, sinks and clients, and
-/// with time, delay, loss, duplication, pauses and crashes all drawn from `seed`. Then the faults stop, and everything
-/// must end.
+/// Runs the real scheduler, groups, attempts, sequences and scripts on one thread, with models of ranks, sinks and
+/// clients, and with time, delay, loss, duplication, pauses and crashes all drawn from `seed`. Then the faults stop,
+/// and everything must end.
 SimulationResult simulate(TestRedis& redis, JobStore& store, std::uint64_t seed);
 
 }  // namespace backlot::test

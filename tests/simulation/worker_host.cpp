@@ -71,10 +71,11 @@ void WorkerHost::boot() {
   late_mail_.clear();
   profile_ = world_.profiles.front();
   std::vector<ProfileLaunch> launches;
+  Features features = first_release_features();
+  features.insert(version_2_feature);
   launches.reserve(world_.profiles.size());
   for (const std::string& profile : world_.profiles) {
-    launches.push_back(
-        {.profile = profile, .ranks = {.engine = {.model = profile}}, .features = first_release_features()});
+    launches.push_back({.profile = profile, .ranks = {.engine = {.model = profile}}, .features = features});
   }
   group_.emplace(GroupReport{.id = name_, .setup = {{"version", "simulated"}}},
                  LoadableProfiles{launches, 0, simulated_lease}, WorkerSettings{.lease = simulated_lease}, now(), 0);
@@ -191,7 +192,7 @@ void WorkerHost::command_ranks(const rank::Command& command) {
     world_.require(ranks_->loaded && !ranks_->render, name_ + ": its ranks were given a clip that they cannot take");
     const int step = render->resume ? std::stoi(std::string{render->resume.text()}) : 0;
     world_.result.counts["resumed"] += step > 0 ? 1 : 0;
-    ranks_->render = Render{group_->holding(), render->spec, step};
+    ranks_->render = Render{group_->holding(), render->spec, step, render->pause_after_step};
   }
   if (std::holds_alternative<rank::Stop>(command) && ranks_->render) ranks_->render->stopping = true;
 }
@@ -214,7 +215,10 @@ void WorkerHost::run_render(Render& render) {
   if (!ends) {
     to_group(group::RanksAdvanced{++render.step});
     to_attempt(render.fence, rank::StepFinished{render.step});
-    if (render.step % 2 == 0)
+    const bool pauses = render.step == render.pause_after_step;
+    if (pauses) to_attempt(render.fence, rank::Preview{render.step, {2, 2}, Blob::copy_of(std::string(12, 'x'))});
+    render.stopping = pauses;
+    if (render.step % 2 == 0 || pauses)
       to_attempt(render.fence, rank::ResumePointMade{render.step, Blob::copy_of(std::to_string(render.step))});
     return;
   }
@@ -236,7 +240,10 @@ void WorkerHost::run_sink(const std::string& fence, RunningAttempt& attempt) {
   if (!attempt.sink_has_frames || !std::exchange(attempt.sink_runs, false)) return;
   to_attempt(fence, rank::ChunkEncoded{});
   try {
-    to_attempt(fence, SinkStored{objects_.put(attempt_key(attempt.value.job().status.lease(), "video.mp4"), "video")});
+    const Job& job = attempt.value.job();
+    SinkStored stored{objects_.put(attempt_key(job.status.lease(), "video.mp4"), "video")};
+    if (job.request.is_shot()) stored.tail = objects_.put(attempt_key(job.status.lease(), "last.rgb"), fence);
+    to_attempt(fence, stored);
   } catch (const Failure& failure) {
     to_attempt(fence, SinkFailed{failure.error()});
   }

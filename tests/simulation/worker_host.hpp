@@ -42,6 +42,7 @@ private:
     std::string fence;
     ClipSpec spec;
     int step = 0;
+    int pause_after_step = 0;
     bool stopping = false;
   };
 

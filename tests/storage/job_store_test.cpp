@@ -48,7 +48,7 @@ struct Store {
     REQUIRE(grant(job, group) == Verdict::done);
     return report(group, "", model).value().status.lease();
   }
-  Verdict publish(const Lease& lease) { return store.publish(lease, {attempt_key(lease, "video.mp4")}, {}); }
+  Verdict publish(const Lease& lease) { return store.publish(lease, {{attempt_key(lease, "video.mp4")}}, {}); }
 };
 
 TEST_CASE_METHOD(Store, "a request comes back exactly, and only to its tenant") {

@@ -13,6 +13,8 @@
 #include "actors/runtime/pool.hpp"
 #include "actors/runtime/status_reporter.hpp"
 #include "actors/worker/group_actor.hpp"
+#include "actors/workflow/feeder_actor.hpp"
+#include "actors/workflow/finisher_actor.hpp"
 #include "api/dispatch.hpp"
 #include "api/videos/followers.hpp"
 #include "api/webhooks/standard.hpp"
@@ -107,7 +109,8 @@ struct Service::Parts {
   void let_weights_change() {
     if (!stores->private_redis) return;
     const Overview overview = jobs().overview();
-    if (!runs_unnamed_model(options) || overview.waiting + overview.running == 0) jobs().forget_weights();
+    if (!runs_unnamed_model(options) || overview.waiting + overview.running + overview.held == 0)
+      jobs().forget_weights();
   }
 
   void start_workers(const std::vector<MachineInfo>& machines, const GroupPlan& plan) {
@@ -185,6 +188,8 @@ struct Service::Parts {
                     {.lease_ms = jobs().lease().count(), .ageing_ms = milliseconds(options.ageing_seconds).count()});
     start_custodian(supervisor, stores->pairing, api->custody, jobs().lease());
     start_janitor(supervisor, jobs(), objects(), api->settings.limits.retention, api->custody);
+    start_feeder(supervisor, jobs(), api->settings.limits, api->fleet.queue_estimate());
+    start_finishers(supervisor, jobs(), objects(), options.encoder);
     start_webhooks(supervisor, *api);
     server->start(start_api(supervisor, *api), count_replies(*api));
   }

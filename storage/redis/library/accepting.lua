@@ -1,16 +1,29 @@
--- Uses: figures, jobs.
--- Begins a job's record. ARGV[3] is its request.
-local function accept_job(job)
-  job.version, job.sequence, job.state, job.created_at = RECORD_VERSION, next_change(), 'waiting', now
+-- Uses: figures, jobs, sharing.
+
+-- Begins a job's record, and gives its status. `new` has the status so far, the request as text, and what goes with them.
+local function accept_job(new)
+  local job = new.status
+  job.version, job.sequence, job.created_at = job.version or RECORD_VERSION, next_change(), now
+  job.state = job.own_shots and 'shooting' or 'waiting'
   job.attempts, job.charged, job.events, job.gpu_seconds, job.failed_on = 0, 0, 0, 0, {}
-  job.progress, job.not_before, job.bytes = {stage = 'queued', step = 0}, 0, #ARGV[3]
-  redis.call('HSET', key('job', job.id), 'request', ARGV[3], 'download_token', args.download_token)
-  if args.webhook then redis.call('HSET', key('job', job.id), 'webhook', cjson.encode(args.webhook)) end
-  if not job.session then redis.call('ZADD', key('tenant', job.tenant), 0, job.id) end
+  job.progress, job.not_before, job.bytes = {stage = 'queued', step = 0}, 0, #new.request
+  redis.call('HSET', key('job', job.id), 'request', new.request, 'download_token', new.download_token)
+  if new.webhook then redis.call('HSET', key('job', job.id), 'webhook', cjson.encode(new.webhook)) end
+  if not job.session and not job.is_shot then redis.call('ZADD', key('tenant', job.tenant), 0, job.id) end
   redis.call('INCRBY', key('live_bytes'), job.bytes)
-  if not is_recording(job) then
+  hold(job.shared)
+  if not is_joined(job) then
     tally('accepted', job.priority)
     trend('accepted')
   end
   log_event(job, 'accepted')
+  return job
+end
+
+-- The last tenth of Redis's memory is kept for finishing the jobs that were already accepted.
+local function memory_is_short()
+  local memory = redis.pcall('INFO', 'memory')
+  if type(memory) ~= 'string' then return false end
+  local used, limit = tonumber(memory:match('used_memory:(%d+)')), tonumber(memory:match('maxmemory:(%d+)'))
+  return limit > 0 and used > 0.9 * limit
 end

@@ -6,6 +6,8 @@
 -- so running a script twice must be harmless and give the same answer. docs/architecture.md lists the keys.
 
 local RECORD_VERSION = 1
+-- A job or a webhook has this version only if it uses what the first release would get wrong.
+local LATEST_VERSION = 2
 local WEEK_MS = 7 * 24 * 3600 * 1000
 
 local args = cjson.decode(ARGV[2])

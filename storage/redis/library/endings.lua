@@ -1,11 +1,13 @@
--- Uses: figures, jobs, webhooks.
+-- Uses: batches, figures, jobs, sharing, webhooks.
 -- How an attempt or a job ends.
 
 local MAX_CHARGED_ATTEMPTS = 3
 
 -- 'finished' has jobs by their end, so that any retention applies to all of them. 'remnants' has what goes at a set
 -- time whatever the retention: the traces of deleted jobs, and the segments that a session did not use.
+-- A shot is in neither, and goes with its last sequence.
 local function index_ended(job)
+  if job.is_shot then return end
   if job.session then return redis.call('ZADD', key('remnants'), job.ended_at + job.retention_ms, job.id) end
   redis.call('ZADD', key('finished'), job.ended_at, job.id)
 end
@@ -13,7 +15,11 @@ end
 local function end_job(job, state, error)
   leave_gpu(job)
   log_event(job, state, {error = error})
-  job.state, job.error, job.fence, job.checkpoint = state, error, nil, nil
+  job.state, job.error, job.fence, job.checkpoint, job.preview = state, error, nil, nil, nil
+  if not job.is_shot then job.master = nil end
+  if job.version > 1 then
+    for _, index in ipairs({'shooting', 'finishing', 'finishing_slowly'}) do redis.call('ZREM', key(index), job.id) end
+  end
   job.progress.stage = 'done'
   job.ended_at = now
   redis.call('ZREM', key('live'), job.id)
@@ -21,17 +27,43 @@ local function end_job(job, state, error)
   redis.call('DECRBY', key('live_bytes'), job.bytes)
   ask_cleanup(job.id)
   if job.video and not job.session then redis.call('SADD', key('video', job.tenant, job.video.sha256), job.id) end
-  if not is_recording(job) then
+  if not is_joined(job) then
     tally('ended', state)
     trend(state, seconds_since(job.created_at))
   end
   save_job(job)
   queue_webhook(job)
+  if job.batch then count_in_batch(job) end
+end
+
+local function is_awaited(shot)
+  for _, id in ipairs(redis.call('SMEMBERS', key('shot_of', shot.id))) do
+    if redis.call('ZSCORE', key('shooting'), id) then return true end
+  end
+  return false
+end
+
+-- The job needs no group any more, and waits for a finisher. Slow encoders have a line of their own.
+local function finishing_line(job) return key(job.is_slow and 'finishing_slowly' or 'finishing') end
+
+local function begin_finishing(job)
+  leave_gpu(job)
+  log_event(job, 'rendered')
+  job.state, job.fence, job.checkpoint, job.finishing = 'finishing', nil, nil, {frames = 0, failures = 0}
+  job.progress.stage = 'finalizing'
+  redis.call('ZREM', key('shooting'), job.id)
+  redis.call('ZADD', finishing_line(job), now, job.id)
+  save_job(job)
+  hint('finishing', job.id)
 end
 
 local function cancel_job(job, message)
   if job.fence then hint('lease', job.id) end
   end_job(job, 'cancelled', {blame = 'request', code = 'cancelled', message = message or 'The job was cancelled.'})
+  for _, id in ipairs(job.own_shots or {}) do
+    local shot = schedulable_job(id)
+    if shot and not ended(shot) and not is_awaited(shot) then cancel_job(shot, 'Its sequence was cancelled.') end
+  end
 end
 
 local function requeue(job, type, error, delay_ms)
@@ -89,4 +121,18 @@ local function remove_record(job, reason)
   if job.video then redis.call('SREM', key('video', job.tenant, job.video.sha256), job.id) end
   redis.call('ZREM', key('finished'), job.id)
   discard_objects(job.id, reason)
+  let_go(job.shared)
+  if job.is_shot then
+    stir_sequences(job)
+    redis.call('DEL', key('shot_of', job.id))
+  end
+  for _, id in ipairs(job.own_shots or {}) do
+    redis.call('SREM', key('shot_of', id), job.id)
+    local shot = redis.call('EXISTS', key('shot_of', id)) == 0 and schedulable_job(id)
+    if shot then
+      if not ended(shot) then cancel_job(shot) end
+      remove_record(shot, reason)
+      redis.call('ZADD', key('remnants'), now + 60000, id)
+    end
+  end
 end

@@ -9,7 +9,7 @@ end
 -- A record from a later release is left as it is, for a process that understands it.
 local function load_job(id)
   local job = peek_job(id)
-  if job and job.version ~= RECORD_VERSION then
+  if job and job.version > LATEST_VERSION then
     error({err = 'NEWER job ' .. id .. ' has record version ' .. job.version})
   end
   return job
@@ -18,7 +18,7 @@ end
 -- For the scheduler, which passes over what it does not understand.
 local function schedulable_job(id)
   local job = peek_job(id)
-  if job and job.version == RECORD_VERSION then return job end
+  if job and job.version <= LATEST_VERSION then return job end
 end
 
 -- The job, if the caller's lease on it still stands.
@@ -33,10 +33,32 @@ local function own_job()
   if job and (not args.tenant or job.tenant == args.tenant) then return job end
 end
 
--- A live session's joined video is no work of the queue's: its segments were counted.
-local function is_recording(job) return job.video and job.attempts == 0 end
+-- A sequence or a live session's video is no work of the queue's: its parts were counted.
+local function is_joined(job) return job.own_shots or (job.video and job.attempts == 0) end
 
-local function ended(job) return job.state ~= 'waiting' and job.state ~= 'running' end
+local function ended(job) return job.state == 'succeeded' or job.state == 'failed' or job.state == 'cancelled' end
+
+local function is_held(job) return not ended(job) and job.state ~= 'waiting' and job.state ~= 'running' end
+
+-- As clients see it.
+local function status_of(job)
+  if ended(job) then return job.state == 'succeeded' and 'completed' or 'failed' end
+  return (job.attempts > 0 or (job.summary or {}).begun) and 'in_progress' or 'queued'
+end
+
+local function waiting_of(tenant) return tonumber(redis.call('HGET', key('waiting_by_tenant'), tenant) or 0) end
+
+-- Whether its key lets the tenant have so many more jobs waiting.
+local function within_quota(job, count)
+  return job.allowance.max_queued == 0 or waiting_of(job.tenant) + count <= job.allowance.max_queued
+end
+
+-- Has the unfinished sequences that use this shot looked at.
+local function stir_sequences(shot)
+  for _, id in ipairs(redis.call('SMEMBERS', key('shot_of', shot.id))) do
+    redis.call('ZADD', key('shooting'), 'XX', 'LT', now, id)
+  end
+end
 
 -- The request stays text: cjson would round a 64-bit seed.
 local function job_json(id)
@@ -60,9 +82,16 @@ local function save_job(job)
   else
     redis.call('ZREM', key('running'), job.id)
   end
+  if is_held(job) then
+    redis.call('ZADD', key('held'), job.sequence, job.id)
+  elseif job.version > 1 then
+    redis.call('ZREM', key('held'), job.id)
+  end
   redis.call('ZADD', key(ended(job) and 'ended' or 'live'), next_change(), job.id)
   hint('job', job.id)
   if job.session then hint_session(job.session, 'job') end
+  if job.is_shot then stir_sequences(job) end
+  if (job.is_shot or job.batch) and (joined < 0 or ended(job)) then hint('workflow', job.id) end
 end
 
 local function log_event(job, type, event)

@@ -4,7 +4,7 @@
 local function load_webhook(id)
   local text = redis.call('HGET', key('webhook', id), 'status')
   local webhook = text and cjson.decode(text)
-  if webhook and webhook.version == RECORD_VERSION then return webhook end
+  if webhook and webhook.version <= LATEST_VERSION then return webhook end
 end
 
 local function save_webhook(webhook)
@@ -25,16 +25,19 @@ local function save_webhook(webhook)
   end
 end
 
--- It takes a copy of the job, which may be deleted before the receiver is back.
-local function queue_webhook(job)
-  local target = redis.call('HGET', key('job', job.id), 'webhook')
-  if not target then return end
+-- It takes a copy of its subject, a job or a batch, which may be deleted before the receiver is back.
+local function queue_event(id, subject, copy, target)
   target = cjson.decode(target)
-  redis.call('HSET', key('webhook', job.id), 'job', job_json(job.id))
-  redis.call('ZADD', key('webhooks'), 0, job.id)
+  redis.call('HSET', key('webhook', id), 'job', copy)
+  redis.call('ZADD', key('webhooks'), 0, id)
   save_webhook({
-    version = RECORD_VERSION, job = job.id, tenant = job.tenant, target = target, retention_ms = job.retention_ms,
+    version = subject.version, job = id, tenant = subject.tenant, target = target, retention_ms = subject.retention_ms,
     endpoint = redis.sha1hex(target.url:lower():match('//[^/?#]*') or ''), state = 'pending', due_at = now, tries = 0, log = {},
   })
-  hint('webhook', job.id)
+  hint('webhook', id)
+end
+
+local function queue_webhook(job)
+  local target = redis.call('HGET', key('job', job.id), 'webhook')
+  if target then queue_event(job.id, job, job_json(job.id), target) end
 end

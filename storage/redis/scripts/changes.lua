@@ -20,7 +20,7 @@ for _, index in ipairs({'ended', 'live'}) do
     local job = peek_job(page[i])
     if not job then
       table.insert(changes.deleted, page[i])
-    elseif job.version == RECORD_VERSION then
+    elseif job.version <= LATEST_VERSION then
       table.insert(changes.jobs, job)
     end
     args.cursor[index] = tonumber(page[i + 1])

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Uses: jobs, kept.
+-- Uses: batches, jobs, kept.
 -- Forgets the objects that were `removed`, and lists the next that may be. Those include LoRAs that no request has
 -- named for a week.
 
@@ -11,6 +11,9 @@ local function has_unfinished_job_from(time)
   for _, id in ipairs(redis.call('ZRANGE', key('live'), 0, -1)) do
     local job = peek_job(id)
     if job and job.created_at <= time then return true end
+  end
+  for _, id in ipairs(redis.call('ZRANGE', key('feeding'), 0, -1)) do
+    if load_batch(id).created_at <= time then return true end
   end
   return false
 end

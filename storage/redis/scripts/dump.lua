@@ -9,6 +9,10 @@ for i = 1, #counts, 2 do
   if counts[i + 1] ~= '0' then dump.waiting_by_tenant[counts[i]] = tonumber(counts[i + 1]) end
 end
 
+dump.shared = {}
+local holders = redis.call('HGETALL', key('shared'))
+for i = 1, #holders, 2 do dump.shared[holders[i]] = tonumber(holders[i + 1]) end
+dump.has_batches = redis.call('EXISTS', key('feeding'), key('batches_ended'), key('batches_going')) > 0
 for _, index in ipairs({'live', 'ended'}) do
   for _, id in ipairs(redis.call('ZRANGE', key(index), 0, -1)) do
     local status = peek_job(id)
@@ -18,6 +22,9 @@ for _, index in ipairs({'live', 'ended'}) do
       job.wants_webhook = redis.call('HEXISTS', key('job', id), 'webhook') == 1
       job.webhook = (load_webhook(id) or {}).state
       job.in_waiting = redis.call('ZSCORE', key('waiting'), id) ~= false
+      job.shared, job.is_shot, job.is_sequence = status.shared, status.is_shot, status.own_shots ~= nil
+      job.sequences = redis.call('SMEMBERS', key('shot_of', id))
+      job.in_held = redis.call('ZSCORE', key('held'), id) ~= false
       job.in_listing = redis.call('ZSCORE', key('tenant', status.tenant), id) ~= false
       for i, text in ipairs(redis.call('LRANGE', key('history', id), 0, -1)) do job.history[i] = cjson.decode(text) end
       table.insert(dump.jobs, job)

@@ -5,11 +5,6 @@
 
 local SLICE = 300
 
-local function status_of(job)
-  if ended(job) then return job.state == 'succeeded' and 'completed' or 'failed' end
-  return job.attempts == 0 and 'queued' or 'in_progress'
-end
-
 local from = args.after and '(' .. args.after
 local count = args.status and SLICE or args.limit + 1
 local ids

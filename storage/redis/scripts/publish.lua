@@ -7,7 +7,8 @@ local STRIKES_TO_QUARANTINE, QUARANTINE_LEASES = 3, 30
 local job = leased_job()
 if not job then
   local current = load_job(args.lease.job)
-  if current and current.video and current.video.key == args.video.key then return verdict('done') end
+  local video = current and (current.video or current.draft)
+  if video and video.key == args.video.key then return verdict('done') end
   return refuse_late_holder()
 end
 
@@ -37,6 +38,12 @@ for stage, seconds in pairs({step = measured.step, denoise = measured.step * run
   if seconds > 0 then observe('stage', job.profile .. ' ' .. stage, seconds) end
 end
 
-job.video, job.last_frame, job.progress, job.warnings = args.video, args.tail, args.progress, args.warnings
-end_job(job, 'succeeded')
+job.last_frame, job.master, job.progress, job.warnings = args.tail, args.master, args.progress, args.warnings
+if job.has_formats then
+  job.draft = args.video
+  begin_finishing(job)
+else
+  job.video = args.video
+  end_job(job, 'succeeded')
+end
 return verdict('done')

@@ -8,7 +8,8 @@ if peek_job(job.id) then return verdict('done') end
 
 local lease = args.lease
 args.lease = nil
-accept_job(job)
+args.request = ARGV[3]
+accept_job(args)
 args.lease, job.granted_at = lease, now
 log_event(job, 'recorded')
 end_job(job, 'succeeded')

@@ -12,4 +12,5 @@ if not job.progress.serial or args.serial > job.progress.serial then
   job.progress.serial = args.serial
 end
 save_job(job)
-return verdict(job.preempted and 'preempted' or 'done')
+if job.preempted then return verdict('preempted') end
+return verdict(redis.call('EXISTS', key('watched', job.id)) == 1 and 'watched' or 'done')

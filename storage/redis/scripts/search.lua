@@ -1,7 +1,7 @@
 #!lua flags=no-writes
 -- Uses: jobs.
 -- One slice of a search: it reads little enough to hold nobody up, and says where the next slice starts.
--- Running jobs come first, then waiting and ended ones, each newest first.
+-- Running jobs come first, then waiting, held and ended ones, each newest first.
 
 local MOST_JOBS, MOST_BYTES = 500, 1000000
 
@@ -14,7 +14,7 @@ end
 local function has(whole, part) return whole:find(part, 1, true) end
 
 local function mentions_text(job, request)
-  local places = {job.id, job.tenant, job.profile, job.group or '', job.session or '', job.request_id or '', request.spec.prompt}
+  local places = {job.id, job.tenant, job.profile, job.group or '', job.session or '', job.batch or '', job.request_id or '', request.spec.prompt}
   if job.error then places[#places + 1] = job.error.code .. ' ' .. job.error.message end
   for _, value in pairs(request.metadata or {}) do places[#places + 1] = value end
   return has(table.concat(places, '\n'):lower(), text)
@@ -35,7 +35,7 @@ local function matches(id)
     if not has((status .. request):lower(), longest_word) then return false end
   end
   local job = cjson.decode(status)
-  return job.version == RECORD_VERSION and (not request or mentions_text(job, cjson.decode(request)))
+  return job.version <= LATEST_VERSION and (not request or mentions_text(job, cjson.decode(request)))
 end
 
 local found = {}
@@ -46,9 +46,11 @@ if redis.call('EXISTS', key('job', text)) == 1 then
   return answer('')
 end
 
-local state, first, following = args.fields.state, 'running', {running = 'waiting', waiting = 'ended'}
+local state, first, following = args.fields.state, 'running', {running = 'waiting', waiting = 'held', held = 'ended'}
 if state == 'running' or state == 'waiting' then
   first, following = state, {}
+elseif state and not ended({state = state}) then
+  first, following = 'held', {}
 elseif state then
   first = 'ended'
 end

@@ -1,9 +1,11 @@
 #!lua
 -- Uses: jobs, accepting.
--- Accepts a job. ARGV[3] is its request.
+-- Accepts a job or a sequence, or all of a request's takes or none. It answers with the first.
 
-local job = args.status
-if peek_job(job.id) then return with_job('done', job.id) end
+local MOST_REPEATS = 100
+
+local first = args.jobs[1].status
+if peek_job(first.id) then return with_job('done', first.id) end
 
 local earlier = args.idempotency_key and redis.call('GET', key('idempotency', args.idempotency_key))
 if earlier then
@@ -13,25 +15,36 @@ if earlier then
   return with_job('done', earlier)
 end
 
-local live_bytes = tonumber(redis.call('GET', key('live_bytes')) or 0)
-if redis.call('ZCARD', key('waiting')) >= args.max_jobs or live_bytes + #ARGV[3] > args.max_bytes then
+local bytes = tonumber(redis.call('GET', key('live_bytes')) or 0)
+for _, new in ipairs(args.jobs) do bytes = bytes + #new.request end
+if redis.call('ZCARD', key('waiting')) + #args.jobs > args.max_jobs or bytes > args.max_bytes then
   return verdict('queue_full')
 end
+if not within_quota(first, #args.jobs) then return verdict('over_quota') end
+if not can_hold(first.shared) then return verdict('input_gone') end
+if memory_is_short() then return redis.error_reply('OOM memory is nine tenths full') end
 
-local queued = tonumber(redis.call('HGET', key('waiting_by_tenant'), job.tenant) or 0)
-if job.allowance.max_queued > 0 and queued >= job.allowance.max_queued then return verdict('over_quota') end
-
--- The last tenth of Redis's memory is kept for finishing the jobs that were already accepted.
-local memory = redis.pcall('INFO', 'memory')
-if type(memory) == 'string' then
-  local used, limit = tonumber(memory:match('used_memory:(%d+)')), tonumber(memory:match('maxmemory:(%d+)'))
-  if limit > 0 and used > 0.9 * limit then return redis.error_reply('OOM memory is nine tenths full') end
+local origin = args.origin and schedulable_job(args.origin)
+for _, new in ipairs(args.jobs) do
+  save_job(accept_job(new))
+  if origin then
+    origin.repeats = origin.repeats or {}
+    table.insert(origin.repeats, new.status.id)
+    if #origin.repeats > MOST_REPEATS then table.remove(origin.repeats, 1) end
+  end
 end
+if origin then redis.call('HSET', key('job', origin.id), 'status', cjson.encode(origin)) end
 
-accept_job(job)
+-- 'shot_of' has the sequences that use a shot, from before its job exists until it is deleted.
+for _, id in ipairs(first.own_shots or {}) do
+  if not args.reused[id] or redis.call('EXISTS', key('shot_of', id)) == 1 then
+    redis.call('SADD', key('shot_of', id), first.id)
+  end
+end
+if first.own_shots then redis.call('ZADD', key('shooting'), now, first.id) end
+
 if args.idempotency_key then
-  redis.call('HSET', key('job', job.id), 'idempotency_key', args.idempotency_key, 'digest', args.digest)
-  redis.call('SET', key('idempotency', args.idempotency_key), job.id)
+  redis.call('HSET', key('job', first.id), 'idempotency_key', args.idempotency_key, 'digest', args.digest)
+  redis.call('SET', key('idempotency', args.idempotency_key), first.id)
 end
-save_job(job)
-return with_job('done', job.id)
+return with_job('done', first.id)

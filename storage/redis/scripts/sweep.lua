@@ -24,21 +24,21 @@ end
 
 for _, id in ipairs(args.retention_ms and due('finished', now - args.retention_ms) or {}) do
   local job = peek_job(id)
-  if not job or job.version == RECORD_VERSION then expire(id, job) end
+  if not job or job.version <= LATEST_VERSION then expire(id, job) end
 end
 
 for _, id in ipairs(due('remnants', now)) do
   local job = peek_job(id)
   if job and redis.call('EXISTS', key('session', job.session or '')) == 1 then
     redis.call('ZADD', key('remnants'), now + SESSION_RECHECK_MS, id) -- Its video is still to be joined.
-  elseif not job or job.version == RECORD_VERSION then
+  elseif not job or job.version <= LATEST_VERSION then
     expire(id, job)
   end
 end
 
 -- A webhook can be read and replayed for as long as its job is kept.
 for _, id in ipairs(due('webhook_expiry', now)) do
-  if redis.call('EXISTS', key('job', id)) == 1 then
+  if redis.call('EXISTS', key('job', id), key('batch', id:match('^[^-]*'))) > 0 then
     redis.call('ZADD', key('webhook_expiry'), now + math.min(args.retention_ms or WEEK_MS, WEEK_MS), id)
   else
     redis.call('DEL', key('webhook', id))
@@ -66,10 +66,10 @@ local cleanups = {}
 local marks = redis.call('ZRANGE', key('litter'), 0, BATCH - 1, 'WITHSCORES')
 for i = 1, #marks, 2 do
   local id, job = marks[i], peek_job(marks[i])
-  if not job or (job.version == RECORD_VERSION and ended(job)) then
+  if not job or (job.version <= LATEST_VERSION and ended(job)) then
     local reason = not job and redis.call('HGET', key('discarded'), id)
     table.insert(cleanups, {job = id, mark = tonumber(marks[i + 1]), discarded = reason or ''})
-  elseif job.version == RECORD_VERSION then
+  elseif job.version <= LATEST_VERSION then
     redis.call('ZREM', key('litter'), id) -- An attempt may still need its objects. Its end marks it again.
   end
 end

@@ -15,7 +15,7 @@ namespace backlot {
 
 inline constexpr std::size_t max_sound_layers = 32;
 
-struct Piece {
+struct AssemblyPiece {
   /// A master, or one of our own MP4s. It is called once, in order, when the piece before has been let go.
   std::function<Content()> open;
   int frames = 0;  ///< It has exactly so many; otherwise the request's "unreadable_clip".
@@ -40,8 +40,8 @@ struct AssemblyOutput {
 struct Assembly {
   Size size;
   MediaFormat format;
-  std::vector<Piece> pieces;  ///< All of that size and format.
-  double own_gain = 1;        ///< Of the pieces' sound.
+  std::vector<AssemblyPiece> pieces;  ///< All of that size and format, though their sound may have any rate.
+  double own_gain = 1;                ///< Of the pieces' sound.
   std::vector<SoundLayer> layers;
   std::vector<AssemblyOutput> outputs;
   EncoderSettings h264;

@@ -19,7 +19,25 @@ namespace {
 constexpr int grid = 4;
 constexpr int max_tile_side = 320;
 
-/// From yuv420p in BT.709's limited range, with each chroma sample at the centre of its block.
+/// The frames at `indices`, which never fall, shrunk to fit `max_side`.
+std::vector<Image> read_frames(const std::filesystem::path& clip, const std::vector<int>& indices, int max_side) {
+  std::vector<Image> images;
+  int index = 0;
+  const auto done = [&] { return images.size() == indices.size(); };
+  const auto take = [&](Size size, std::span<const std::uint8_t> yuv) {
+    const int longer = std::max({size.width, size.height, max_side});
+    while (!done() && indices[images.size()] == index) {
+      images.push_back(stretch(to_rgb(size, yuv), {size.width * max_side / longer, size.height * max_side / longer}));
+    }
+    ++index;
+  };
+  const ClipContents contents = read_clip(clip, {.frame = take, .samples = [](auto) {}, .has_enough = done});
+  if (!done()) throw Failure{Blame::request, errc::unreadable_clip, "the video lacks frames. " + contents.damage};
+  return images;
+}
+
+}  // namespace
+
 Image to_rgb(Size size, std::span<const std::uint8_t> yuv) {
   const std::unique_ptr<SwsContext, decltype(&sws_freeContext)> converter{
       sws_getContext(size.width, size.height, AV_PIX_FMT_YUV420P, size.width, size.height, AV_PIX_FMT_RGB24,
@@ -52,25 +70,6 @@ Image to_rgb(Size size, std::span<const std::uint8_t> yuv) {
   av_image_copy_plane(image.rgb.data(), 3 * size.width, to->data[0], to->linesize[0], 3 * size.width, size.height);
   return image;
 }
-
-/// The frames at `indices`, which never fall, shrunk to fit `max_side`.
-std::vector<Image> read_frames(const std::filesystem::path& clip, const std::vector<int>& indices, int max_side) {
-  std::vector<Image> images;
-  int index = 0;
-  const auto done = [&] { return images.size() == indices.size(); };
-  const auto take = [&](Size size, std::span<const std::uint8_t> yuv) {
-    const int longer = std::max({size.width, size.height, max_side});
-    while (!done() && indices[images.size()] == index) {
-      images.push_back(stretch(to_rgb(size, yuv), {size.width * max_side / longer, size.height * max_side / longer}));
-    }
-    ++index;
-  };
-  const ClipContents contents = read_clip(clip, {.frame = take, .samples = [](auto) {}, .has_enough = done});
-  if (!done()) throw Failure{Blame::request, errc::unreadable_clip, "the video lacks frames. " + contents.damage};
-  return images;
-}
-
-}  // namespace
 
 std::string make_thumbnail(const std::filesystem::path& clip) {
   return encode_webp(read_frames(clip, {0}, max_image_side).front());

@@ -1,12 +1,16 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 
 #include "workers/media/image/image.hpp"
 
 /// Still pictures of one of our own MP4 files. They throw "unreadable_clip" if it cannot be decoded.
 namespace backlot {
+
+/// From yuv420p in BT.709's limited range, with each chroma sample at the centre of its block.
+Image to_rgb(Size size, std::span<const std::uint8_t> yuv);
 
 /// The first frame at full size, as WebP.
 std::string make_thumbnail(const std::filesystem::path& clip);

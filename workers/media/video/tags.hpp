@@ -10,4 +10,9 @@ struct Tags {
   std::string provenance;  ///< JSON.
 };
 
+struct Job;
+
+/// They say what made it.
+Tags tags_of(const Job& job);
+
 }  // namespace backlot

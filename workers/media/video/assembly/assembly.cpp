@@ -22,7 +22,7 @@ class Assembler {
 public:
   Assembler(const Assembly& assembly, const std::function<void(int)>& on_progress)
       : assembly_{assembly}, on_progress_{on_progress}, splicer_{assembly.format} {
-    for (const Piece& piece : assembly.pieces) {
+    for (const AssemblyPiece& piece : assembly.pieces) {
       if (piece.frames <= 0) throw_damaged("it has no frames");
       frames_ += piece.frames;
     }
@@ -41,7 +41,7 @@ public:
   }
 
   std::vector<Warning> run() {
-    for (const Piece& piece : assembly_.pieces) add_piece(piece);
+    for (const AssemblyPiece& piece : assembly_.pieces) add_piece(piece);
     for_each_writer([](DeliverableWriter& writer) { writer.finish(); });
     return warnings();
   }
@@ -56,7 +56,7 @@ private:
     return assembly_.format.samples_to_cover(done_ + frames) - assembly_.format.samples_to_cover(done_);
   }
 
-  void add_piece(const Piece& piece) {
+  void add_piece(const AssemblyPiece& piece) {
     const Content file = piece.open();
     TrackDecoder pictures{file, AVMEDIA_TYPE_VIDEO};
     splicer_.begin_piece(file, samples_for(piece.frames), done_ + piece.frames == frames_);

@@ -12,6 +12,9 @@ namespace backlot {
 
 void Splicer::begin_piece(const Content& file, std::int64_t length, bool is_last) {
   const AVStream& stream = track_.emplace(file, AVMEDIA_TYPE_AUDIO).stream();
+  rate_ = stream.codecpar->sample_rate;
+  if (rate_ <= 0) throw_damaged("its sound has no rate");
+  converter_.emplace(rate_, format_.sample_rate, format_.channels);
   usable_ = length;
   if (stream.codecpar->codec_id == AV_CODEC_ID_AAC) {
     if (stream.duration > 0)
@@ -21,6 +24,25 @@ void Splicer::begin_piece(const Content& file, std::int64_t length, bool is_last
   }
   taken_ = 0;
   for (std::vector<float>& channel : past_) channel.clear();
+}
+
+std::vector<float> Splicer::interleaved(const AVFrame& frame) const {
+  const int channels = format_.channels;
+  if (frame.sample_rate != rate_ || frame.ch_layout.nb_channels != channels) {
+    throw_damaged(fmt::format("its sound has {} channels at {} Hz, and should have {} at {} Hz",
+                              frame.ch_layout.nb_channels, frame.sample_rate, channels, rate_));
+  }
+  const bool is_planar = frame.format == AV_SAMPLE_FMT_FLTP;
+  if (!is_planar && frame.format != AV_SAMPLE_FMT_FLT) throw_damaged("its sound is not in floats");
+  std::vector<float> samples;
+  for (int i = 0; i < frame.nb_samples; ++i) {
+    for (int channel = 0; channel < channels; ++channel) {
+      const auto* const plane = reinterpret_cast<const float*>(frame.extended_data[is_planar ? channel : 0]);
+      samples.push_back(plane[is_planar ? i : i * channels + channel]);
+      if (!std::isfinite(samples.back())) throw_damaged("its sound holds NaN or Inf");
+    }
+  }
+  return samples;
 }
 
 void Splicer::decode(std::int64_t count) {
@@ -34,22 +56,13 @@ void Splicer::decode(std::int64_t count) {
         waiting_.push_back(rest[i % channels][i / channels]);
       return;
     }
-    if (frame->sample_rate != format_.sample_rate || frame->ch_layout.nb_channels != channels) {
-      throw_damaged(fmt::format("its sound has {} channels at {} Hz, and should have {} at {} Hz",
-                                frame->ch_layout.nb_channels, frame->sample_rate, channels, format_.sample_rate));
-    }
-    const bool is_planar = frame->format == AV_SAMPLE_FMT_FLTP;
-    if (!is_planar && frame->format != AV_SAMPLE_FMT_FLT) throw_damaged("its sound is not in floats");
-    const std::int64_t length = std::min<std::int64_t>(frame->nb_samples, usable_);
+    // The few samples that the converter holds back at the end are continued, like any that are missing.
+    const std::vector<float> samples = converter_.value().convert(interleaved(*frame));
+    const std::int64_t length = std::min(std::ssize(samples) / channels, usable_);
     usable_ -= length;
-    for (std::int64_t i = 0; i < length; ++i) {
-      for (int channel = 0; channel < channels; ++channel) {
-        const auto* const plane = reinterpret_cast<const float*>(frame->extended_data[is_planar ? channel : 0]);
-        const float sample = plane[is_planar ? i : i * channels + channel];
-        if (!std::isfinite(sample)) throw_damaged("its sound holds NaN or Inf");
-        waiting_.push_back(sample);
-        past_[channel].push_back(sample);
-      }
+    for (std::int64_t i = 0; i < length * channels; ++i) {
+      waiting_.push_back(samples[i]);
+      past_[i % channels].push_back(samples[i]);
     }
     for (std::vector<float>& channel : past_) {
       channel.erase(channel.begin(),

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "scheduler/job/format.hpp"
+#include "workers/media/rate_converter.hpp"
 #include "workers/media/video/assembly/track_decoder.hpp"
 
 namespace backlot {
@@ -24,16 +25,19 @@ public:
 private:
   using Channels = std::vector<std::vector<float>>;
 
+  std::vector<float> interleaved(const AVFrame& frame) const;
   void decode(std::int64_t count);
   Channels continuations() const;
 
   MediaFormat format_;
   std::optional<TrackDecoder> track_;  ///< Until the piece's sound has run out.
-  std::int64_t usable_ = 0;            ///< How many more samples may be decoded.
-  std::vector<float> waiting_;         ///< Interleaved.
-  std::int64_t taken_ = 0;             ///< Of this piece.
-  Channels past_;                      ///< The last that was decoded.
-  Channels overhang_;                  ///< How the piece before would have gone on.
+  int rate_ = 0;                       ///< The piece's own.
+  std::optional<RateConverter> converter_;
+  std::int64_t usable_ = 0;     ///< How many more samples may be decoded.
+  std::vector<float> waiting_;  ///< Interleaved.
+  std::int64_t taken_ = 0;      ///< Of this piece.
+  Channels past_;               ///< The last that was decoded.
+  Channels overhang_;           ///< How the piece before would have gone on.
 };
 
 }  // namespace backlot

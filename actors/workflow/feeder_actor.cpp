@@ -1,0 +1,63 @@
+#include "actors/workflow/feeder_actor.hpp"
+
+#include "storage/jobs/batch_store.hpp"
+
+namespace backlot {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Has a thread of its own, and waits for Redis on it.
+class FeederActor : public Actor {
+public:
+  FeederActor(caf::actor_config& config, JobStore* store, QueueLimits limits, QueueEstimate estimate)
+      : Actor{config, "feeder"},
+        sequences_{store->scripts()},
+        batches_{store->scripts()},
+        limits_{limits},
+        estimate_{std::move(estimate)} {}
+
+private:
+  caf::message_handler start() override {
+    every(250ms, [this] { round(); });
+    return {[this](const Hint&) { round_soon(); }};
+  }
+
+  bool intercept(caf::mailbox_element& message) override {
+    return round_timed_ && message.content().match_elements<Hint>();
+  }
+
+  /// News that comes meanwhile shares the round.
+  void round_soon() {
+    if (round_timed_.exchange(true)) return;
+    after(5ms, [this] {
+      round_timed_ = false;
+      round();
+    });
+  }
+
+  void round() {
+    outage_.attempt([this] {
+      const std::vector<SequenceView> views = sequences_.due();
+      for (const SequenceView& view : views) sequences_.advance(view, next_step(view, estimate_), limits_);
+      if (batches_.feed(limits_) || views.size() > 1) round_soon();
+    });
+  }
+
+  SequenceStore sequences_;
+  BatchStore batches_;
+  QueueLimits limits_;
+  QueueEstimate estimate_;
+  std::atomic<bool> round_timed_ = false;
+  Outage outage_{"feeder"};
+};
+
+}  // namespace
+
+void start_feeder(Supervisor& supervisor, JobStore& store, const QueueLimits& limits, QueueEstimate estimate) {
+  supervisor.adopt({.name = "feeder",
+                    .actor = supervisor.system().spawn<FeederActor, caf::detached>(&store, limits, std::move(estimate)),
+                    .topics = {"workflow"}});
+}
+
+}  // namespace backlot

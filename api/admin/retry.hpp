@@ -1,0 +1,13 @@
+#pragma once
+
+#include "api/context.hpp"
+
+namespace backlot {
+
+Failure wrong_state(const Job& job, std::string_view rule);
+
+/// Submits a failed or cancelled job again, and answers with the new one: an ended job stays as its client saw it.
+/// Each job has at most one retry. It blocks, and throws "wrong_state" for a job that cannot have one.
+Job retry(const Call& call, const Job& old);
+
+}  // namespace backlot

@@ -1,0 +1,77 @@
+#include "api/videos/earlier_order.hpp"
+
+#include <fmt/format.h>
+
+#include "api/request/defaults.hpp"
+#include "api/request/fields.hpp"
+#include "api/request/submission.hpp"
+#include "api/request/text.hpp"
+#include "api/videos/accept.hpp"
+#include "api/videos/stored_media.hpp"
+
+namespace backlot {
+namespace {
+
+/// A keyframe comes back at the delivered size, of which fitting it again makes the very same canvas.
+void add_input(ObjectStore& objects, const Input& input, const ClipSpec& spec, const std::string& param, Order& order) {
+  MediaSource source{.param = param, .kind = input.kind};
+  within(param, [&] { source.file = content_of(objects, input.object); });
+  const bool is_image = input.kind == MediaKind::image;
+  if (is_image) source.file = Content{as_png(source.file, input, spec)};
+  if (!input.is_reference()) return order.images.push_back({std::move(source), input.role});
+  order.references.push_back({std::move(source), input.start_seconds, input.kind == MediaKind::audio, false, false,
+                              is_image ? std::optional{input.shape} : std::nullopt});
+}
+
+bool is_replaced(const Input& input, const Order& changes) {
+  if (input.is_reference()) return !changes.references.empty() || changes.drops_references;
+  return std::ranges::count(changes.images, input.role, &ImageInput::role) > 0;
+}
+
+}  // namespace
+
+Order read_changes(request::Tree tree, const JobRequest& earlier, std::span<const ModelProfile> profiles,
+                   bool exact_length) {
+  const ModelFamily& family = family_named(earlier.family);
+  const auto choose = [&](const Order& so_far) -> const ModelFamily& {
+    const auto named = std::ranges::find_if(profiles, [&](const auto& each) { return each.answers_to(so_far.model); });
+    if (named == profiles.end() || &named->family() == &family) return family;
+    request::refuse(
+        errc::invalid_value, "model",
+        fmt::format("{} has other sizes and settings than {}; send it a new request", so_far.model, earlier.model));
+  };
+  return read_partial_order(request::Fields{std::move(tree.root)}, tree.long_values, choose,
+                            {exact_length, earlier.spec.format.fps});
+}
+
+Order with_earlier(ApiContext& api, Order changes, const JobRequest& earlier, std::span<const ModelProfile> profiles,
+                   bool exact_length) {
+  const ClipSpec& spec = earlier.spec;
+  const auto profile = std::ranges::find(profiles, earlier.profile, &ModelProfile::name);
+  const bool served = profile != profiles.end();
+  const int frames = exact_length ? earlier.delivery.trim.frames : spec.frames;
+  Order order{.model = served && profile->answers_to(earlier.model) ? earlier.model : earlier.profile,
+              .prompt = spec.prompt,
+              .framing = {.size = spec.size, .size_field = "size"},
+              .fps = spec.format.fps,
+              .frames = frames,
+              .seconds = spec.format.seconds_of(frames),
+              .seed = spec.seed,
+              .loras = spec.loras,
+              .priority = earlier.priority,
+              .metadata = earlier.metadata,
+              .webhook_url = earlier.webhook_url,
+              .formats = earlier.formats};
+  if (changes.model.empty() || (served && profile->answers_to(changes.model))) {
+    order.steps = spec.steps;
+    order.parameters = spec.parameters;
+  }
+  for (std::size_t index = 0; index < spec.inputs.size() && !earlier.delivery.follows; ++index) {
+    if (is_replaced(spec.inputs[index], changes)) continue;
+    add_input(api.objects, spec.inputs[index], spec, fmt::format("inputs[{}]", index), order);
+  }
+  take_unchanged(changes, order, family_named(earlier.family), {exact_length});
+  return changes;
+}
+
+}  // namespace backlot

@@ -1,0 +1,95 @@
+#include "storage/jobs/batch_store.hpp"
+
+#include "scheduler/base/json.hpp"
+#include "storage/jobs/idempotency.hpp"
+
+namespace backlot {
+
+BACKLOT_JSON(Batch, id, state, metadata, created_at, ended_at, total, running, succeeded, failed, cancelled,
+             gpu_seconds)
+BACKLOT_JSON(BatchItem, index, state, video, error)
+BACKLOT_JSON(BatchAnswer, verdict, batch, items)
+
+namespace {
+
+/// No header can hold a line break, so no job has this key.
+Json key_of_batch(const std::string& tenant, const std::string& key) {
+  return key.empty() ? Json{} : Json(stored_key(tenant, "batch\n" + key));
+}
+
+/// The requests in slices that hold Redis for a few milliseconds each.
+std::vector<Json> slices_of(const NewBatch& batch, const QueueLimits& limits, std::size_t& bytes) {
+  constexpr std::size_t most_requests = 100;
+  constexpr std::size_t most_bytes = 512 << 10;
+  std::vector<Json> slices;
+  for (std::size_t slice_began = 0; const NewJob& job : batch.jobs) {
+    if (slices.empty() || slices.back().size() == most_requests || bytes - slice_began > most_bytes) {
+      slices.push_back(Json::array());
+      slice_began = bytes;
+    }
+    slices.back().push_back(to_accept(job, limits));
+    bytes += slices.back().back()["request"].get_ref<const std::string&>().size();
+  }
+  return slices;
+}
+
+}  // namespace
+
+BatchAnswer BatchStore::submit(const NewBatch& batch, const QueueLimits& limits) {
+  const NewJob& any = batch.jobs.front();
+  std::size_t bytes = 0;
+  std::vector<Json> slices = slices_of(batch, limits, bytes);
+  const Json status{{"id", batch.id},
+                    {"tenant", any.request.tenant},
+                    {"max_queued", any.allowance.max_queued},
+                    {"total", batch.jobs.size()},
+                    {"bytes", bytes},
+                    {"metadata", batch.metadata},
+                    {"retention_ms", limits.afterlife().count()}};
+  for (std::size_t first = 0; Json & slice : slices) {
+    Json args{{"batch", status}, {"first", first}, {"max_bytes", limits.max_bytes}};
+    first += slice.size();
+    args["requests"] = std::move(slice);
+    if (BatchAnswer staged = scripts_.run("stage_batch", std::move(args)); staged.verdict != Verdict::done)
+      return staged;
+  }
+  return scripts_.run("open_batch", {{"batch", batch.id},
+                                     {"webhook", batch.webhook},
+                                     {"idempotency_key", key_of_batch(any.request.tenant, batch.idempotency_key)},
+                                     {"digest", batch.digest}});
+}
+
+BatchAnswer BatchStore::find_by_key(const std::string& tenant, const std::string& idempotency_key,
+                                    const std::string& digest) {
+  return scripts_.run("open_batch", {{"idempotency_key", key_of_batch(tenant, idempotency_key)}, {"digest", digest}});
+}
+
+BatchAnswer BatchStore::find(const std::string& tenant, const std::string& id, int first, int count) {
+  return scripts_.run("find_batch", {{"tenant", tenant}, {"batch", id}, {"first", first}, {"count", count}});
+}
+
+std::vector<Batch> BatchStore::list(const std::string& tenant, const PageRequest& page) {
+  return scripts_.run(
+      "list_batches",
+      {{"tenant", tenant}, {"after", page.after}, {"limit", page.limit}, {"ascending", page.ascending}});
+}
+
+BatchAnswer BatchStore::change(const std::string& tenant, const std::string& id, const std::string& change) {
+  return scripts_.run(
+      "change_batch",
+      {{"tenant", tenant}, {"batch", id}, {"change", change}, {"nonce", scripts_.options().make_nonce()}});
+}
+
+bool BatchStore::feed(const QueueLimits& limits) {
+  const auto& make_nonce =
+      scripts_.options().make_nonce;  // Ids and download tokens come of it, so it is twice as long.
+  std::string nonce = make_nonce();
+  nonce += make_nonce();
+  return scripts_.run("feed_batches", {{"max_jobs", limits.max_jobs}, {"nonce", nonce}})["more"];
+}
+
+bool BatchStore::tidy(Retention retention) {
+  return scripts_.run("tidy_batches", {{"retention_ms", retention ? Json(retention->count()) : Json{}}})["more"];
+}
+
+}  // namespace backlot

@@ -1,0 +1,15 @@
+#!lua flags=no-writes
+-- Uses: batches.
+-- A batch, and `count` of its items from the `first` on.
+
+local batch = own_batch(args.batch)
+if not batch then return verdict('missing') end
+
+local items = {}
+for index = args.first, math.min(args.first + args.count, batch.total) - 1 do
+  local item = load_item(batch, index) or {state = batch.state == 'cancelled' and 'cancelled' or 'waiting'}
+  if not item.state then item.state = status_of(load_job(item.video)) == 'queued' and 'waiting' or 'running' end
+  item.index = index
+  items[#items + 1] = item
+end
+return '{"verdict":"done","batch":' .. batch_json(batch) .. ',"items":' .. cjson.encode(items) .. '}'

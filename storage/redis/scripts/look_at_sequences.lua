@@ -1,0 +1,25 @@
+#!lua flags=allow-oom
+-- Uses: jobs.
+-- Gives the named sequence, or a few that are due, with their shots. Each is due again soon in any case, so nothing
+-- is lost with a caller that dies.
+
+local MOST, RECHECK_MS = 4, 1000
+
+local views = {}
+for _, id in ipairs(args.job and {args.job} or redis.call('ZRANGEBYSCORE', key('shooting'), '-inf', now, 'LIMIT', 0, MOST)) do
+  if not args.job then redis.call('ZADD', key('shooting'), now + RECHECK_MS, id) end
+  local job = schedulable_job(id)
+  if job and job.own_shots then
+    local shots, deleted = {}, {}
+    for _, shot in ipairs(job.own_shots) do
+      if redis.call('SISMEMBER', key('shot_of', shot), id) == 0 then
+        deleted[#deleted + 1] = shot
+      else
+        shots[#shots + 1] = redis.call('HGET', key('job', shot), 'status') or nil
+      end
+    end
+    views[#views + 1] = '{"sequence":' .. job_json(id) .. ',"jobs":[' .. table.concat(shots, ',') .. '],"deleted":' ..
+        cjson.encode(deleted) .. ',"number":' .. redis.call('GET', key('changes')) .. '}'
+  end
+end
+return '[' .. table.concat(views, ',') .. ']'
