@@ -68,6 +68,7 @@ paths:
             X-Model: {required: true, schema: {type: string}}
             X-Inference-Time-S: {required: true, schema: {type: number}}
             X-Stage-Durations: {required: true, description: "JSON, in seconds.", schema: {type: string}}
+            X-Takes: {description: "The ids of all takes, if there are several.", schema: {type: string}}
             X-Warnings: {description: "The codes of the job's warnings, if it has any.", schema: {type: string}}
           content: {video/mp4: {}}
         default: {$ref: "#/components/responses/Error"}
@@ -117,6 +118,29 @@ paths:
         "200": {$ref: "#/components/responses/Video"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/videos/{id}/continue:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      operationId: continueVideo
+      summary: Let a job go past its pause
+      responses:
+        "200": {$ref: "#/components/responses/Video"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/videos/{id}/rerun:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      operationId: rerunVideo
+      summary: Make a new job like this one, with any fields changed
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
+      requestBody:
+        required: false
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Changes"}}
+      responses:
+        "200": {$ref: "#/components/responses/Video"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/videos/{id}/events:
     parameters: [{$ref: "#/components/parameters/Id"}]
     get:
@@ -145,10 +169,13 @@ paths:
     parameters: [{$ref: "#/components/parameters/Id"}]
     get:
       operationId: downloadVideo
-      summary: Download a video, or a picture of it
+      summary: Download a video, another format of it, or a picture or the sound of it
       description: 404 until the job has ended, 422 if it failed, and 410 once it has expired.
       parameters:
-        - {name: variant, in: query, schema: {type: string, enum: [video, thumbnail, spritesheet], default: video}}
+        - name: variant
+          in: query
+          description: One of these, or the name of one of the job's formats. A preview needs no finished job.
+          schema: {type: string, examples: [video, thumbnail, spritesheet, last_frame, audio, preview], default: video}
         - name: redirect
           in: query
           description: Answer with the object store's own URL for the video, if it has one.
@@ -158,11 +185,11 @@ paths:
       responses:
         "200":
           description: The file.
-          content: {video/mp4: {}, image/webp: {}, image/jpeg: {}}
+          content: &files {video/mp4: {}, video/quicktime: {}, video/webm: {}, audio/wav: {}, image/webp: {}, image/jpeg: {}, image/png: {}}
         "206":
           description: Part of the video.
           headers: {Content-Range: {required: true, schema: {type: string}}}
-          content: {video/mp4: {}}
+          content: *files
         "302":
           description: A presigned URL.
           headers: {Location: {required: true, schema: {type: string}}}
@@ -184,6 +211,139 @@ paths:
       summary: Send a job's webhook again
       responses:
         "200": {$ref: "#/components/responses/Webhook"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sequences:
+    post:
+      operationId: createSequence
+      summary: Make one video of many shots
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Sequence"}}
+      responses:
+        "200": {$ref: "#/components/responses/Video"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sequences/{id}/retake:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      operationId: retakeSequence
+      summary: Make a new sequence with one shot changed
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
+      requestBody:
+        required: false
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Retake"}}
+      responses:
+        "200": {$ref: "#/components/responses/Video"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/batches:
+    post:
+      operationId: createBatch
+      summary: Check many requests, and accept all or none
+      description: A refusal also has `errors`, with the index, param, code and message of up to 100 requests.
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - {name: dry_run, in: query, description: Only check., schema: {type: boolean, default: false}}
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/BatchRequest"}}
+      responses:
+        "200":
+          description: The batch, or the count that was checked.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - $ref: "#/components/schemas/Batch"
+                  - {type: object, required: [object, total], properties: {object: {const: batch.check}, total: {type: integer}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listBatches
+      summary: List batches
+      parameters:
+        - {name: after, in: query, description: The last_id of the page before., schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 100, default: 20}}
+        - {name: order, in: query, schema: {type: string, enum: [asc, desc], default: desc}}
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [object, data, first_id, last_id, has_more]
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/Batch"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/batches/{id}:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      operationId: getBatch
+      summary: Read a batch
+      responses:
+        "200": {$ref: "#/components/responses/Batch"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteBatch
+      summary: Cancel a batch if need be, and remove it. Its videos stay
+      responses:
+        "200":
+          description: It is gone.
+          content:
+            application/json:
+              schema: {type: object, required: [id, object, deleted], properties: {object: {const: batch.deleted}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/batches/{id}/items:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      operationId: listBatchItems
+      summary: See what has come of each request
+      parameters:
+        - {name: after, in: query, description: The last index of the page before., schema: {type: integer, minimum: 0, maximum: 10000}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [object, data, has_more]
+                properties:
+                  data:
+                    type: array
+                    items:
+                      type: object
+                      required: [index, status, video_id, error]
+                      properties:
+                        index: {type: integer}
+                        status: {enum: [queued, in_progress, completed, failed, cancelled]}
+                        video_id: {type: [string, "null"], description: Null until it has been fed to the queue.}
+                        error: {$ref: "#/components/schemas/JobError"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/batches/{id}/cancel:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      operationId: cancelBatch
+      summary: Stop all of a batch that has not finished
+      responses:
+        "200": {$ref: "#/components/responses/Batch"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/batches/{id}/retry:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      operationId: retryBatch
+      summary: Run an ended batch's failed and cancelled requests again
+      responses:
+        "200": {$ref: "#/components/responses/Batch"}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/assets:
@@ -450,6 +610,9 @@ components:
     Asset:
       description: The asset.
       content: {application/json: {schema: {$ref: "#/components/schemas/Asset"}}}
+    Batch:
+      description: The batch.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Batch"}}}
     Video:
       description: The job, whether or not it has failed.
       content: {application/json: {schema: {$ref: "#/components/schemas/Video"}}}
@@ -545,9 +708,107 @@ components:
         response_format: {enum: [url, b64_json]}
         output_format: {const: mp4}
         stream: {type: boolean}
+        "n": {type: integer, minimum: 1, maximum: 16, description: "Takes, with seeds that rise by one."}
+        pause_after_step: {type: integer, minimum: 1, description: Below the count of steps.}
+        formats: {$ref: "#/components/schemas/Formats"}
         priority: {$ref: "#/components/schemas/Priority"}
         metadata: {$ref: "#/components/schemas/Metadata"}
         webhook_url: {$ref: "#/components/schemas/WebhookUrl"}
+
+    Changes:
+      type: object
+      description: Any fields of a Submission. The rest stay as they were.
+      properties:
+        prompt: {type: string}
+        seed: {type: integer, minimum: 0}
+
+    Formats:
+      type: array
+      maxItems: 8
+      items:
+        anyOf:
+          - {type: string, pattern: "^(mp4|prores|h265|webm|wav)(-[0-9]+x[0-9]+)?$", examples: [prores-1920x1080]}
+          - {type: object, properties: {format: {enum: [mp4, prores, h265, webm, wav]}, size: {type: string}}}
+
+    Sequence:
+      type: object
+      required: [shots]
+      description: Any fields of a Submission beside these are shared by the shots.
+      properties:
+        shots:
+          type: array
+          minItems: 1
+          maxItems: 64
+          items:
+            type: object
+            description: The fields of a Submission, or a finished video.
+            properties:
+              prompt: {type: string}
+              seconds: {type: number, exclusiveMinimum: 0, description: Exact to the nearest frame.}
+              join: {enum: [cut, continue], default: cut}
+              video: {type: string, description: The id of a finished video.}
+        soundtrack: {$ref: "#/components/schemas/Soundtrack"}
+        model_gain: {type: number, minimum: 0, maximum: 100}
+        formats: {$ref: "#/components/schemas/Formats"}
+        reuse: {type: string, description: "An earlier sequence, whose shots are taken over where they are the same."}
+
+    Retake:
+      type: object
+      description: Any fields of a Submission beside these change the shot.
+      properties:
+        shot: {type: integer, minimum: 0, maximum: 63}
+        join: {enum: [cut, continue]}
+        video: {type: string}
+        soundtrack: {$ref: "#/components/schemas/Soundtrack"}
+        model_gain: {type: number, minimum: 0, maximum: 100}
+        formats: {$ref: "#/components/schemas/Formats"}
+
+    Soundtrack:
+      type: array
+      maxItems: 32
+      items:
+        type: object
+        properties:
+          asset: {type: string, description: Its name or its id.}
+          url: {type: string, description: In place of an asset.}
+          at: {type: number, minimum: 0, description: Seconds into the sequence.}
+          from: {type: number, minimum: 0, description: Seconds into the file.}
+          seconds: {type: number, exclusiveMinimum: 0}
+          gain: {type: number, minimum: 0, maximum: 100}
+          gain_db: {type: number, minimum: -120, maximum: 40}
+          fade_in: {type: number, minimum: 0}
+          fade_out: {type: number, minimum: 0}
+          mode: {enum: [mix, replace], default: mix}
+
+    BatchRequest:
+      type: object
+      required: [requests]
+      description: Any fields of a Submission beside these are shared by the requests.
+      properties:
+        requests: {type: array, minItems: 1, maxItems: 10000, items: {$ref: "#/components/schemas/Changes"}}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        webhook_url: {$ref: "#/components/schemas/WebhookUrl"}
+
+    Batch:
+      type: object
+      required: [id, object, status, counts, created_at, completed_at, metadata, gpu_seconds]
+      properties:
+        id: {type: string}
+        object: {const: batch}
+        status: {enum: [in_progress, completed, cancelled]}
+        counts:
+          type: object
+          required: [total, queued, in_progress, completed, failed, cancelled]
+          additionalProperties: {type: integer, minimum: 0}
+        created_at: {type: integer}
+        completed_at: {type: [integer, "null"]}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        gpu_seconds: {type: number}
+
+    JobError:
+      type: [object, "null"]
+      required: [code, message]
+      properties: {code: {type: string}, message: {type: string}}
 
     Extension:
       type: object
@@ -685,10 +946,27 @@ components:
         size: {type: string, description: The real size.}
         remixed_from_video_id: {type: "null"}
         extended_from_video_id: {type: string, description: Only for an extension.}
-        error:
-          type: [object, "null"]
-          required: [code, message]
-          properties: {code: {type: string}, message: {type: string}}
+        error: {$ref: "#/components/schemas/JobError"}
+        takes: {type: array, items: {type: string}, description: The ids of all the jobs of its request.}
+        pause_after_step: {type: integer}
+        preview: {type: object, required: [step, url], properties: {step: {type: integer}, url: {type: string}}}
+        rerun_of: {type: string}
+        reruns: {type: array, items: {type: string}}
+        retake_of: {type: string}
+        retakes: {type: array, items: {type: string}}
+        sequence_id: {type: string, description: Only for a shot.}
+        batch_id: {type: string}
+        shots:
+          type: array
+          description: Only for a sequence.
+          items:
+            type: object
+            required: [video_id, status, stage, progress, join, seconds, num_frames, prompt, seed, reused, error]
+        formats:
+          type: array
+          description: Each has bytes, sha256 and url once the job has completed.
+          items: {type: object, required: [name, format, size, extension]}
+        gpu_seconds: {type: number}
         task: {enum: [t2va, fl2va, ref2va]}
         references: {$ref: "#/components/schemas/Labels"}
         loras: {type: array, items: {$ref: "#/components/schemas/Lora"}}
@@ -699,7 +977,7 @@ components:
         warnings: {$ref: "#/components/schemas/Warnings"}
         priority: {$ref: "#/components/schemas/Priority"}
         metadata: {$ref: "#/components/schemas/Metadata"}
-        stage: {enum: [queued, preparing, denoising, decoding, finalizing, done]}
+        stage: {enum: [queued, preparing, denoising, paused, decoding, finalizing, done]}
         step: {type: integer, description: "Denoising steps finished, of total_steps."}
         total_steps: {type: integer, description: "Of all stages: num_inference_steps, and any refine_steps."}
         attempts: {type: integer, description: Begun.}

@@ -23,7 +23,8 @@ def without_links(value, name=None):
 @schemathesis.hook
 def before_call(context, case, kwargs):
     case.body = without_links(case.body)
-    if isinstance(case.body, dict) and "video" in case.path:
+    if isinstance(case.body, dict) and any(word in case.path for word in ("video", "sequences", "batches")):
         case.body |= {"size": "64x64", "num_inference_steps": 1}
+        case.body.pop("formats", None)
     if case.method == "GET" and len(str(case.path_parameters.get("id", ""))) % 2:
         case.path_parameters["id"] = os.environ["FINISHED_JOB"]

@@ -141,7 +141,7 @@ def test_a_record_from_a_later_release_is_left_queued(cluster):
     later, known = submitter.submit(), submitter.submit()
     key = f"{{backlot}}:job:{later}"
     original = cluster.redis.client.hget(key, "status")
-    rewritten = json.dumps(json.loads(original) | {"version": 2})
+    rewritten = json.dumps(json.loads(original) | {"version": 3})
     cluster.redis.client.hset(key, "status", rewritten)
 
     cluster.worker()

@@ -23,7 +23,7 @@ CHAIN = [
 
 
 def renders(api):
-    return int(re.search(r'^backlot_leases_total{event="granted"} (\d+)', api.http.get("/metrics").text, re.M)[1])
+    return int(re.search(r'^backlot_leases_granted_total (\d+)', api.http.get("/metrics").text, re.M)[1])
 
 
 def luma_of(png):

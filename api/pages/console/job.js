@@ -49,7 +49,7 @@ function actions(job) {
   const onchange = ({ target }) => act(`${path}/priority`, `Its priority is ${target.value}.`, { body: { priority: target.value } });
   const effect = job.session ? "so does its live session" : `${job.tenant} sees it fail as cancelled`;
   const warning = ["Cancel this job?", `It ends at once, and ${effect}.`, "Cancel job"];
-  if (ENDINGS.includes(job.state)) return job.state !== "succeeded" && !job.session && button("Retry", retry, "primary");
+  if (ENDINGS.includes(job.state)) return job.state !== "succeeded" && !job.session && !job.sequence_id && !job.batch_id && button("Retry", retry, "primary");
   return [
     job.state === "waiting" && h("select", { "aria-label": "Priority", onchange },
       PRIORITIES.map((value) => h("option", { value, selected: value === job.priority }, `${value} priority`))),

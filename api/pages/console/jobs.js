@@ -44,7 +44,7 @@ function filters(route, profiles) {
   return h("form.filters", { id: "filters", oninput, onsubmit: (event) => event.preventDefault() },
     text("q", "Search prompts, ids, metadata and errors"),
     text("tenant", "Tenant"),
-    choice("state", ["running", "waiting", "succeeded", "failed", "cancelled"]),
+    choice("state", ["running", "waiting", "paused", "shooting", "finishing", "succeeded", "failed", "cancelled"]),
     choice("priority", PRIORITIES),
     profiles.length > 1 && choice("profile", profiles));
 }
