@@ -20,11 +20,6 @@ void require_retriable(const Job& old) {
   }
   if (request.is_shot())
     throw wrong_state(old, fmt::format("It was a shot, so retry its sequence, {}.", request.delivery.sequence));
-  if (!request.batch.empty()) {
-    throw wrong_state(
-        old,
-        fmt::format("It was part of a batch, which its client retries with POST /v1/batches/{}/retry.", request.batch));
-  }
   if (!std::ranges::includes(needs_of(request), old.status.needs)) {
     throw Failure{Blame::dependency, errc::newer_record,
                   "a later release accepted this job; retry it on such a server"};
@@ -59,6 +54,9 @@ Job submit_clip_again(ApiContext& api, const Job& old, NewJob job) {
   JobAnswer answer = api.store.submit(job, api.settings.limits);
   if (!answer.job || answer.job->status.id != job.id) remove_objects(api.objects, inputs, "no job came of it");
   if (answer.job) return std::move(*answer.job);
+  if (answer.verdict == Verdict::stale) {
+    throw wrong_state(old, fmt::format("Its client has cancelled or retried its batch, {}.", old.request.batch));
+  }
   throw Failure{Blame::request, errc::queue_full, "The queue, or the tenant's part of it, is full. Try again later."};
 }
 

@@ -92,7 +92,7 @@ public:
     request::require_one_take(order, "a request in a batch");
     if (!order.webhook_url.empty())
       refuse(errc::unsupported_parameter, "webhook_url", "a batch has one webhook; give webhook_url beside requests");
-    digest_.add(fmt::format("{} {} {}", stated_digest(order), order.drops_references, order.loras.has_value()));
+    digest_.add(stated_digest(order));
     const Order& shared = shared_for(*family);
     take_shared(order, shared, *family, {});
     std::ranges::copy(shared.warnings, std::back_inserter(order.warnings));
@@ -118,6 +118,10 @@ private:
   const Order* own_ = nullptr;
   Sha256 digest_;
 };
+
+std::size_t text_bytes_of(const Order& order) {
+  return order.prompt.size() + to_text(order.parameters).size() + to_text(order.metadata).size();
+}
 
 NewJob job_for(const Call& call, Order order, std::span<const ModelProfile> profiles, SharedInputs& inputs) {
   Submission submission = fill_in(std::move(order), profiles);
@@ -145,8 +149,15 @@ http::Response submit_batch(const Call& call) {
   BatchReader reader{call};
   Refusals refusals;
   std::vector<Order> orders(reader.size());
-  for (std::size_t index = 0; index < orders.size(); ++index)
+  for (std::size_t index = 0, bytes = 0; index < orders.size(); ++index) {
     refusals.check(index, [&] { orders[index] = reader.read(index); });
+    bytes += text_bytes_of(orders[index]);
+    if (bytes <= request_limits::list_text_bytes) continue;
+    refuse(
+        errc::request_too_large, "requests",
+        fmt::format("with the shared fields counted for each, the requests have over {} MiB of text; split the batch",
+                    request_limits::list_text_bytes >> 20));
+  }
 
   NewBatch batch{.id = "batch_" + new_job_id().substr(std::size("video")),
                  .metadata = reader.own().metadata,

@@ -186,6 +186,11 @@ void Fields::put_members(const Field& object) {
   for (const auto& [key, value] : object.value.items()) put(object.name + "." + key, value, object.name);
 }
 
+bool Fields::is_empty_list(std::string_view name) const {
+  const auto found = values_.find(name);
+  return found != values_.end() && (found->second == Json::array() || found->second == "[]");
+}
+
 std::vector<std::string> Fields::names() const {
   std::vector<std::string> names;
   names.reserve(values_.size());

@@ -59,6 +59,8 @@ public:
   /// Whether the request had the name at all, even with nothing in it.
   bool mentions(std::string_view name) const { return values_.contains(name); }
 
+  /// Whether it is there as a list of nothing, which says "none" where an empty value says nothing.
+  bool is_empty_list(std::string_view name) const;
   /// Of the fields that have not been taken.
   std::vector<std::string> names() const;
   const Json& peek(const std::string& name) const { return values_.at(name); }

@@ -105,7 +105,7 @@ const ModelFamily& take_order(Fields& fields, const LongValues& long_values, con
                               const std::optional<Partial>& partial, Order& order) {
   if (const auto model = fields.take("model")) order.model = trimmed(model->text());
   const ModelFamily& family = choose_family(order);
-  order.drops_references = fields.mentions("references") && is_absent(fields.peek("references"));
+  order.drops_references = fields.is_empty_list("references");
   take_inputs(fields, long_values, order);
   order.fit = take_fit(fields);
   order.loras = take_loras(fields);

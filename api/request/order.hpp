@@ -20,8 +20,8 @@ enum class ReplyForm {
   blocking_url,  ///< When the job ends, with a link to the video.
   blocking_b64,  ///< When the job ends, with the video inside the JSON.
   sse,           ///< As server-sent events.
-  preview,       ///< When the job has its next preview, with that.
   mp4,           ///< When the job ends, with the video's own bytes.
+  preview,       ///< When the job has its next preview, with that.
 };
 
 /// What matters of a POST that asks for a video. A header that was not sent is empty.

@@ -50,7 +50,9 @@ Deliverable deliverable_in(Field object) {
 }
 
 std::optional<std::vector<Deliverable>> take_formats(Fields& fields) {
-  if (!fields.mentions("formats")) return std::nullopt;
+  const bool wants_none = fields.is_empty_list("formats");
+  auto field = fields.take_structure("formats");
+  if (!field && !wants_none) return std::nullopt;
   std::vector<Deliverable> all;
   const auto add = [&](const Deliverable& one) {
     if (one == Deliverable{} || std::ranges::count(all, one) > 0) return;  // Every video has its plain MP4.
@@ -60,7 +62,6 @@ std::optional<std::vector<Deliverable>> take_formats(Fields& fields) {
     }
     all.push_back(one);
   };
-  auto field = fields.take_structure("formats");
   for (const Field& item : field ? elements_of(std::move(*field)) : std::vector<Field>{}) {
     if (item.value.is_object()) {
       add(deliverable_in(item));

@@ -172,10 +172,10 @@ void SequencePlanner::link_to_last(PlannedShot& shot) {
 
 void SequencePlanner::add(PlannedShot shot, Seed seed) {
   if (shot.continued) link_to_last(shot);
-  // Or two shots with one prompt would be one clip twice.
+  // Or two shots with one prompt would show the same.
   if (seed == Seed::shared) {
     shot.spec.seed +=
-        std::ranges::count_if(plan_.shots, [&](const PlannedShot& other) { return asks_the_same(shot, other); });
+        std::ranges::count(plan_.shots, shot.spec.prompt, [](const auto& each) { return each.spec.prompt; });
   }
   if (const PlannedShot* const match = match_for(shot, seed)) {
     plan_.shots.emplace_back(*match).reused = true;

@@ -95,7 +95,7 @@ Job commit_sequence(ApiContext& api, NewJob job) {
 
 Job retake(const Call& call) {
   ApiContext& api = call.api;
-  const SequenceView view = own_sequence(call, call.id);
+  const SequenceView view = own_sequence(call, origin_or_repeat(call));
   const JobRequest& old = view.sequence.request;
   const std::vector<PlannedShot>& shots = old.plan->shots;
 

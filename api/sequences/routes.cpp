@@ -42,6 +42,13 @@ std::optional<JobRequest> pattern_for(const Call& call, const std::vector<ShotOr
   return pattern;
 }
 
+/// One that its family lacks is refused when the shot is read.
+std::optional<int> rate_in(const Json& shot) {
+  constexpr int highest = 1000;
+  const auto rate = request::Field{"fps", shot.value("fps", shot.value("frame_rate", Json{}))}.as_integer();
+  return rate > 0 && rate < highest ? std::optional{static_cast<int>(*rate)} : std::nullopt;
+}
+
 void check_shared(Order& shared) {
   request::require_one_take(shared, "a sequence");
   if (!shared.images.empty()) {
@@ -76,7 +83,7 @@ SequenceOrder read_sequence(const Call& call) {
   const std::optional<JobRequest> pattern = pattern_for(call, order.shots);
   Partial partial{.exact_length = true};
   if (pattern) order.size = pattern->spec.size;
-  if (pattern) partial.fps = pattern->spec.format.fps;
+  partial.fps = pattern ? pattern->spec.format.fps : rate_in(shots.front());
   const auto choose = [&](const Order& so_far) -> const ModelFamily& {
     const Json named = so_far.model.empty() ? shots.front().value("model", Json{}) : Json(so_far.model);
     order.family = named.is_string() ? &family_of_model(named.get<std::string>(), profiles)

@@ -124,9 +124,9 @@ SoundOrder take_sound(request::Tree& tree) {
     order.model_gain = number_within(gain, 0, most_gain);
   }
   if (!tree.root.contains("soundtrack")) return order;
-  order.cues.emplace();
   Field all = Field{"soundtrack", std::move(tree.root["soundtrack"])}.unwrapped();
   tree.root.erase("soundtrack");
+  if (all.value.is_array() || !is_absent(all.value)) order.cues.emplace();
   if (is_absent(all.value)) return order;
   for (Field& item : request::elements_of(std::move(all))) {
     if (order.cues->size() == request_limits::sound_cues) {
@@ -138,10 +138,7 @@ SoundOrder take_sound(request::Tree& tree) {
   return order;
 }
 
-Json said_in(const ShotOrder& shot) {
-  return {shot.video, shot.continued, stated_digest(shot.clip), shot.clip.drops_references,
-          shot.clip.loras.has_value()};
-}
+Json said_in(const ShotOrder& shot) { return {shot.video, shot.continued, stated_digest(shot.clip)}; }
 
 Json said_in(const SoundOrder& sound) {
   Json said{sound.model_gain, sound.cues.has_value()};

@@ -77,6 +77,11 @@ std::optional<Job> earlier_job(const Call& call, const std::string& digest) {
   return std::move(earlier->job);
 }
 
+std::string origin_or_repeat(const Call& call) {
+  const std::optional<KeyedJob> earlier = earlier_job(call);
+  return earlier && earlier->job.request.origin == call.id ? earlier->job.status.id : call.id;
+}
+
 Job accept(const Call& call, Submission& submission, const Digest& digest) {
   ApiContext& api = call.api;
   check_webhook_url(submission.request, api.settings.urls);

@@ -26,6 +26,10 @@ std::optional<KeyedJob> earlier_job(const Call& call);
 /// The same, for a request that is a repeat only if it has this very digest.
 std::optional<Job> earlier_job(const Call& call, const std::string& digest);
 
+/// The job that a rerun or a retake is to be read against: the one in its route, or else, since that may have been
+/// deleted, the one that this very request made before.
+std::string origin_or_repeat(const Call& call);
+
 /// Gives a job's digest, once its request has its inputs.
 using Digest = std::function<std::string(const JobRequest&)>;
 

@@ -28,6 +28,19 @@ bool is_replaced(const Input& input, const Order& changes) {
   return std::ranges::count(changes.images, input.role, &ImageInput::role) > 0;
 }
 
+/// The profile that will run it, if one is served. Gaining or losing references moves it to another.
+const ModelProfile* profile_after(const Order& changes, const JobRequest& earlier,
+                                  std::span<const ModelProfile> profiles) {
+  const bool had = earlier.spec.has_references();
+  const bool has = !changes.references.empty() || (had && !changes.drops_references);
+  const auto found = std::ranges::find_if(profiles, [&](const ModelProfile& each) {
+    if (!changes.model.empty()) return each.answers_to(changes.model);
+    return has == had ? each.name == earlier.profile
+                      : each.family().name == earlier.family && each.takes_references() == has;
+  });
+  return found == profiles.end() ? nullptr : &*found;
+}
+
 }  // namespace
 
 Order read_changes(request::Tree tree, const JobRequest& earlier, std::span<const ModelProfile> profiles,
@@ -62,9 +75,18 @@ Order with_earlier(ApiContext& api, Order changes, const JobRequest& earlier, st
               .metadata = earlier.metadata,
               .webhook_url = earlier.webhook_url,
               .formats = earlier.formats};
-  if (changes.model.empty() || (served && profile->answers_to(changes.model))) {
+  const ModelProfile* const next = profile_after(changes, earlier, profiles);
+  const bool is_alike =
+      next && served &&
+      (next == &*profile || (changes.model.empty() && !next->is_distillation() && !profile->is_distillation()));
+  if (next && changes.drops_references && spec.has_references()) order.model = next->name;
+  if (is_alike) {
     order.steps = spec.steps;
     order.parameters = spec.parameters;
+  }
+  const Framing& framing = changes.framing;
+  if (changes.fit && changes.images.empty() && !framing.size && !framing.ratio) {
+    request::refuse(errc::invalid_value, "fit", "the job's pictures are already fitted; send them again with fit");
   }
   for (std::size_t index = 0; index < spec.inputs.size() && !earlier.delivery.follows; ++index) {
     if (is_replaced(spec.inputs[index], changes)) continue;

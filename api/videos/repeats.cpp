@@ -147,6 +147,9 @@ std::string stated_digest(const Order& order) {
   if (order.takes > 1) add("n", order.takes);
   if (order.pause_after_step > 0) add("pause_after_step", order.pause_after_step);
   add("formats", order.formats);
+  if (order.drops_references) stated["dropped"].push_back("references");
+  if (order.loras && order.loras->empty()) stated["dropped"].push_back("loras");
+  if (order.formats && order.formats->empty()) stated["dropped"].push_back("formats");
   if (order.refusal) stated["refused"] = true;
   return sha256_hex(to_text(stated));
 }

@@ -58,8 +58,14 @@ void SharedInputs::complete(Submission& submission) {
     std::ranges::copy(prepared.warnings, std::back_inserter(request.warnings));
     return;
   }
+  if (const auto found = refused_.find(circumstances); found != refused_.end()) throw Failure{found->second};
   const auto earlier_warnings = std::ssize(request.warnings);
-  StagedInputs{call_, submission}.store(request, [this](const Content& content) { return keep(content); });
+  try {
+    StagedInputs{call_, submission}.store(request, [this](const Content& content) { return keep(content); });
+  } catch (const Failure& failure) {
+    refused_[circumstances] = failure.error();  // Or each request that names a dead link would wait for it.
+    throw;
+  }
   prepared_[circumstances] = {request.spec.inputs,
                               request.spec.size,
                               request.spec.frames,

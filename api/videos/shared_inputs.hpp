@@ -37,7 +37,8 @@ private:
   Mode mode_;
   std::map<std::string, StoredObject> kept_;  ///< By checksum.
   std::map<std::string, Prepared> prepared_;  ///< By all that bears on them.
-  std::map<std::string, Lora> loras_;         ///< By name.
+  std::map<std::string, Error> refused_;
+  std::map<std::string, Lora> loras_;  ///< By name.
 };
 
 /// Gives LoRAs their files. One that an earlier job had keeps those, for as long as they are stored.

@@ -42,7 +42,7 @@ Job rerun(const Call& call, Job old) {
   const std::vector<ModelProfile> profiles = api.fleet.refine(api.settings.profiles);
   Order changes = read_changes(request::decode_tree(call.request.header("content-type"), call.request.body),
                                old.request, profiles, false);
-  const std::string digest = plain_digest({"rerun", call.id, stated_digest(changes), changes.drops_references});
+  const std::string digest = plain_digest({"rerun", call.id, stated_digest(changes)});
   if (std::optional<Job> earlier = earlier_job(call, digest)) return std::move(*earlier);
   refuse_if_draining(api);
 
@@ -69,7 +69,8 @@ Answer continue_video(const Call& call) {
 }
 
 Answer rerun_video(const Call& call) {
-  const Job old = job_or_refuse(call.api.store.find(call.tenant, call.id), call.id);
+  const std::string id = origin_or_repeat(call);
+  const Job old = job_or_refuse(call.api.store.find(call.tenant, id), id);
   require_clip(old);
   return Deferred{SlowPool::plans, [call, old] { return job_response(call, rerun(call, old)); }};
 }

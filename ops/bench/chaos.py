@@ -1,6 +1,7 @@
 """Runs jobs through real processes on loopback while killing and pausing them, then checks the promise.
 
-Every eighth job is a sequence of three shots. Two API nodes, two workers with a group of ranks each, and one Redis that syncs every write.
+Two API nodes, two workers with a group of ranks each, and one Redis that syncs every write. Every eighth job is a
+sequence of three shots.
 """
 
 from __future__ import annotations

@@ -27,7 +27,11 @@ std::vector<Json> slices_of(const NewBatch& batch, const QueueLimits& limits, st
       slices.push_back(Json::array());
       slice_began = bytes;
     }
-    slices.back().push_back(to_accept(job, limits));
+    Json& files = slices.back().emplace_back(to_accept(job, limits))["lora_files"] = Json::array();
+    for (const Lora& lora : job.request.spec.loras) {
+      files.push_back(lora.weights.sha256);
+      if (lora.settings) files.push_back(lora.settings->sha256);
+    }
     bytes += slices.back().back()["request"].get_ref<const std::string&>().size();
   }
   return slices;

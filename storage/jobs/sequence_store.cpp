@@ -24,7 +24,7 @@ Verdict SequenceStore::advance(const SequenceView& view, const SequenceStep& ste
   Json args{{"job", view.sequence.status.id}, {"number", view.number},     {"changed", changed},
             {"summary", step.summary},        {"model", step.model},       {"gpu_seconds", step.gpu_seconds},
             {"warnings", step.warnings},      {"complete", step.complete}, {"error", step.error},
-            {"start", Json::array()}};
+            {"max_jobs", limits.max_jobs},    {"start", Json::array()}};
   for (const NewJob& job : step.start) args["start"].push_back(to_accept(job, limits));
   return scripts_.run("advance_sequence", std::move(args))["verdict"];
 }

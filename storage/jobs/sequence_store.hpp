@@ -17,7 +17,7 @@ struct SequenceView {
 
 /// What a view calls for.
 struct SequenceStep {
-  std::vector<NewJob> start;  ///< As many as the tenant's quota takes are submitted.
+  std::vector<NewJob> start;  ///< As many as there is room for are submitted.
   SequenceSummary summary;
   double gpu_seconds = 0;
   std::optional<Capabilities> model;  ///< What made its shots, taken together.
@@ -34,7 +34,7 @@ public:
 
   /// In any state. Nothing if there is no such sequence.
   std::optional<SequenceView> view(const std::string& sequence);
-  /// A few that have a shot with news, or that have not been looked at for a second.
+  /// A few that have a shot with news, or that have not been looked at for some seconds.
   std::vector<SequenceView> due();
   /// `stale` if the sequence has moved on since the view.
   Verdict advance(const SequenceView& view, const SequenceStep& step, const QueueLimits& limits);

@@ -74,6 +74,7 @@ def test_every_request_is_checked_before_any_is_queued(cluster):
     assert params == [(1, "first_frame"), (2, "seconds"), (3, "prompt"), (4, "n"), (5, None)]
     assert accepted(post(api, "/v1/batches?dry_run=true", **SHARED, requests=requests[:1]))["total"] == 1
     assert "10000 requests" in refusal(post(api, "/v1/batches", requests=[QUICK] * 10_001))["message"]
+    assert post(api, "/v1/batches", prompt="a" * 30_000, requests=[{}] * 10_000).status_code == 413
     assert api.get("/v1/batches")["data"] == api.get("/v1/videos")["data"] == []
     assert not list(cluster.objects.glob("inputs/*/*"))
 
@@ -116,3 +117,16 @@ def test_a_batch_is_fed_within_its_key_s_quota_across_a_crash(cluster):
     api.start()
     assert counts(ended(client, batch)) == {"total": 12, "completed": 12}
     assert len(client.get("/v1/videos").json()["data"]) == 13
+
+
+def test_an_operator_s_retry_takes_a_job_s_place_in_its_batch(cluster):
+    api = cluster.serve("--no-workers")
+    batch = accepted(post(api, "/v1/batches", **SHARED, requests=[QUICK]))
+    job = wait_for(lambda: items(api.http, batch)["data"][0]["video_id"], "it to be fed")
+    accepted(post(api, f"/admin/api/jobs/{job}/cancel"))
+    assert counts(ended(api.http, batch)) == {"total": 1, "cancelled": 1}
+
+    again = accepted(post(api, f"/admin/api/jobs/{job}/retry"))["id"]
+    cluster.worker()
+    assert counts(ended(api.http, batch)) == {"total": 1, "completed": 1}
+    assert items(api.http, batch)["data"][0]["video_id"] == again

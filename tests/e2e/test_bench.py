@@ -8,6 +8,7 @@ import pytest
 from cluster import BIN, ROOT, TINY
 from command import backlot, run, succeed
 from gpu_table import idle_around
+from recordings import ffmpeg, quarters
 
 
 @pytest.mark.alone
@@ -55,6 +56,14 @@ def test_the_null_backend_plays_a_recording(cluster, tmp_path, ranks):
     compared = run("ffmpeg", "-i", video, *raw, "-lavfi", "psnr", "-f", "null", "-").stderr
     assert float(re.search(r"min:(\S+)", compared)[1]) > 35
     assert "recording is shorter" in api.await_end(api.submit(size="128x96", num_frames=141))["error"]["message"]
+
+
+def test_joining_and_formats_are_measured(tmp_path):
+    clip = ffmpeg(tmp_path / "clip.mp4", *quarters())
+    command = [sys.executable, ROOT / "ops/bench/join_bench.py", clip, "--size", "64x64", "--seconds", "1"]
+    report = json.loads(succeed(*command, "--shots", "3", "--formats", "wav"))
+    assert (report["3 shots"]["video_seconds"], report["wav"]["file_mb"]) == (3, 0.3)
+    assert report["3 shots"]["peak_mib"] > 0
 
 
 def test_the_encoder_says_what_is_wrong_with_its_clip(tmp_path):

@@ -1,5 +1,6 @@
 """/admin, in Chromium."""
 
+from films import sequence
 from playwright.sync_api import expect
 from receiver import Receiver
 
@@ -67,6 +68,17 @@ def test_a_job_is_cancelled_and_retried_and_a_group_drained_and_restarted(api, p
     expect(page.locator("tbody td:nth-child(3)")).to_have_text(
         ["group.restart", "group.drain", "job.retry", "job.cancel"]
     )
+
+
+def test_a_sequence_leads_to_its_shots_and_back(api, page):
+    film = sequence(api, {"prompt": MARKUP, "seconds": 1}, {"prompt": "a lake", "seconds": 1, "join": "continue"})
+    page.goto(f"{api.url}/admin#/jobs/{film['id']}")
+    page.get_by_text("Making its files").wait_for()
+    page.get_by_role("cell", name=MARKUP).wait_for()
+    page.get_by_role("link", name="1", exact=True).click()
+    expect(page.locator(".prose")).to_have_text("a lake")
+    page.get_by_role("link", name=film["id"]).click()
+    page.get_by_text("Its shots").wait_for()
 
 
 def test_it_asks_for_the_key_and_manages_keys_and_webhooks(cluster, page):

@@ -23,7 +23,7 @@ CHAIN = [
 
 
 def renders(api):
-    return int(re.search(r'^backlot_leases_granted_total (\d+)', api.http.get("/metrics").text, re.M)[1])
+    return int(re.search(r"^backlot_leases_granted_total (\d+)", api.http.get("/metrics").text, re.M)[1])
 
 
 def luma_of(png):
@@ -166,7 +166,7 @@ def test_a_soundtrack_lies_over_the_model_s_sound_or_in_place_of_it(api, tmp_pat
     accepted(api.http.post("/v1/assets?name=music", content=music.read_bytes()))
     cues = [{"asset": "music", "at": 1, "seconds": 0.5, "gain_db": -20, "mode": "replace"}]
     film = sequence(api, {"prompt": "a", "seconds": 3}, soundtrack=cues, formats="wav")
-    alone = accepted(post(api, f"/v1/sequences/{film['id']}/retake", model_gain=0))
+    alone = accepted(post(api, f"/v1/sequences/{film['id']}/retake", model_gain=0, soundtrack=None))
     api.http.delete("/v1/assets/music").raise_for_status()
     nested = api.await_end(alone["id"]) and sequence(api, {"prompt": "silent=1", "seconds": 1}, {"video": alone["id"]})
 
@@ -193,6 +193,13 @@ def test_shots_add_their_own_references_to_the_shared_ones_which_are_stored_once
     wait_for(lambda: len(list(cluster.objects.glob("inputs/*/*"))) == 2, "one copy of each picture")
     refused = refusal(post(api, "/v1/sequences", **SHARED, shots=CHAIN, references=[PICTURE]))
     assert (refused["param"], '"references": []' in refused["message"]) == ("shots[2].join", True)
+
+
+def test_a_sequence_has_its_first_shot_s_model_and_rate(cluster, tmp_path):
+    api = cluster.serve("--profile", "h3,ltx-2")
+    film = sequence(api, {"prompt": "a", "model": "ltx-2", "fps": 30}, {"prompt": "b", "join": "continue"}, seconds=0.7)
+    streams = probe(save(tmp_path, api.video(film["id"])))
+    assert [streams["video"]["nb_frames"], streams["audio"]["duration"]] == ["42", "1.400000"]
 
 
 def test_a_last_frame_is_never_trimmed_off(api):
@@ -228,11 +235,13 @@ def test_a_bad_sequence_is_refused_by_its_part_and_leaves_nothing(cluster):
 
 def test_a_sequence_keeps_within_its_key_s_quota_and_from_other_tenants(cluster):
     api = serve_with_keys(cluster, "--no-workers")
-    client, other = tenant(api, "small", max_queued=2), tenant(api, "other")
-    request = SHARED | {"shots": [CHAIN[0]] * 5, "seed": 4}
+    client, other = tenant(api, "small", max_queued=3), tenant(api, "other")
+    request = SHARED | {"shots": [CHAIN[0] | {"seconds": seconds} for seconds in (1, 1, 2, 1, 5)], "seed": 4}
     film, again = (client.post("/v1/sequences", json=request, headers={"Idempotency-Key": "k"}).json() for _ in "ab")
     assert (again["id"], [shot["seed"] for shot in film["shots"]]) == (film["id"], [4, 5, 6, 7, 8])
     assert len(api.get("/admin/api/jobs?state=waiting")["data"]) == 2
+    accepted(client.post(f"/v1/sequences/{film['id']}/retake", json={"shot": 4}))
+    accepted(client.post("/v1/sequences", json=request))
     assert refusal(client.post("/v1/sequences", json=request))["code"] == "quota_exceeded"
     assert other.post("/v1/sequences", json=request | {"reuse": film["id"]}).status_code == 404
     assert other.post(f"/v1/sequences/{film['id']}/retake", json={"shot": 0}).status_code == 404

@@ -1,5 +1,6 @@
 """Several takes of one request, previews, pauses and reruns."""
 
+import functools
 import io
 import json
 
@@ -24,7 +25,7 @@ def test_takes_have_rising_seeds_and_share_one_copy_of_their_picture(cluster, ap
     first = accepted(api.http.post("/v1/videos", json=request, headers={"Idempotency-Key": "k"}))
     takes = [api.await_end(take) for take in first["takes"]]
 
-    assert [take["id"] for take in takes][0] == first["id"]
+    assert takes[0]["id"] == first["id"]
     assert [(take["seed"], take["takes"]) for take in takes] == [(seed, first["takes"]) for seed in (7, 8, 9)]
     alone = api.submit(**SHARED | {"prompt": "silent=1", "seed": 8, "first_frame": PICTURE})
     assert api.video(alone) == api.video(takes[1]["id"]) == content(api, first["id"], "1") != api.video(first["id"])
@@ -127,7 +128,12 @@ def test_a_rerun_has_the_inputs_and_settings_that_it_does_not_change(api):
     assert (changed["rerun_of"], changed["metadata"], changed["flow_shift"]) == (old, {"scene": "4"}, 5)
     assert api.job(old)["reruns"] == [same["id"], *changed["takes"]]
 
+    assert refusal(post(api, f"/v1/videos/{old}/rerun", fit="stretch"))["param"] == "fit"
+    keyed = functools.partial(api.http.post, f"/v1/videos/{old}/rerun", headers={"Idempotency-Key": "k"})
+    first = accepted(keyed(json={}))["id"]
     api.http.delete(f"/v1/videos/{old}").raise_for_status()
+    assert accepted(keyed(json={}))["id"] == first
+    assert refusal(keyed(json={"formats": []}))["code"] == "idempotency_key_reused"
     smaller = accepted(post(api, f"/v1/videos/{same['id']}/rerun", size="64x64"))
     assert Image.open(io.BytesIO(api.http.get(f"/v1/videos/{smaller['id']}/inputs/0").content)).size == (64, 64)
     assert refusal(post(api, f"/v1/videos/{same['id']}/rerun", steps=3))["param"] == "steps"
@@ -138,6 +144,8 @@ def test_references_and_extensions_are_rerun_after_their_sources_have_gone(clust
     clip = data_url(ffmpeg(tmp_path / "clip.mp4", *quarters(), *tone()))
     cast = api.submit("silent=1", references=[PICTURE, clip], reference_resize_mode="match")
     assert api.video(accepted(post(api, f"/v1/videos/{cast}/rerun"))["id"]) == api.video(cast)
+    bare = accepted(post(api, f"/v1/videos/{cast}/rerun", references=[]))
+    assert api.video(bare["id"]) == api.video(api.submit("silent=1"))
 
     parent = api.submit("silent=1")
     api.await_end(parent)

@@ -59,7 +59,7 @@ TEST_CASE("taking a check out of the scripts is noticed", "[mutants]") {
       {"or group.lease or group.report.state ~= 'ready'", "", "already leased"},
       {"  queue_webhook(job)\n", "", "a webhook is queued with the final state"},
       {"if earlier then", "if false then", "not one job for each order"},
-      {" and not peek_job(id)\n", "\n", "a history begins with its one acceptance"},
+      {" and not peek_job(id) then", " then", "a history begins with its one acceptance"},
       {" or item.state == 'succeeded'", "", "batch: "},
   }));
   TestRedis redis;

@@ -51,6 +51,23 @@ struct Store {
   Verdict publish(const Lease& lease) { return store.publish(lease, {{attempt_key(lease, "video.mp4")}}, {}); }
 };
 
+TEST_CASE_METHOD(Store, "a take that other weights finish says that it is not its preview") {
+  const std::string model = GENERATE("m", "other");
+  NewJob job = new_job("j");
+  job.request.pause_after_step = 1;
+  store.submit(job, limits);
+  const Lease first = start("j");
+  REQUIRE(store.pause(first, {{"latents"}, 1, "m"}, {"preview", 1}, {}) == Verdict::done);
+  CHECK(grant("j", "g") == Verdict::stale);
+
+  store.resume("a", "j");
+  store.forget_weights();
+  const Lease second = start("j", "g", model);
+  CHECK(status("j").resume_point.has_value() == (model == "m"));
+  publish(second);
+  CHECK(status("j").warnings.size() == (model == "m" ? 0 : 1));
+}
+
 TEST_CASE_METHOD(Store, "a request comes back exactly, and only to its tenant") {
   NewJob job = new_job("j");
   job.request.spec.prompt = std::string{"\"雨\"\0\\/\n", 9};

@@ -198,7 +198,7 @@ TEST_CASE("pieces are opened in turn, and progress can abandon the film", "[asse
   std::vector<int> opened_at;
   for (int i = 0; i < 3; ++i) {
     film.add(4, test::steady(0));
-    Piece& piece = film.assembly.pieces.back();
+    AssemblyPiece& piece = film.assembly.pieces.back();
     piece.open = [&, open = piece.open] {
       opened_at.push_back(done);
       return open();

@@ -77,8 +77,8 @@ export function duration(seconds) {
 // Parts
 
 const TONES = {
-  good: ["succeeded", "ready", "delivered", "active"],
-  live: ["running", "busy", "preparing", "denoising", "decoding", "finalizing"],
+  good: ["succeeded", "completed", "ready", "delivered", "active"],
+  live: ["running", "in_progress", "shooting", "finishing", "busy", "preparing", "denoising", "decoding", "finalizing"],
   warn: ["high", "pending", "loading", "draining", "drained", "paused", "retried", "handed_back"],
   bad: ["failed", "lost", "quarantined", "mismatched", "stuck", "silent"],
 };

@@ -6,6 +6,8 @@ export const load = (route) => get(`jobs/${route.id}`);
 
 const ENDINGS = ["succeeded", "failed", "cancelled"];
 
+const HELD_SPANS = { paused: ["Paused", "warn"], claimed: ["Making its files", "good"] };
+
 const isRecording = (job) => job.history.some(({ type }) => type === "recorded");
 
 /** Each event but a resume point or a change of priority ends one span of the job's life, and may begin the next. */
@@ -16,11 +18,13 @@ function spans(job, now) {
     const next = events[index + 1];
     const span = { from: event.at, to: Math.max(event.at, next?.at ?? now) };
     const attempt = `Attempt ${event.attempt}`;
-    if (event.type === "left_gpu") return next && next.type !== "succeeded" ? [] : [{ ...span, name: `${attempt}: finalizing`, tone: "good" }];
-    if (event.type !== "granted") return [{ ...span, name: "Waiting", tone: "plain" }];
+    if (event.type === "left_gpu") return next && !["succeeded", "rendered"].includes(next.type) ? [] : [{ ...span, name: `${attempt}: finalizing`, tone: "good" }];
+    const [name, tone] = HELD_SPANS[event.type] ?? [job.shots && index === 0 ? "Its shots" : "Waiting", "plain"];
+    if (event.type !== "granted") return [{ ...span, name, tone }];
 
     const outcome = events.slice(index + 1).find(({ type }) => type !== "left_gpu");
     if (outcome?.error) return [{ ...span, name: `${attempt}: ${outcome.error.code}`, tone: outcome.type === "handed_back" ? "warn" : "bad" }];
+    if (outcome?.type === "paused") return [{ ...span, name: `${attempt}: denoising`, tone: "live" }];
     if (!job.stage_seconds.decode) return [{ ...span, name: `${attempt}: ${job.stage}`, tone: "live" }];
     const decodeFrom = Math.max(span.from, span.to - 1000 * job.stage_seconds.decode);
     return [
@@ -49,7 +53,7 @@ function actions(job) {
   const onchange = ({ target }) => act(`${path}/priority`, `Its priority is ${target.value}.`, { body: { priority: target.value } });
   const effect = job.session ? "so does its live session" : `${job.tenant} sees it fail as cancelled`;
   const warning = ["Cancel this job?", `It ends at once, and ${effect}.`, "Cancel job"];
-  if (ENDINGS.includes(job.state)) return job.state !== "succeeded" && !job.session && !job.sequence_id && !job.batch_id && button("Retry", retry, "primary");
+  if (ENDINGS.includes(job.state)) return job.state !== "succeeded" && !job.session && !job.sequence_id && button("Retry", retry, "primary");
   return [
     job.state === "waiting" && h("select", { "aria-label": "Priority", onchange },
       PRIORITIES.map((value) => h("option", { value, selected: value === job.priority }, `${value} priority`))),
@@ -68,6 +72,13 @@ export function render(job, route, { now }) {
     h("div.thirds",
       h("div",
         card("Prompt", null, h("p.prose", prompt(job))),
+        job.shots && card("Shots", null, table(job.shots, {
+          Shot: (shot) => h("a", { href: `#/jobs/${shot.video_id}` }, String(job.shots.indexOf(shot))),
+          Status: (shot) => badge(shot.status),
+          Join: (shot) => shot.join,
+          "Seconds.number": (shot) => shot.seconds,
+          "Prompt.wide": (shot) => shot.error?.message ?? shot.prompt,
+        })),
         card("Timeline", null, !isRecording(job) && timeline(job, now), table(job.history, {
           Time: (event) => moment(event.at),
           Event: (event) => badge(event.type),
@@ -83,11 +94,13 @@ export function render(job, route, { now }) {
           ETA: job.eta_seconds == null ? null : duration(job.eta_seconds),
           Profile: job.profile,
           Clip: `${job.size}, ${job.num_frames} frames, ${job.task}`,
-          Steps: job.total_steps + (job.stage_seconds.step ? `, ${duration(job.stage_seconds.step)} a whole run` : ""),
+          Steps: job.shots ? null : job.total_steps + (job.stage_seconds.step ? `, ${duration(job.stage_seconds.step)} a whole run` : ""),
           Priority: job.priority,
           Attempts: job.attempts,
           "GPU-seconds": count(job.gpu_seconds),
           Session: job.session && h("a", { href: `#/jobs?q=${job.session}` }, job.session),
+          Sequence: job.sequence_id && h("a", { href: `#/jobs/${job.sequence_id}` }, job.sequence_id),
+          Batch: job.batch_id && h("a", { href: `#/jobs?q=${job.batch_id}` }, job.batch_id),
           Key: job.key,
           "Request id": job.request_id,
         })))),

@@ -20,6 +20,13 @@ local function accept_job(new)
   return job
 end
 
+-- For a batch or a sequence that has so many jobs `waiting`. It leaves half of the queue and half of its key's quota to
+-- other requests, but may always have one job waiting if there is room for that.
+local function may_feed(tenant, quota, waiting)
+  local share = waiting == 0 and 1 or 0.5
+  return redis.call('ZCARD', key('waiting')) < share * args.max_jobs and (quota == 0 or waiting_of(tenant) < share * quota)
+end
+
 -- The last tenth of Redis's memory is kept for finishing the jobs that were already accepted.
 local function memory_is_short()
   local memory = redis.pcall('INFO', 'memory')

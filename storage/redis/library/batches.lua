@@ -36,29 +36,54 @@ end
 local function drop_request(batch, index)
   local text = redis.call('HGET', key('batch_requests', batch.id), index)
   if not text then return end
-  let_go(cjson.decode(text).status.shared)
+  local new = cjson.decode(text)
+  let_go(new.status.shared)
+  for _, file in ipairs(new.lora_files) do
+    if redis.call('HINCRBY', key('lora_holders'), file, -1) <= 0 then redis.call('HDEL', key('lora_holders'), file) end
+  end
   redis.call('HDEL', key('batch_requests', batch.id), index)
 end
 
-local function begin_round(batch)
-  batch.state, batch.round, batch.next, batch.failed, batch.cancelled = 'in_progress', batch.round + 1, 0, 0, 0
-  batch.ended_at = nil
+local function open_batch(batch)
+  batch.state, batch.ended_at = 'in_progress', nil
   redis.call('ZADD', key('feeding'), next_change(), batch.id)
   redis.call('ZREM', key('batches_ended'), batch.id)
   redis.call('INCRBY', key('batch_bytes'), batch.bytes)
+end
+
+local function begin_round(batch)
+  batch.round, batch.next, batch.failed, batch.cancelled = batch.round + 1, 0, 0, 0
+  open_batch(batch)
   save_batch(batch)
   hint('workflow', batch.id)
 end
 
+local function enter_job(batch, job)
+  redis.call('ZADD', key('batch_jobs', batch.id), 0, job.id)
+  redis.call('HSET', key('batch_items', batch.id), job.item, cjson.encode({round = batch.round, video = job.id}))
+end
+
+-- Gives an operator's retry of a job that job's place in its batch. False if the batch has no more use for one.
+local function take_place(retry, old)
+  local batch = load_batch(old.batch)
+  if not batch or not redis.call('ZSCORE', key('batches', batch.tenant), batch.id) then return true end
+  if batch.state == 'cancelled' or (load_item(batch, old.item) or {}).video ~= old.id then return false end
+  if batch.state == 'completed' then open_batch(batch) end
+  batch[old.state], retry.item = batch[old.state] - 1, old.item
+  enter_job(batch, retry)
+  save_batch(batch)
+  return true
+end
+
 local function end_batch(batch, state)
-  batch.state, batch.ended_at = state, now
+  batch.state, batch.ended_at, batch.endings = state, now, (batch.endings or 0) + 1
   batch.cancelled = batch.total - batch.succeeded - batch.failed
   redis.call('ZREM', key('feeding'), batch.id)
   redis.call('ZADD', key('batches_ended'), now, batch.id)
   redis.call('DECRBY', key('batch_bytes'), batch.bytes)
   save_batch(batch)
   local target = redis.call('HGET', key('batch', batch.id), 'webhook')
-  local event = batch.round == 1 and batch.id or batch.id .. '-' .. batch.round
+  local event = batch.endings == 1 and batch.id or batch.id .. '-' .. batch.endings
   if target then queue_event(event, batch, '{"batch":' .. batch_json(batch) .. '}', target) end
 end
 

@@ -46,13 +46,15 @@ end
 -- The job needs no group any more, and waits for a finisher. Slow encoders have a line of their own.
 local function finishing_line(job) return key(job.is_slow and 'finishing_slowly' or 'finishing') end
 
+local HEAD_START_MS = 3600000 -- Over the jobs of batches.
+
 local function begin_finishing(job)
   leave_gpu(job)
   log_event(job, 'rendered')
   job.state, job.fence, job.checkpoint, job.finishing = 'finishing', nil, nil, {frames = 0, failures = 0}
   job.progress.stage = 'finalizing'
   redis.call('ZREM', key('shooting'), job.id)
-  redis.call('ZADD', finishing_line(job), now, job.id)
+  redis.call('ZADD', finishing_line(job), job.batch and now or now - HEAD_START_MS, job.id)
   save_job(job)
   hint('finishing', job.id)
 end

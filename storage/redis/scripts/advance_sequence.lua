@@ -2,14 +2,26 @@
 -- Uses: jobs, endings, accepting.
 -- Does what a look at a sequence called for. A shot's id is fixed in the plan, so no shot gets a second job.
 
+local ROOM_RECHECK_MS = 500
+
 local job = schedulable_job(args.job)
 if not job or job.state ~= 'shooting' or args.number < (job.looked or 0) then return verdict('stale') end
 
--- A full queue must not stall what was accepted, but the tenant's quota holds.
+local waiting = 0
+for _, id in ipairs(args.start[1] and job.own_shots or {}) do
+  if redis.call('ZSCORE', key('waiting'), id) then waiting = waiting + 1 end
+end
 for _, new in ipairs(args.start) do
   local id = new.status.id
-  local planned = redis.call('SISMEMBER', key('shot_of', id), job.id) == 1 and not peek_job(id)
-  if planned and within_quota(job, 1) then save_job(accept_job(new)) end
+  if not may_feed(job.tenant, job.allowance.max_queued, waiting) then
+    -- No shot of its own will tell it when there is room.
+    if waiting == 0 then redis.call('ZADD', key('shooting'), 'LT', now + ROOM_RECHECK_MS, job.id) end
+    break
+  end
+  if redis.call('SISMEMBER', key('shot_of', id), job.id) == 1 and not peek_job(id) then
+    save_job(accept_job(new))
+    waiting = waiting + 1
+  end
 end
 
 if not args.changed then return verdict('done') end

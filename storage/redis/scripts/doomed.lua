@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Uses: batches, jobs, kept.
+-- Uses: jobs, kept.
 -- Forgets the objects that were `removed`, and lists the next that may be. Those include LoRAs that no request has
 -- named for a week.
 
@@ -12,9 +12,6 @@ local function has_unfinished_job_from(time)
     local job = peek_job(id)
     if job and job.created_at <= time then return true end
   end
-  for _, id in ipairs(redis.call('ZRANGE', key('feeding'), 0, -1)) do
-    if load_batch(id).created_at <= time then return true end
-  end
   return false
 end
 
@@ -22,7 +19,9 @@ local unused = redis.call('ZRANGEBYSCORE', key('lora_use'), '-inf', now - WEEK_M
 if unused[1] then
   -- A live session's segments come up to a day after its request.
   local last_chance = unused[2] + DAY_MS
-  if has_unfinished_job_from(last_chance) then
+  if redis.call('HEXISTS', key('lora_holders'), unused[1]) == 1 then
+    redis.call('ZADD', key('lora_use'), now, unused[1]) -- A batch has a request that names it.
+  elseif has_unfinished_job_from(last_chance) then
     redis.call('ZADD', key('lora_use'), last_chance, unused[1])
   else
     doom(redis.call('HGET', key('lora_files'), unused[1]), now)

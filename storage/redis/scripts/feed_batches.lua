@@ -1,15 +1,14 @@
 #!lua flags=allow-oom
 -- Uses: accepting, batches.
--- Makes jobs of the next requests of a few batches, in turn. A batch leaves half of the queue and half of its key's
--- quota to other requests, but may always have one job waiting if there is room for that.
+-- Makes jobs of the next requests of a few batches, in turn.
 
 local MOST_BATCHES, MOST_FED, MOST_SKIPPED, MOST_WAITING = 20, 50, 1000, 64
+-- GPUs can outrun the finishers, and each job that waits for those has a master in the store.
+local MOST_TO_FINISH = 16
 
-local function has_room(batch, waiting)
-  local share = waiting == 0 and 1 or 0.5
-  local quota = batch.max_queued
-  return waiting < MOST_WAITING and redis.call('ZCARD', key('waiting')) < share * args.max_jobs
-      and (quota == 0 or waiting_of(batch.tenant) < share * quota)
+local function has_room(batch, waiting, held)
+  return waiting < MOST_WAITING and (held == 0 or waiting + held < MOST_TO_FINISH)
+      and may_feed(batch.tenant, batch.max_queued, waiting)
 end
 
 local fed, skipped = 0, 0
@@ -20,8 +19,7 @@ local function feed(batch)
   new.status.id = string.format('video_%014x%s', now * 1000 + fed, redis.sha1hex(secret):sub(1, 18))
   new.status.item, new.download_token = batch.next, redis.sha1hex('token ' .. secret):sub(1, 32)
   save_job(accept_job(new))
-  redis.call('ZADD', key('batch_jobs', batch.id), 0, new.status.id)
-  redis.call('HSET', key('batch_items', batch.id), batch.next, cjson.encode({round = batch.round, video = new.status.id}))
+  enter_job(batch, new.status)
   fed = fed + 1
 end
 
@@ -32,7 +30,8 @@ for _, id in ipairs(ids) do
   if not has_time() then break end
   local batch = load_batch(id)
   local first, waiting = batch.next, waiting_in(batch)
-  while batch.next < batch.total and has_time() and has_room(batch, waiting) do
+  local held = redis.call('ZINTERCARD', 2, key('batch_jobs', id), key('held'))
+  while batch.next < batch.total and has_time() and has_room(batch, waiting, held) do
     if load_item(batch, batch.next) then
       skipped = skipped + 1
     else

@@ -18,7 +18,9 @@ job.state, job.attempts, job.fence = 'running', grant.attempt, fence
 job.group, job.group_size, job.model, job.on_gpu = grant.group, #group.report.ranks, group.report.model, true
 job.granted_at, job.deadline, job.delivered = now, now + args.lease_ms, false
 job.estimate, job.preemptible, job.preempted = grant.estimate, grant.preemptible, false
-if job.checkpoint and job.checkpoint.fingerprint ~= job.model.fingerprint then job.checkpoint = nil end
+if job.checkpoint and job.checkpoint.fingerprint ~= job.model.fingerprint then
+  job.checkpoint, job.preview, job.unlike_preview = nil, nil, job.continued
+end
 job.progress = {stage = 'preparing', step = job.checkpoint and job.checkpoint.step or 0}
 tally('leases', 'granted')
 if job.attempts == 1 then

@@ -3,7 +3,7 @@
 -- Gives the named sequence, or a few that are due, with their shots. Each is due again soon in any case, so nothing
 -- is lost with a caller that dies.
 
-local MOST, RECHECK_MS = 4, 1000
+local MOST, RECHECK_MS = 4, 5000
 
 local views = {}
 for _, id in ipairs(args.job and {args.job} or redis.call('ZRANGEBYSCORE', key('shooting'), '-inf', now, 'LIMIT', 0, MOST)) do

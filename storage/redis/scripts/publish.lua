@@ -39,6 +39,10 @@ for stage, seconds in pairs({step = measured.step, denoise = measured.step * run
 end
 
 job.last_frame, job.master, job.progress, job.warnings = args.tail, args.master, args.progress, args.warnings
+if job.unlike_preview then
+  table.insert(job.warnings, {code = 'mixed_weights', message = 'the weights changed after its pause, so it was begun ' ..
+      'anew and may differ from its preview'})
+end
 if job.has_formats then
   job.draft = args.video
   begin_finishing(job)

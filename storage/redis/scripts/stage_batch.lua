@@ -23,6 +23,7 @@ redis.call('ZADD', key('batches_going'), now + PATIENCE_MS, batch.id)
 for offset, new in ipairs(args.requests) do
   if redis.call('HSETNX', key('batch_requests', batch.id), args.first + offset - 1, cjson.encode(new)) == 1 then
     hold(new.status.shared)
+    for _, file in ipairs(new.lora_files) do redis.call('HINCRBY', key('lora_holders'), file, 1) end
   end
 end
 return verdict('done')

@@ -1,5 +1,5 @@
 #!lua
--- Uses: jobs, accepting.
+-- Uses: jobs, accepting, batches.
 -- Accepts a job or a sequence, or all of a request's takes or none. It answers with the first.
 
 local MOST_REPEATS = 100
@@ -25,6 +25,7 @@ if not can_hold(first.shared) then return verdict('input_gone') end
 if memory_is_short() then return redis.error_reply('OOM memory is nine tenths full') end
 
 local origin = args.origin and schedulable_job(args.origin)
+if first.batch and not (origin and take_place(first, origin)) then return verdict('stale') end
 for _, new in ipairs(args.jobs) do
   save_job(accept_job(new))
   if origin then

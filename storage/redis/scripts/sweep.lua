@@ -22,8 +22,11 @@ for _, id in ipairs(unmigrated) do
   redis.call('ZREM', key('expiry'), id)
 end
 
+local expired = 0
 for _, id in ipairs(args.retention_ms and due('finished', now - args.retention_ms) or {}) do
   local job = peek_job(id)
+  expired = expired + 1 + #(job and job.own_shots or {})
+  if expired > BATCH then break end
   if not job or job.version <= LATEST_VERSION then expire(id, job) end
 end
 

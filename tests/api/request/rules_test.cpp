@@ -188,7 +188,8 @@ TEST_CASE("a wrong value is refused under its own name") {
 }
 
 TEST_CASE("a feature that is missing is refused only when it is asked for") {
-  for (const char* members : {R"("lora": {"path": "a"})", R"("enable_frame_interpolation": "true")", R"("n": 2)"}) {
+  for (const char* members :
+       {R"("lora": {"path": "a"})", R"("enable_frame_interpolation": "true")", R"("options": {"n": 2})"}) {
     CHECK(with(members).refusal().code.name() == "unsupported_parameter");
   }
   CHECK(warnings_with(R"("lora": "{}", "enable_upscaling": "False", "num_outputs_per_prompt": 1, "user": "u",
