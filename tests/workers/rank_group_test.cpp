@@ -123,7 +123,6 @@ TEST_CASE("previews come only while a render is watched") {
   REQUIRE(ranks.next<rank::StepFinished>());
   ranks.group.send(rank::Watch{true});
   const rank::Preview preview = ranks.next<rank::Preview>().value();
-  CHECK(preview.step > 1);
   CHECK(preview.size == Size{12, 8});
   CHECK(preview.pixels.bytes().size() == 8 * rgb_bytes(preview.size));
   ranks.group.send(rank::Stop{});

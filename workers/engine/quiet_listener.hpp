@@ -15,6 +15,10 @@ public:
   void frames(std::span<const std::uint8_t> /*pixels*/) override {}
 };
 
+class QuietWatcher final : public QuietListener {
+  bool wants_preview() override { return true; }
+};
+
 class StopAfterAStep final : public QuietListener {
   bool should_stop() override { return stepped_; }
   void step_finished(int /*step*/) override { stepped_ = true; }

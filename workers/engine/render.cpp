@@ -51,9 +51,19 @@ RenderOutcome Render::denoise() {
     require_finite(!is_set(non_finite), fmt::format("the latents after step {}", step_ + 1));
 
     listener_->step_finished(++step_);
+    const bool pauses = pauses_after(step_, work_, *listener_);
+    if (group_->rank() == 0 && (pauses || listener_->wants_preview())) deliver_preview();
+    if (pauses) return RenderOutcome::stopped;
     if (!work_.skips(step_) && listener_->wants_resume_point()) begin_resume_point();
   }
   return RenderOutcome::finished;
+}
+
+// Nothing runs beside it, so that the listener sees its whole cost. The other ranks wait at their next exchange.
+void Render::deliver_preview() {
+  const Download frames{clip_->preview()};
+  const Size size{static_cast<int>(frames.get().size(2)), static_cast<int>(frames.get().size(1))};
+  listener_->preview(step_, size, arrived<std::uint8_t>(frames));
 }
 
 void Render::begin_resume_point() {

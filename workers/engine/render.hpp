@@ -23,6 +23,8 @@ public:
   virtual void step(int step) = 0;
   /// All that a resume point must hold, flat and in float32.
   virtual Tensor state() const = 0;
+  /// What the model's Previewer makes of the last step's estimate. Only rank 0 is asked, straight after that step.
+  virtual Tensor preview() const = 0;
 
   /// [channels, samples], not yet clamped. Only rank 0 is asked.
   virtual Tensor sound() = 0;
@@ -58,6 +60,7 @@ private:
   };
 
   RenderOutcome denoise();
+  void deliver_preview();
   void begin_resume_point();
   void deliver_resume_point();
 

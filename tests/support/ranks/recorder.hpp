@@ -13,10 +13,14 @@ struct Recorder final : RenderListener {
   std::string stop_after;  ///< Stops once the story holds this.
   int resume_point_every = 0;
   bool keeps_tail = false;
+  bool watches = false;
+  int pause_after = 0;
 
   std::string story;
   int step = 0;
   std::map<int, std::vector<std::byte>> resume_points;
+  Size preview_size;
+  std::map<int, std::vector<std::uint8_t>> previews;
   std::vector<float> sound;
   std::vector<std::uint8_t> pixels;
   std::vector<std::uint8_t> kept_tail;
@@ -24,7 +28,14 @@ struct Recorder final : RenderListener {
   bool should_stop() override { return !stop_after.empty() && story.find(stop_after) != std::string::npos; }
   void step_finished(int finished) override { note("step" + std::to_string(step = finished)); }
   bool wants_resume_point() override { return resume_point_every > 0 && step % resume_point_every == 0; }
+  int pause_after_step() override { return pause_after; }
+  bool wants_preview() override { return watches; }
 
+  void preview(int after, Size size, std::span<const std::uint8_t> rgb) override {
+    note("preview" + std::to_string(after));
+    preview_size = size;
+    previews[after].assign(rgb.begin(), rgb.end());
+  }
   void resume_point(int after, std::span<const std::byte> state) override {
     note("save" + std::to_string(after));
     resume_points[after].assign(state.begin(), state.end());

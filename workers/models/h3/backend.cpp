@@ -89,6 +89,7 @@ private:
   void prepare(const EngineOptions& options) {
     model_->check_kernels();
     capabilities_.parameters = shifts_of(plan_);
+    model_->fit_previewer(plan_);
     warm_up(plan_.usual_steps);
     loras_ = std::make_unique<LoraCache>(*model_, plan_, options.lora_folder);
     free_bytes_ = tensor::free_bytes(model_->group);
@@ -164,7 +165,7 @@ private:
       const Ingredients ingredients{PromptTokens::of(spec, tokenizer_), inputs, schedule, model_->denoiser()};
       Clip{*model_, spec, ingredients, Solver{model_->noise(spec)}}.render(listener, spec.steps - 1).run();
     };
-    last_step({}, tensor::QuietListener{});
+    last_step({}, tensor::QuietWatcher{});
     if (model_->config.dit.takes_references) {
       const MediaShape video{size, family().references.least_frames, media_format.sample_rate / 4, size};
       spec.inputs.push_back({InputRole::reference, MediaKind::video, {}, video});

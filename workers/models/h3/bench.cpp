@@ -164,6 +164,7 @@ void time_stages(const Trial& trial, int repeats, int ranks, const std::function
   std::unique_ptr<Model> model;
   time("", "load", 0, [&] { model = model_for(trial, plan, ranks); });
   model->check_kernels();
+  time("", "preview_fit", 0, [&] { model->fit_previewer(plan); });
   if (device.is_cuda()) tensor::trim_gpu_memory(device);
 
   // Another shift each time, or the table would come from the cache.
@@ -210,6 +211,7 @@ void time_stages(const Trial& trial, int repeats, int ranks, const std::function
           report(time_sparse_layer(name, *model, conditioning, trial.harshness, repeats));
       }
     }
+    time(name, "preview", repeats, [&] { model->preview(latents.video, spec).cpu(); });
     time(name, "audio_decoder", repeats, [&] { model->audio(audio_of(latents)); });
     time(name, "video_decoder", repeats, [&] {
       tensor::QuietListener listener;

@@ -42,7 +42,10 @@ void Clip::step(int step) {
   const bool skips = work_.skips(step);
   shortcut_.use = skips ? Dit::Shortcut::Use::take : Dit::Shortcut::Use::keep;
   Dit::Shortcut* const shortcut = skips || work_.skips(step + 1) ? &shortcut_ : nullptr;
-  solver_->step(denoiser.dit.velocity(solver_->latents(), *conditioning_, step, shortcut), schedule, step);
+  estimate_ = {};  // The transformer gets its memory.
+  const Latents velocity = denoiser.dit.velocity(solver_->latents(), *conditioning_, step, shortcut);
+  estimate_ = {solver_->latents().video, velocity.video, schedule.video[step]};
+  solver_->step(velocity, schedule, step);
 }
 
 // The next chunk, and those that its tiles' round also completes: alone, they would not keep a GPU busy.
@@ -50,6 +53,7 @@ std::vector<Clip::Chunk> Clip::next_chunks() {
   if (!decoder_) {
     conditioning_.reset();
     shortcut_ = {};
+    estimate_ = {};
     decoder_.emplace(model_->video, model_->group, video_of(solver_->latents(), LatentShape::of(spec_)));
   }
   std::vector<Chunk> chunks;

@@ -32,6 +32,7 @@ private:
   tensor::RenderIdentity identity() const override { return render_identity(model_->fingerprint, spec_); }
   void step(int step) override;
   Tensor state() const override { return solver_->values(); }
+  Tensor preview() const override { return model_->preview(estimate_.clean(), spec_); }
   Tensor sound() override { return model_->audio(audio_of(solver_->latents())); }
   std::vector<Chunk> next_chunks() override;
 
@@ -43,6 +44,7 @@ private:
   std::optional<Solver> solver_;
   std::optional<Dit::Conditioning> conditioning_;
   Dit::Shortcut shortcut_;
+  tensor::Estimate estimate_;
   std::optional<ClipDecoder> decoder_;
 };
 

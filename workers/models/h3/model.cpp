@@ -116,6 +116,15 @@ void Model::check_kernels() const {
   if (precisions.int8_decoder) tensor::check_int8_kernels(device, decoder_type(precisions, device));
 }
 
+void Model::fit_previewer(const Plan& plan) {
+  if (group.rank() == 0 && !previewer)
+    previewer.emplace(video.for_previews(), group.device(), plan.has_random_weights());
+}
+
+Tensor Model::preview(const Tensor& rows, const ClipSpec& spec) const {
+  return previewer.value()(video_of({rows}, LatentShape::of(spec)).movedim(0, 3), spec);
+}
+
 WorkingMemory Model::working_memory() const {
   const auto value_bytes = static_cast<std::int64_t>(at::elementSize(precisions.type()));
   return WorkingMemory::of(config, partition->dit.is_sparse(), value_bytes, group.size());

@@ -56,6 +56,11 @@ struct Model {
   /// Throws unless the kernels that this model uses agree with their plain forms on this rank's device.
   void check_kernels() const;
 
+  /// On rank 0, unless it has been done.
+  void fit_previewer(const Plan& plan);
+  /// Of the video's rows, on rank 0.
+  Tensor preview(const Tensor& rows, const ClipSpec& spec) const;
+
   WorkingMemory working_memory() const;
   Denoiser denoiser() const { return {partition->dit}; }
 
@@ -90,6 +95,7 @@ struct Model {
   std::string media_digest;  ///< Of the weights that `image_encoder`, `video` and `audio` have.
   std::string fingerprint;
   Encoded encoded;
+  std::optional<tensor::Previewer> previewer;
 };
 
 /// The DiT's rows as its decoders take them: [channel, frame, y, x] and [left and right, channel, time].

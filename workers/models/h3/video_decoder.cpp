@@ -104,6 +104,22 @@ Tensor VideoDecoder::operator()(const Tensor& tiles) const {
       .view({batch, tiles.size(1), tiles.size(2), tiles.size(3), 3, patch_frames, patch_pixels, patch_pixels});
 }
 
+// Each latent frame is shown by its last picture, since the first of every five has no other.
+tensor::PreviewedDecoder VideoDecoder::for_previews() const {
+  const auto decode = [this](const Tensor& latents) {
+    const Tensor tile = (*this)(prepare(latents.movedim(3, 0)).unsqueeze(0));
+    const tensor::TileFrames all{tile, {0, std::int64_t{chunk_latents} * patch_frames}};
+    return tensor::plain::blend_to_rgb(
+               {tiling(latents.size(1)), tiling(latents.size(2)), all, {}, pixel_mean, pixel_deviation})
+        .slice(0, patch_frames - 1, std::nullopt, patch_frames);
+  };
+  const auto latent_near = [](int frame) {
+    const auto chunk_frames = static_cast<int>(body.count);
+    return frame / chunk_frames * chunk_stride + (frame % chunk_frames + 1) / patch_frames;
+  };
+  return {config_.latents.channels(), patch_pixels, patch_frames, chunk_latents, decode, latent_near};
+}
+
 ClipDecoder::ClipDecoder(const VideoDecoder& decoder, const tensor::Group& group, const Tensor& latents)
     : decoder_{&decoder},
       group_{&group},

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "workers/engine/preview.hpp"
 #include "workers/models/h3/attention.hpp"
 #include "workers/models/h3/config.hpp"
 
@@ -19,6 +20,9 @@ public:
 
   /// Prepared [tile, frame, y, x, channel] to raw patches [tile, frame, y, x, RGB, 4, 16, 16].
   Tensor operator()(const Tensor& tiles) const;
+
+  /// It refers to this decoder.
+  tensor::PreviewedDecoder for_previews() const;
 
 private:
   struct Layer {

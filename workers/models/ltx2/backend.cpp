@@ -54,6 +54,7 @@ private:
   void prepare(const EngineOptions& options, tensor::Group group) {
     model_ = Model::load(plan_, std::move(group));
     model_->check_kernels();
+    model_->fit_previewer(plan_);
     warm_up();
     lora_folder_ = options.lora_folder;
     free_bytes_ = tensor::free_bytes(model_->group);
@@ -130,7 +131,7 @@ private:
     const std::vector<std::uint8_t> grey(rgb_bytes(size), 128);
     Ingredients ingredients{tokenizer_.encode("A grey wall.")};
     add_inputs(spec, grey, plan_.config.dit, ingredients);
-    tensor::QuietListener listener;
+    tensor::QuietWatcher listener;
     Clip{*model_, model_->dit, spec, std::move(ingredients)}.render(listener).run();
     if (device_.is_cuda()) tensor::trim_gpu_memory(device_);
   }

@@ -50,6 +50,7 @@ void time_clip(const Model& model, const ClipSpec& spec, const Time& time) {
     sampler.begin(stage);
     time(stage == 0 ? "stage1_forward" : "stage2_forward", [&] { sampler.runs(stage); });
     sampler.step(stage);
+    time(stage == 0 ? "stage1_preview" : "stage2_preview", [&] { sampler.preview().cpu(); });
     if (sampler.latents().video.isfinite().all().template item<bool>()) continue;
     throw Failure{Blame::group, errc::non_finite_output,
                   "NaN or Inf in the transformer's output, so its timing means nothing"};
@@ -82,6 +83,7 @@ void time_stages(const Plan& plan, const EngineOptions& options, const tensor::B
   report.add(
       tensor::time_calls({"", "load"}, device, 0, [&] { model = model_alone(plan, options, choices.share_of); }));
   model->check_kernels();
+  report.add(tensor::time_calls({"", "preview_fit"}, device, 0, [&] { model->fit_previewer(plan); }));
   if (device.is_cuda()) tensor::trim_gpu_memory(device);
   report.add(tensor::time_calls({"", "text_encoder"}, device, choices.repeats,
                                 [&] { model->connectors(model->text(random_ingredients().prompt)); }));

@@ -24,6 +24,7 @@ private:
   tensor::RenderIdentity identity() const override;
   void step(int step) override { sampler_.step(step); }
   Tensor state() const override;
+  Tensor preview() const override { return sampler_.preview(); }
   Tensor sound() override;
   std::vector<Chunk> next_chunks() override;
   int tail_frames() const override { return repeated_frames; }

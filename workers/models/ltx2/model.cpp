@@ -1,5 +1,7 @@
 #include "workers/models/ltx2/model.hpp"
 
+#include <ATen/ops/cat.h>
+
 #include "scheduler/base/json.hpp"
 #include "workers/engine/kernel_check.hpp"
 
@@ -56,6 +58,23 @@ Model::Model(const ModelConfig& sizes, const Sources& sources, tensor::Group ran
 std::unique_ptr<Model> Model::load(const Plan& plan, tensor::Group group) {
   const Sources sources = Sources::of(plan, group.device());
   return std::make_unique<Model>(plan.config, sources, std::move(group), plan.precisions);
+}
+
+// A latent frame is shown by its middle picture. The first is of another kind, and is not learnt from.
+void Model::fit_previewer(const Plan& plan) {
+  if (group.rank() != 0) return;
+  const tensor::Group alone{tensor::Mesh::alone(1), group.device()};
+  const auto decode = [&](const Tensor& latents) {
+    std::vector<Tensor> frames;
+    for (ClipDecoder clip{decoder, alone, video_scale.raw(latents)}; !clip.finished();)
+      frames.push_back(tensor::plain::blend_to_rgb(clip.next().front()));
+    return at::cat(frames).slice(0, cell_frames / 2, std::nullopt, cell_frames);
+  };
+  const auto latent_near = [](int frame) { return (frame + cell_frames - 1) / cell_frames; };
+  const int sample_frames = group.device().is_cuda() ? 9 : 2;
+  previewer.emplace(
+      tensor::PreviewedDecoder{config.video.channels, cell_pixels, cell_frames, sample_frames, decode, latent_near},
+      group.device(), plan.has_random_weights());
 }
 
 void Model::check_kernels() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "workers/engine/preview.hpp"
 #include "workers/models/ltx2/audio_decoder.hpp"
 #include "workers/models/ltx2/dit.hpp"
 #include "workers/models/ltx2/gemma.hpp"
@@ -38,6 +39,9 @@ struct Model {
   /// Throws unless the kernels that this model uses agree with their plain forms on this rank's device.
   void check_kernels() const;
 
+  /// On rank 0.
+  void fit_previewer(const Plan& plan);
+
   WorkingMemory working_memory() const { return WorkingMemory::of(config, precisions, group.size()); }
 
   ModelConfig config;
@@ -54,6 +58,7 @@ struct Model {
   Vocoder vocoder;
   Gemma text;  ///< Last, since it gets what memory the others leave.
   std::string fingerprint;
+  std::optional<tensor::Previewer> previewer;
 };
 
 }  // namespace backlot::ltx2

@@ -131,20 +131,29 @@ std::pair<Guidance::Runs, Guidance::Runs> Sampler::runs(int step) const {
 }
 
 void Sampler::step(int step) {
+  estimate_ = {};  // The transformer gets its memory.
   begin(step);
   const float* const sigma = &present_->sigmas[step - present_->first_step];
-  const auto moved = [&](const Tensor& rows, const Guidance& guidance, const Guidance::Runs& velocities,
-                         std::int64_t held) {
-    const Tensor velocity = guidance.velocity(rows, sigma[0], velocities);
+  const auto guided = [&](const Tensor& rows, const Guidance& guidance, const Guidance::Runs& velocities,
+                          std::int64_t held) {
+    Tensor velocity = guidance.velocity(rows, sigma[0], velocities);
     velocity.narrow(0, 0, held).zero_();
-    return rows.add(velocity, sigma[1] - sigma[0]);
+    return velocity;
   };
   const auto [video, audio] = runs(step);
-  latents_ = {moved(latents_.video, video_guidance_, video, layout_.video.held),
-              moved(latents_.audio, audio_guidance_, audio, layout_.audio.held)};
+  const Streams velocity{guided(latents_.video, video_guidance_, video, layout_.video.held),
+                         guided(latents_.audio, audio_guidance_, audio, layout_.audio.held)};
+  estimate_ = {latents_.video, velocity.video, -sigma[0]};
+  latents_ = {latents_.video.add(velocity.video, sigma[1] - sigma[0]),
+              latents_.audio.add(velocity.audio, sigma[1] - sigma[0])};
+}
+
+Tensor Sampler::preview() const {
+  return model_->previewer.value()(as_video(estimate_.clean(), present_->shape), spec_);
 }
 
 Tensor Sampler::finish() {
+  estimate_ = {};
   layout_ = {};
   return model_->video_scale.raw(as_video(latents_.video, stages_.back().shape));
 }

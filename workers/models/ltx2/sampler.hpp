@@ -35,6 +35,8 @@ public:
   std::pair<Guidance::Runs, Guidance::Runs> runs(int step) const;
 
   const Streams& latents() const { return latents_; }
+  /// Of the last step's estimate, at its stage's size. On rank 0.
+  Tensor preview() const;
   /// The finished video's rows as the decoder takes them. What the steps needed is freed.
   Tensor finish();
 
@@ -62,6 +64,7 @@ private:
   Guidance audio_guidance_;
   std::vector<Stage> stages_;
   Streams latents_;
+  tensor::Estimate estimate_;
   Streams contexts_;  ///< These are made when a step first needs them.
   Streams negative_contexts_;
   const Stage* present_ = nullptr;

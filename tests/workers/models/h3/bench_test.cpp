@@ -43,8 +43,8 @@ TEST_CASE("the benchmark reports each stage") {
     CHECK(stage.at("seconds").get<double>() > 0);
   }
   CHECK(stages ==
-        ":load :adaln_table :text_encoder 32x32x107:noise 32x32x107:dit_forward 32x32x107:audio_decoder "
-        "32x32x107:video_decoder ");
+        ":load :preview_fit :adaln_table :text_encoder 32x32x107:noise 32x32x107:dit_forward "
+        "32x32x107:preview 32x32x107:audio_decoder 32x32x107:video_decoder ");
   CHECK(report.at("synthetic") == false);
 }
 

@@ -70,6 +70,18 @@ TEST_CASE("a render with less work goes on exactly from where it was stopped") {
   CHECK(std::ranges::equal(resumed.pixels, whole.pixels));
 }
 
+TEST_CASE("a pause among skipped steps waits for the next whole run, and changes nothing") {
+  const ClipSpec spec = with_less_work("step_skipping");
+  Recorder pausing;
+  pausing.pause_after = 26;
+  pausing.watches = true;
+
+  const Recorder paused = recorded(spec, 1, pausing);
+
+  REQUIRE(paused.story.ends_with("step31 preview31 step32 preview32 save32"));
+  CHECK(std::ranges::equal(recorded(spec, 1, {}, paused.resume_points.at(32)).pixels, recorded(spec, 1).pixels));
+}
+
 TEST_CASE("with step skipping, resume points lie only before whole runs") {
   Recorder eager;
   eager.resume_point_every = 1;

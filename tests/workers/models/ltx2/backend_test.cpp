@@ -5,6 +5,7 @@
 #include "scheduler/base/json.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
+#include "tests/support/ranks/pauses.hpp"
 #include "tests/support/ranks/ranks.hpp"
 #include "tests/support/ranks/recorder.hpp"
 #include "tests/support/ranks/tensor_file.hpp"
@@ -178,6 +179,36 @@ TEST_CASE("LTX-2 counts its steps through both stages, and gives as much sound a
 
 TEST_CASE("LTX-2 goes on from any step of either stage to the very same clip") {
   check_resuming(ltx2_on("cpu", GENERATE("float32", "bf16")));
+}
+
+TEST_CASE("neither previews nor a pause in either stage change LTX-2's clip") {
+  const int ranks = GENERATE(1, 2, 4);
+  std::vector<Pauses> seen(ranks);
+  on_ranks(ranks, [&](const Placement& placement) {
+    seen[placement.rank] = Pauses::run(*ltx2::load(ltx2_on("cpu"), placement), placement, short_clip);
+  });
+  for (int rank = 0; rank < ranks; ++rank) seen[rank].check(rank, {15, 8}, 4);
+}
+
+TEST_CASE("on a GPU neither previews nor a pause change LTX-2's clip", "[gpu]") {
+  if (have_gpu()) Pauses::run(*ltx2::load(ltx2_on("cuda", "bf16"), {}), {}, short_clip).check(0, {15, 8}, 4);
+}
+
+TEST_CASE("LTX-2's preview is of the clean rows, and not of the noisy ones") {
+  const ltx2::Plan plan = ltx2::Plan::of(ltx2_on("cpu"));
+  const auto model = load_model(plan);
+  model->fit_previewer(plan);
+  const auto after_a_step_of = [&](int steps) {
+    ClipSpec spec = with(short_clip, "refine_steps", std::int64_t{0});
+    spec.steps = steps;
+    ltx2::Sampler sampler{*model, model->dit, spec, {{2, 5}}};
+    sampler.step(0);
+    return std::pair{sampler.preview(), (*model->previewer)(sampler.latents().video.view({4, 2, 4, -1}), spec)};
+  };
+  const auto [estimate, of_noisy_rows] = after_a_step_of(2);
+  const Tensor of_clean_rows = after_a_step_of(1).second;
+  CHECK(estimate.equal(of_clean_rows));
+  CHECK(!estimate.equal(of_noisy_rows));
 }
 
 TEST_CASE("a stop between LTX-2's stages leaves a resume point, which suits no other clip") {
