@@ -4,6 +4,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <functional>
 #include <optional>
 #include <thread>
 
@@ -11,7 +12,9 @@
 
 #include "actors/runtime/log.hpp"
 #include "ops/backlot/cli/bench_encoder.hpp"
+#include "ops/backlot/cli/film_server.hpp"
 #include "ops/backlot/client/interrupt.hpp"
+#include "ops/backlot/film/render.hpp"
 #include "ops/backlot/service/data_folder.hpp"
 #include "ops/backlot/service/profiles.hpp"
 #include "ops/backlot/service/service.hpp"
@@ -98,22 +101,12 @@ int serve(ServiceOptions options) {
   return 0;
 }
 
-int generate(Invocation& call) {
-  if (!call.endpoint.url.empty()) return client::generate(call.endpoint, call.generate);
-
-  ServiceOptions& options = call.service;
-  client::check_files(call.generate);
-  if (!call.generate.references.empty() && call.generate.profile.empty())
-    options.profiles = {profile_for_references(options)};
+/// Runs a client of a server that lives only as long as it does, and keeps its files in `folder`. That is never a
+/// server's own Redis or store, though the settings may name them: it would take that server's jobs.
+int with_private_server(ServiceOptions options, const fs::path& folder,
+                        const std::function<int(const client::Endpoint&)>& run_client) {
+  options.data_dir = folder;
   options.allow_private_urls = true;  // The URLs are its own user's.
-  locate_engine(options);
-  if (const auto notice = toy_notice(served_profiles(options).front())) fmt::print(stderr, "{}\n", *notice);
-  logging::start("warning");
-  // Never a server's own Redis or store, though the settings may name them: it would take that server's jobs.
-  const ScratchFolder throwaway{options.data_dir.empty()
-                                    ? fs::temp_directory_path() / fmt::format("backlot-{}", ::getuid())
-                                    : fs::path{options.data_dir} / "scratch"};
-  options.data_dir = throwaway.path();
   options.throwaway = true;
   options.port = 0;
   options.admin_key = random_hex(32);
@@ -129,9 +122,55 @@ int generate(Invocation& call) {
       if (asked_to_stop() || !service.tend()) return static_cast<void>(std::raise(SIGINT));
     }
   }};
-  const int status = client::generate({service.url(), options.admin_key}, call.generate);
+  const int status = run_client({service.url(), options.admin_key});
   service.drain();
   return status;
+}
+
+void prepare_private_server(const ServiceOptions& options) {
+  if (const auto notice = toy_notice(served_profiles(options).front())) fmt::print(stderr, "{}\n", *notice);
+  logging::start("warning");
+}
+
+int generate(Invocation& call) {
+  if (!call.endpoint.url.empty()) return client::generate(call.endpoint, call.generate);
+
+  ServiceOptions& options = call.service;
+  client::check_files(call.generate);
+  if (!call.generate.references.empty() && call.generate.profile.empty())
+    options.profiles = {profile_for_references(options)};
+  locate_engine(options);
+  prepare_private_server(options);
+  const ScratchFolder throwaway{options.data_dir.empty()
+                                    ? fs::temp_directory_path() / fmt::format("backlot-{}", ::getuid())
+                                    : fs::path{options.data_dir} / "scratch"};
+  return with_private_server(options, throwaway.path(),
+                             [&](const client::Endpoint& server) { return client::generate(server, call.generate); });
+}
+
+/// Unlike that of `generate`, its private server keeps its data, which holds the shots for the next run.
+int render(Invocation& call) {
+  client::Film film = client::read_film(call.render.file);
+  if (!call.render.profile.empty()) film.request.emplace("model", call.render.profile);
+  if (call.render.dry_run) {
+    fmt::print("{}\n", film.request.dump(2));
+    return 0;
+  }
+  if (call.render.output.empty()) throw usage_error("render needs -o FILE, the MP4 to write");
+  if (const std::string& url = call.endpoint.url; !url.empty()) {
+    client::Render work{std::move(film), call.render.output, ""};
+    return work.is_up_to_date(url) ? 0 : work.run(call.endpoint, url);
+  }
+
+  ServiceOptions& options = call.service;
+  locate_engine(options);
+  const std::string maker = settings_digest(options);
+  if (call.render.profile.empty()) options.profiles = profiles_for_film(options, film.request);
+  client::Render work{std::move(film), call.render.output, maker};
+  if (work.is_up_to_date("")) return 0;
+  prepare_private_server(options);
+  return with_private_server(options, work.folder() / "server",
+                             [&](const client::Endpoint& server) { return work.run(server, ""); });
 }
 
 int adopt_store(ServiceOptions options) {
@@ -190,6 +229,8 @@ int bench(std::vector<std::string> words) {
 
 int run_command(Invocation call) {
   if (call.command == "generate") return generate(call);
+  if (call.command == "render") return render(call);
+  if (call.command == "batch") return client::batch(call.batch);
   if (call.command == "qualify") return check_clip(call.qualify);
   if (call.command == "doctor") return examine(call);
   if (call.command == "ready") return doctor::host_is_ready(call.service.redis);

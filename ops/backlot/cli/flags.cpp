@@ -235,7 +235,7 @@ void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
       "action", options.action,
       "list, which is the default, or one of:\n"
       "queue: pause, resume, trend\n"
-      "jobs: show, cancel, retry, priority\n"
+      "jobs: show, cancel, retry, priority; with no id, cancel and retry take the lists' filters\n"
       "groups: show, drain, resume, restart, unquarantine, roll-out (serve its profile with its weights)\n"
       "webhooks: show, replay, secret\n"
       "keys: create, revoke, rotate (its webhook secret, not the key)");
@@ -244,12 +244,13 @@ void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
   command.add_option("--url", options.endpoint.url, "The server")->capture_default_str();
   command.add_option("--admin-key", options.endpoint.api_key, "Needed once any key exists");
   command.add_flag("--json", options.json, "Answer as JSON");
+  command.add_flag("--yes", options.yes, "Cancel or retry the jobs that the filters find, without asking");
   command.add_option("--tenant", options.tenant, "Whose jobs or webhooks to list; whose a new key is (default)");
 
   command.option_defaults()->group("For lists");
-  command.add_option(
-      "--state", options.state,
-      "Jobs that are waiting, running, succeeded, failed or cancelled; webhooks that are pending, delivered or failed");
+  command.add_option("--state", options.state,
+                     "Jobs that are waiting, running, paused, shooting, finishing, succeeded, failed or cancelled; "
+                     "webhooks that are pending, delivered or failed");
   command.add_option("--priority", options.priority, "Jobs of low, normal or high priority");
   command.add_option("--with-profile", options.profile, "Jobs of this profile");
   command.add_option("--range", options.range, "For queue trend: 15m, 2h or 24h (15m)");
@@ -272,6 +273,7 @@ void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
 }
 
 void add_commands(CLI::App& app, Invocation& call, std::string& config) {
+  constexpr const char* dry_run_help = "Print what the file asks for as JSON, and send nothing";
   const auto add = [&](const char* name, const char* help, const char* examples) -> CLI::App& {
     CLI::App& command = *app.add_subcommand(name, help)->footer(std::string{"Examples:\n"} + examples);
     command.add_option("--config", config, "A TOML file of flags, such as: lease-seconds = 10");
@@ -316,6 +318,29 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
   generate.add_option("--data-dir", call.service.data_dir, "Where its private server may keep files meanwhile");
   add_profile_flag(generate, call.service);
   add_worker_flags(generate, call.service);
+
+  CLI::App& render = add("render", "Make a film of several shots from a TOML file, and after an edit only what changed",
+                         "  backlot render film.toml -o film.mp4\n"
+                         "  backlot render film.toml -o film.mp4 --url http://gpu-host:8000");
+  render.add_option("file", call.render.file, "The film: a request's fields, [[shots]] and [[soundtrack]]")->required();
+  render.add_option("-o,--output", call.render.output, "The MP4 to write");
+  render.add_flag("--dry-run", call.render.dry_run, dry_run_help);
+  add_client_flags(render, call.endpoint, "A running server (a private one is started)");
+  add_profile_flag(render, call.service);
+  add_worker_flags(render, call.service);
+
+  CLI::App& batch = add("batch", "Make a clip of each row of a spreadsheet, and when run again only what is missing",
+                        "  backlot batch run shots.csv --output clips --url http://gpu-host:8000\n"
+                        "  backlot batch run shots.jsonl --dry-run\n"
+                        "  backlot batch cancel --output clips");
+  batch.add_option("action", call.batch.action, "run, or cancel what earlier runs left on the server")
+      ->required()
+      ->check(CLI::IsMember({"run", "cancel"}));
+  batch.add_option("file", call.batch.file, "CSV with a column 'prompt', or JSON Lines");
+  batch.add_option("-o,--output", call.batch.output, "The folder for the clips and results.csv");
+  batch.add_flag("--dry-run", call.batch.dry_run, dry_run_help);
+  add_client_flags(batch, call.batch.endpoint, "The server");
+  batch.get_option("--url")->capture_default_str();
 
   CLI::App& serve = add("serve", "Run the API, the scheduler and workers",
                         "  backlot serve --model MiniMaxAI/MiniMax-H3\n"
@@ -368,6 +393,7 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
   add_admin_flags(add("admin", "The console in a terminal: look at a running server, and act on it",
                       "  backlot admin queue\n  backlot admin jobs --state failed --search \"red ball\"\n"
                       "  backlot admin jobs priority video_0123 high\n  backlot admin groups drain gpu1-3fa9c2-g0\n"
+                      "  backlot admin jobs retry --state failed --tenant acme\n"
                       "  backlot admin keys create --tenant acme --max-running 2\n"
                       "  backlot admin webhooks replay video_0123"),
                   call.admin);
@@ -388,6 +414,7 @@ std::vector<std::string> flag_names(const CLI::App& command) {
     std::ranges::copy(flag_names(*part), std::back_inserter(names));
   // For `admin` this is a key's limit, which must not be taken from the server's setting of the same name.
   if (command.get_name() == "admin") std::erase(names, "max-queued");
+  std::erase(names, "yes");  // Consent is given each time.
   return names;
 }
 
@@ -475,7 +502,7 @@ Invocation read_flags(std::vector<std::string> words) {
   call.command = app.get_subcommands().front()->get_name();
   if (const CLI::Option* profile = app.get_subcommands().front()->get_option_no_throw("--profile");
       profile && *profile && !call.service.profiles.empty()) {
-    call.generate.profile = call.qualify.profile = call.service.profiles.front();
+    call.generate.profile = call.render.profile = call.qualify.profile = call.service.profiles.front();
   }
   call.bench = app.get_subcommand("bench")->remaining();
   return call;

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "ops/backlot/batch/batch.hpp"
 #include "ops/backlot/client/admin.hpp"
 #include "ops/backlot/client/generate.hpp"
 #include "ops/backlot/client/qualify.hpp"
@@ -11,6 +12,13 @@
 
 namespace backlot {
 
+struct RenderOptions {
+  std::string file;
+  std::string output;
+  std::string profile;
+  bool dry_run = false;
+};
+
 struct Invocation {
   std::string command;  ///< Empty if there is nothing to run: help was shown, or a mistake.
   int exit_status = 0;
@@ -18,6 +26,8 @@ struct Invocation {
   bool no_workers = false;
   client::Endpoint endpoint;
   client::GenerateOptions generate;
+  RenderOptions render;
+  client::BatchOptions batch;
   client::QualifyOptions qualify;
   client::AdminOptions admin;
   doctor::Options doctor;

@@ -39,6 +39,7 @@ struct AdminOptions {
   std::string after;
   int limit = 20;
 
+  bool yes = false;  ///< For `jobs cancel` and `jobs retry` by filter.
   bool json = false;
 };
 

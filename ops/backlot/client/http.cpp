@@ -3,6 +3,7 @@
 #include <array>
 #include <chrono>
 #include <optional>
+#include <vector>
 
 #include <curl/curl.h>
 #include <fmt/core.h>
@@ -16,6 +17,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr long stall_seconds = 30;
+constexpr long checking_seconds = 900;
+constexpr const char* json_type = "Content-Type: application/json";
 /// Long enough to learn the id of a job that was just submitted, and again to cancel it.
 constexpr std::chrono::seconds grace_after_interrupt{3};
 
@@ -34,8 +37,23 @@ std::string service_root(std::string url) {
   return url;
 }
 
-std::size_t append_to(char* bytes, std::size_t /*one*/, std::size_t count, void* body) {
-  static_cast<std::string*>(body)->append(bytes, count);
+struct Receiver {
+  CURL* curl;
+  const Descriptor* file;
+  std::string body;
+  int write_error = 0;
+};
+
+std::size_t receive(char* bytes, std::size_t /*one*/, std::size_t count, void* state) {
+  Receiver& receiver = *static_cast<Receiver*>(state);
+  long status = 0;
+  curl_easy_getinfo(receiver.curl, CURLINFO_RESPONSE_CODE, &status);
+  if (!receiver.file || status != 200) {
+    receiver.body.append(bytes, count);
+  } else if (!receiver.file->write_all(bytes, count)) {
+    receiver.write_error = errno;
+    return 0;
+  }
   return count;
 }
 
@@ -63,10 +81,36 @@ Http::Http(const Endpoint& endpoint) : api_key_{endpoint.api_key}, curl_{curl_ea
   is_local_ = host == "localhost" || host == "[::1]" || host.starts_with("127.");
 }
 
-Reply Http::get(std::string_view path) { return send(path, nullptr); }
-Reply Http::post(std::string_view path, const std::string& json) { return send(path, &json); }
+struct Http::Exchange {
+  const char* method = nullptr;  ///< Unless it is GET, or POST for one with a body.
+  const std::string* body = nullptr;
+  std::vector<std::string> headers;
+  long silent_seconds = stall_seconds;
+  const Descriptor* file = nullptr;
+};
 
-Reply Http::send(std::string_view path, const std::string* json) {
+Reply Http::get(std::string_view path) { return send(path, {}); }
+
+Reply Http::post(std::string_view path, const std::string& json) {
+  return send(path, {.body = &json, .headers = {json_type}});
+}
+
+Reply Http::post_once(std::string_view path, const std::string& json, std::string_view idempotency_key) {
+  return send(path, {.body = &json,
+                     .headers = {json_type, fmt::format("Idempotency-Key: {}", idempotency_key)},
+                     .silent_seconds = checking_seconds});
+}
+
+Reply Http::upload(std::string_view path, const std::string& file) {
+  return send(
+      path, {.body = &file, .headers = {"Content-Type: application/octet-stream"}, .silent_seconds = checking_seconds});
+}
+
+Reply Http::download(std::string_view path, const Descriptor& file) { return send(path, {.file = &file}); }
+
+Reply Http::remove(std::string_view path) { return send(path, {.method = "DELETE"}); }
+
+Reply Http::send(std::string_view path, const Exchange& exchange) {
   CURL* const curl = curl_.get();
   curl_easy_reset(curl);
   curl_easy_setopt(curl, CURLOPT_URL, (base_url_ + std::string{path}).c_str());
@@ -74,35 +118,45 @@ Reply Http::send(std::string_view path, const std::string* json) {
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, stall_seconds);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, stall_seconds);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, exchange.silent_seconds);
   // A proxy named in the environment cannot reach this machine's loopback.
   if (is_local_) curl_easy_setopt(curl, CURLOPT_PROXY, "");
   if (!api_key_.empty()) {
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, api_key_.c_str());
   }
-  const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> json_header{
-      curl_slist_append(nullptr, "Content-Type: application/json"), &curl_slist_free_all};
-  if (json) {
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, json_header.get());
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, json->c_str());
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers{nullptr, &curl_slist_free_all};
+  for (const std::string& header : exchange.headers)
+    headers.reset(curl_slist_append(headers.release(), header.c_str()));
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
+  if (exchange.body) {
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(exchange.body->size()));
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, exchange.body->data());
+  } else if (exchange.method) {
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, exchange.method);
   } else {
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 5L);
   }
 
   Reply reply;
+  Receiver receiver{curl, exchange.file};
   std::array<char, CURL_ERROR_SIZE> reason{};
   std::optional<Clock::time_point> deadline;
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason.data());
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &append_to);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply.body);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &receive);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &receiver);
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, &should_abort);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &deadline);
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
   const CURLcode result = curl_easy_perform(curl);
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply.status);
   curl_easy_reset(curl);  // It points into this frame.
+  if (receiver.write_error != 0) {
+    errno = receiver.write_error;
+    throw_errno(Blame::request, errc::output_not_writable, "cannot save a download");
+  }
+  reply.body = std::move(receiver.body);
   if (result != CURLE_OK) return {0, reason[0] != '\0' ? reason.data() : curl_easy_strerror(result)};
   return reply;
 }

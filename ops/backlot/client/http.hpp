@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "ops/backlot/client/endpoint.hpp"
+#include "scheduler/base/descriptor.hpp"
 
 namespace backlot::client {
 
@@ -21,12 +22,19 @@ public:
 
   Reply get(std::string_view path);
   Reply post(std::string_view path, const std::string& json);
+  /// For a request that may be sent again. The server may take minutes to check it.
+  Reply post_once(std::string_view path, const std::string& json, std::string_view idempotency_key);
+  Reply upload(std::string_view path, const std::string& file);
+  /// The body of a 200 goes into `file`. Throws a Failure if that cannot be written.
+  Reply download(std::string_view path, const Descriptor& file);
+  Reply remove(std::string_view path);
 
   /// Without any password that it came with.
   const std::string& url() const { return shown_url_; }
 
 private:
-  Reply send(std::string_view path, const std::string* json);
+  struct Exchange;
+  Reply send(std::string_view path, const Exchange& exchange);
 
   std::string base_url_;
   std::string shown_url_;

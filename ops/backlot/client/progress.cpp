@@ -22,9 +22,9 @@ int percent_of(const Json& job) {
   return static_cast<int>(std::clamp(number(job, "progress").value_or(0), 0.0, 100.0));
 }
 
-int terminal_columns() {
+winsize terminal_size() {
   winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size : winsize{.ws_row = 24, .ws_col = 80};
 }
 
 bool can_redraw() {
@@ -63,16 +63,25 @@ std::string progress_line(const Json& job, int columns) {
 ProgressDisplay::ProgressDisplay() : on_terminal_{can_redraw()} {}
 ProgressDisplay::~ProgressDisplay() { erase_bar(); }
 
-void ProgressDisplay::show(const Json& job) {
-  // A line that filled the last column would wrap, and could then not be redrawn.
-  std::string text = on_terminal_ ? progress_line(job, terminal_columns() - 1) : describe_stage(job);
-  if (text == shown_) return;
-  shown_ = std::move(text);
-  if (on_terminal_) {
-    fmt::print(stderr, "\r{}\x1B[K", shown_);
-  } else {
-    fmt::print(stderr, "backlot: {:3}% {}\n", percent_of(job), shown_);
+void ProgressDisplay::show(const Json& job) { show_all({{"", job}}); }
+
+void ProgressDisplay::show_all(const std::vector<std::pair<std::string, Json>>& jobs) {
+  // Lines that wrapped, or scrolled out of sight, could not be redrawn.
+  const winsize size = terminal_size();
+  std::string bars;
+  for (int lines = 0; const auto& [label, job] : jobs) {
+    if (on_terminal_) {
+      if (++lines > std::max(1, size.ws_row - 1)) break;
+      const int room = std::max(0, size.ws_col - 1 - static_cast<int>(label.size()));
+      bars += fmt::format("{}{}{}", bars.empty() ? "" : "\n", label, progress_line(job, room));
+    } else if (const std::string stage = describe_stage(job); std::exchange(stages_[label], stage) != stage) {
+      fmt::print(stderr, "backlot: {}{:3}% {}\n", label, percent_of(job), stage);
+    }
   }
+  if (bars == drawn_) return;
+  erase_bar();
+  drawn_ = std::move(bars);
+  std::fputs(drawn_.c_str(), stderr);
 }
 
 void ProgressDisplay::say(std::string_view message) {
@@ -81,9 +90,11 @@ void ProgressDisplay::say(std::string_view message) {
 }
 
 void ProgressDisplay::erase_bar() {
-  if (!on_terminal_ || shown_.empty()) return;
-  std::fputs("\r\x1B[K", stderr);
-  shown_.clear();
+  if (drawn_.empty()) return;
+  std::string erasure = "\r\x1B[K";
+  for (auto above = std::ranges::count(drawn_, '\n'); above > 0; --above) erasure += "\x1B[A\x1B[K";
+  std::fputs(erasure.c_str(), stderr);
+  drawn_.clear();
 }
 
 }  // namespace backlot::client

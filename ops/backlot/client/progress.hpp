@@ -1,7 +1,10 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "scheduler/base/json_fwd.hpp"
 
@@ -22,6 +25,8 @@ public:
   ~ProgressDisplay();
 
   void show(const nlohmann::json& job);
+  /// Several at once, each after its label.
+  void show_all(const std::vector<std::pair<std::string, nlohmann::json>>& jobs);
   /// A line of its own, which stays.
   void say(std::string_view message);
 
@@ -29,7 +34,8 @@ private:
   void erase_bar();
 
   bool on_terminal_;
-  std::string shown_;
+  std::string drawn_;                          ///< On a terminal.
+  std::map<std::string, std::string> stages_;  ///< Elsewhere, by label.
 };
 
 }  // namespace backlot::client

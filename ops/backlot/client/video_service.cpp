@@ -8,6 +8,7 @@
 #include "ops/backlot/client/http.hpp"
 #include "ops/backlot/client/interrupt.hpp"
 #include "ops/backlot/client/progress.hpp"
+#include "ops/backlot/client/replies.hpp"
 #include "scheduler/base/error.hpp"
 
 namespace backlot::client {
@@ -17,13 +18,6 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds poll_interval{200};
 constexpr std::chrono::seconds longest_outage{120};
-
-std::string text_at(const Json& json, const char* pointer, std::string_view otherwise = {}) {
-  const Json::json_pointer path{pointer};
-  return json.contains(path) && json[path].is_string() ? json[path].get<std::string>() : std::string{otherwise};
-}
-
-bool is_outage(const Reply& reply) { return reply.status == 0 || reply.status == 429 || reply.status >= 500; }
 
 class Order {
 public:
@@ -75,11 +69,11 @@ private:
       if (interrupted()) break;
       if (!is_outage(reply)) return reply;
       if (!give_up) {
-        display_.say(error_in(reply).message + "; trying again");
+        display_.say(error_in(reply, http_).message + "; trying again");
         give_up = Clock::now() + longest_outage;
       } else if (Clock::now() > *give_up) {
         throw Failure{Blame::dependency, errc::server_unavailable,
-                      fmt::format("{}; the job may still finish, as {}", error_in(reply).message, id_)};
+                      fmt::format("{}; the job may still finish, as {}", error_in(reply, http_).message, id_)};
       }
       std::this_thread::sleep_for(2 * poll_interval);
     }
@@ -89,26 +83,12 @@ private:
   std::nullopt_t cancel() {
     const Reply reply = http_.post(fmt::format("/v1/videos/{}/cancel", id_), "{}");
     display_.say(reply.status == 200 ? "cancelled " + id_
-                                     : fmt::format("could not cancel {}: {}", id_, error_in(reply).message));
+                                     : fmt::format("could not cancel {}: {}", id_, error_in(reply, http_).message));
     return std::nullopt;
   }
 
-  Error error_in(const Reply& reply) const {
-    if (reply.status == 0) {
-      return {Blame::dependency, errc::server_unavailable,
-              fmt::format("no answer from {}: {}", http_.url(), reply.body)};
-    }
-    const Json body = Json::parse(reply.body, nullptr, false);
-    std::string message = text_at(body, "/error/message");
-    if (message.empty()) message = fmt::format("{} answered with HTTP status {}", http_.url(), reply.status);
-    if (reply.status == 401) message += " (give the key with --api-key)";
-    return {is_outage(reply) ? Blame::dependency : Blame::request,
-            ErrorCode::named(text_at(body, "/error/code", errc::http_error.name())), message,
-            text_at(body, "/error/param")};
-  }
-
   void require_success(const Reply& reply) const {
-    if (reply.status / 100 != 2) throw Failure{error_in(reply)};
+    if (reply.status / 100 != 2) throw Failure{error_in(reply, http_)};
   }
 
   Json job_in(const Reply& reply) const {

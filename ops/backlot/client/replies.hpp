@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ops/backlot/client/http.hpp"
+#include "scheduler/base/error.hpp"
+
+/// Reading what a server answered.
+namespace backlot::client {
+
+/// The string at a pointer such as "/error/code".
+std::string text_at(const nlohmann::json& json, const char* pointer, std::string_view otherwise = {});
+
+/// Whether the same request may succeed later.
+bool is_outage(const Reply& reply);
+
+Error error_in(const Reply& reply, const Http& http);
+
+}  // namespace backlot::client
