@@ -558,6 +558,38 @@ paths:
           description: Those that name tenants need an admin key, once any key exists.
           content: {text/plain: {}}
 
+  /admin/api/jobs/cancel:
+    post:
+      operationId: cancelJobs
+      summary: Count or cancel the unfinished jobs that filters find, with an admin key
+      parameters: &bulk_parameters
+        - {name: q, in: query, description: "Text in the id, prompt, metadata or error.", schema: {type: string}}
+        - name: state
+          in: query
+          description: The last two are for retrying, and the others for cancelling.
+          schema: {type: string, enum: [waiting, running, paused, shooting, finishing, failed, cancelled]}
+        - {name: priority, in: query, schema: {type: string, enum: [low, normal, high]}}
+        - {name: tenant, in: query, schema: {type: string}}
+        - {name: profile, in: query, schema: {type: string}}
+        - {name: confirm, in: query, description: Without it the jobs are only counted., schema: {type: boolean}}
+        - name: as_of
+          in: query
+          description: From the count; `confirm` and `after` need it. Jobs that arrived or ended later are spared.
+          schema: {type: integer, minimum: 1}
+        - {name: after, in: query, description: The `next` of the call before., schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/BulkAction"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/api/jobs/retry:
+    post:
+      operationId: retryJobs
+      summary: Count or retry the failed and cancelled jobs that filters find, with an admin key
+      parameters: *bulk_parameters
+      responses:
+        "200": {$ref: "#/components/responses/BulkAction"}
+        default: {$ref: "#/components/responses/Error"}
+
   /status:
     get:
       operationId: poolStatus
@@ -610,6 +642,21 @@ components:
     Asset:
       description: The asset.
       content: {application/json: {schema: {$ref: "#/components/schemas/Asset"}}}
+    BulkAction:
+      description: One part of the jobs. Call again with `after` until `next` is null.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [count, confirmed, skipped, as_of, next]
+            properties:
+              count: {type: integer, description: "The jobs that were found, or with `confirm` changed."}
+              confirmed: {type: boolean}
+              skipped:
+                type: array
+                items: {type: object, properties: {id: {type: string}, code: {type: string}, message: {type: string}}}
+              as_of: {type: integer}
+              next: {type: [string, "null"]}
     Batch:
       description: The batch.
       content: {application/json: {schema: {$ref: "#/components/schemas/Batch"}}}

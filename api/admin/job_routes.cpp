@@ -27,28 +27,14 @@ std::string one_of(const char* name, const std::string& value, const std::vector
                 fmt::format("{} must be one of: {}.", name, fmt::join(allowed, ", ")), name};
 }
 
-bool is_cursor(std::string_view text) {
-  const std::string_view index = text.substr(0, text.find(':'));
-  if (index == text) return false;
-  const std::string_view place = text.substr(index.size() + 1);
-  const bool known = index == "running" || index == "waiting" || index == "held" || index == "ended";
-  return known && place.size() < 18 && place.find_first_not_of("0123456789") == std::string_view::npos;
-}
-
 JobSearch requested_search(const http::Request& request) {
   const PageRequest page = requested_page(request);
-  JobSearch search{
-      .text = query_value(request, "q").value_or(""), .after = page.after.value_or(""), .limit = page.limit};
-  if (page.after && !is_cursor(search.after)) {
+  if (page.after && !is_search_cursor(*page.after)) {
     throw Failure{Blame::request, errc::invalid_value, "after must be the `next` of an earlier page.", "after"};
   }
-  if (const auto state = query_value(request, "state")) search.fields["state"] = one_of("state", *state, states);
-  if (const auto priority = query_value(request, "priority")) {
-    search.fields["priority"] = one_of("priority", *priority, priorities);
-  }
-  for (const char* name : {"tenant", "profile"}) {
-    if (const auto value = query_value(request, name)) search.fields[name] = *value;
-  }
+  JobSearch search = requested_filters(request);
+  search.after = page.after.value_or("");
+  search.limit = page.limit;
   return search;
 }
 
@@ -151,6 +137,26 @@ Answer change_job(const Call& call, const char* action, const std::string& detai
 }
 
 }  // namespace
+
+bool is_search_cursor(std::string_view text) {
+  const std::string_view index = text.substr(0, text.find(':'));
+  if (index == text) return false;
+  const std::string_view place = text.substr(index.size() + 1);
+  const bool known = index == "running" || index == "waiting" || index == "held" || index == "ended";
+  return known && place.size() < 18 && place.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+JobSearch requested_filters(const http::Request& request) {
+  JobSearch search{.text = query_value(request, "q").value_or("")};
+  if (const auto state = query_value(request, "state")) search.fields["state"] = one_of("state", *state, states);
+  if (const auto priority = query_value(request, "priority")) {
+    search.fields["priority"] = one_of("priority", *priority, priorities);
+  }
+  for (const char* name : {"tenant", "profile"}) {
+    if (const auto value = query_value(request, name)) search.fields[name] = *value;
+  }
+  return search;
+}
 
 Json job_summary(const Call& call, const Job& job) {
   Json shown = operators_view(call, job);

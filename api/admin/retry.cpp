@@ -6,11 +6,15 @@
 #include "api/admin/routes.hpp"
 #include "api/sequences/retake.hpp"
 #include "scheduler/base/json.hpp"
+#include "storage/jobs/idempotency.hpp"
 #include "storage/jobs/kept_objects.hpp"
 #include "storage/objects/local_copy.hpp"
 
 namespace backlot {
 namespace {
+
+/// No header can hold this idempotency key.
+std::string retry_key(const Job& old) { return "retry\n" + old.status.id; }
 
 void require_retriable(const Job& old) {
   const JobRequest& request = old.request;
@@ -73,7 +77,7 @@ Job retry(const Call& call, const Job& old) {
   NewJob job{.id = new_job_id(),
              .request = old.request,
              .work = old.status.work,
-             .idempotency_key = "retry\n" + id,  // No header can hold this one.
+             .idempotency_key = retry_key(old),
              .digest = id,
              .allowance = old.status.allowance,
              .webhook = call.api.operations.webhook_target(id),
@@ -89,6 +93,15 @@ Job retry(const Call& call, const Job& old) {
     throw wrong_state(old, fmt::format("It was already retried, as {}.", again.status.id));
   }
   return again;
+}
+
+bool awaits_retry(const Call& call, const Job& job) {
+  try {
+    require_retriable(job);
+  } catch (const Failure& failure) {
+    if (failure.error().code == errc::wrong_state) return false;
+  }
+  return !find_keyed_job(call.api.store.scripts(), job.status.tenant, retry_key(job));
 }
 
 }  // namespace backlot

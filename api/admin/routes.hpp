@@ -31,6 +31,13 @@ Answer retry_job(const Call& call);
 Answer reprioritise_job(const Call& call);
 /// For lists: the video object with what only operators see, and without its bulk.
 nlohmann::json job_summary(const Call& call, const Job& job);
+/// Those in the query, without its paging.
+JobSearch requested_filters(const http::Request& request);
+bool is_search_cursor(std::string_view text);
+
+// bulk_routes.cpp
+Answer cancel_jobs(const Call& call);
+Answer retry_jobs(const Call& call);
 
 // group_routes.cpp
 Answer readiness(const Call& call);

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "ops/backlot/client/bulk_action.hpp"
 #include "ops/backlot/client/http.hpp"
 #include "ops/backlot/client/table.hpp"
 #include "scheduler/base/error.hpp"
@@ -165,15 +166,19 @@ bool passes(const Json& row, const AdminOptions& options) {
          (options.tenant.empty() || row.at("tenant") == options.tenant);
 }
 
+std::string job_filters(const AdminOptions& options) {
+  return fmt::format("state={}&priority={}&tenant={}&profile={}&q={}", escaped(options.state),
+                     escaped(options.priority), escaped(options.tenant), escaped(options.profile),
+                     escaped(options.search));
+}
+
 /// The server refuses a parameter that a list does not have.
 std::string list_query(const Action& action, const AdminOptions& options, std::ptrdiff_t limit,
                        const std::string& after) {
   if (action.path == "groups" || action.path == "actors" || action.path == "keys") return {};
   std::string page = fmt::format("?limit={}&after={}", limit, escaped(after));
   if (action.path != "jobs") return page;
-  return fmt::format("{}&state={}&priority={}&tenant={}&profile={}&q={}", page, escaped(options.state),
-                     escaped(options.priority), escaped(options.tenant), escaped(options.profile),
-                     escaped(options.search));
+  return page + "&" + job_filters(options);
 }
 
 /// A search of many jobs comes in parts, each of which may be short.
@@ -200,10 +205,26 @@ Json call(const Action& action, const AdminOptions& options) {
   return answer_in(action.posts ? http.post(path, to_text(request_body(options))) : http.get(path), http);
 }
 
+int act_by_filter(const AdminOptions& options) {
+  // A script's empty "$ID" must not mean every job.
+  if (job_filters(options) == job_filters({}))
+    throw usage_error(
+        fmt::format("`admin jobs {}` takes an id, or a filter such as --state or --tenant", options.action));
+  if (options.limit != AdminOptions{}.limit || !options.after.empty() || !options.range.empty() ||
+      !options.value.empty()) {
+    throw usage_error(fmt::format(
+        "`admin jobs {}` takes every job that its filters find, and no --limit, --after or --range", options.action));
+  }
+  Http http{options.endpoint};
+  const std::string path = fmt::format("/admin/api/jobs/{}?{}", options.action, job_filters(options));
+  return act_on_many(options, [&](const std::string& more) { return answer_in(http.post(path + more, "{}"), http); });
+}
+
 }  // namespace
 
 int admin(const AdminOptions& options) {
   const Action& action = chosen_action(options);
+  if ((action.name == "cancel" || action.name == "retry") && options.id.empty()) return act_by_filter(options);
   const bool takes_id = action.path.find("{}") != std::string_view::npos;
   const bool takes_value = action.name == "priority";
   if (takes_id == options.id.empty() || takes_value == options.value.empty()) {
