@@ -1,5 +1,6 @@
 """Prompt, picture and sound of the bundled demo model, judged by their content, through the service."""
 
+import io
 import os
 import signal
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from cluster import DEMO, Cluster, wait_for
 from live import Client
+from PIL import Image
 
 pytestmark = pytest.mark.engine
 
@@ -82,3 +84,20 @@ def test_a_live_session_carries_the_ball_on_and_takes_a_new_colour(serve):
     assert [segment.colour for segment in segments] == ["red", "red", "blue"]
     assert whole.shows_ball()  # Which allows no jump at a join.
     assert whole.sync_error() <= measure.SYNC_FRAMES
+
+
+def test_a_paused_take_shows_its_ball_and_goes_on_to_the_undisturbed_clip(serve):
+    api = serve()
+    job = api.submit("a blue ball bounces", **measure.SETTINGS, pause_after_step=5)
+    api.await_job(job, lambda video: video["stage"] == "paused", 300)
+    preview = Image.open(io.BytesIO(api.http.get(f"/v1/videos/{job}/content?variant=preview").content))
+    shown = np.asarray(preview.convert("RGB").resize((measure.WIDTH, measure.HEIGHT)), dtype=float)
+    centre, colour, _ = measure.find_ball(shown)
+    assert colour.argmax() == 2
+
+    api.http.post(f"/v1/videos/{job}/continue").raise_for_status()
+    undisturbed = api.submit("a blue ball bounces", **measure.SETTINGS)
+    api.await_end(undisturbed, 300)
+    assert api.video(job) == api.video(undisturbed)
+    first = Image.open(io.BytesIO(api.http.get(f"/v1/videos/{job}/content?variant=thumbnail").content))
+    assert np.linalg.norm(measure.find_ball(np.asarray(first, dtype=float))[0] - centre) < 28  # The ball's radius.
