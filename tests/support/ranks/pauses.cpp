@@ -1,5 +1,7 @@
 #include "tests/support/ranks/pauses.hpp"
 
+#include <fmt/core.h>
+
 #include "tests/support/catch.hpp"
 #include "workers/engine/mesh.hpp"
 
@@ -35,7 +37,7 @@ void Pauses::check(int rank, Size preview_size, int preview_frames) const {
       CHECK(paused[step - 1].story == steps + "stopped");
       continue;
     }
-    REQUIRE(paused[step - 1].story == steps + "preview" + number + " save" + number + " stopped");
+    REQUIRE(paused[step - 1].story == fmt::format("{0}preview{1} save{1} stopped", steps, step));
     CHECK(paused[step - 1].preview_size == preview_size);
     CHECK(watched.previews.at(step).size() == preview_frames * rgb_bytes(preview_size));
     CHECK((paused[step - 1].previews.at(step) == watched.previews.at(step)));
