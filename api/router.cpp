@@ -87,6 +87,8 @@ constexpr Route routes[] = {
     {"POST", "/admin/api/jobs/{id}/cancel", Access::admin, cancel_job},
     {"POST", "/admin/api/jobs/{id}/retry", Access::admin, retry_job},
     {"POST", "/admin/api/jobs/{id}/priority", Access::admin, reprioritise_job},
+    {"GET", "/admin/api/batches", Access::admin, list_batches_in_progress, "limit"},
+    {"POST", "/admin/api/batches/{id}/cancel", Access::admin, cancel_any_batch},
     {"GET", "/admin/api/groups", Access::admin, show_groups, ""},
     {"GET", "/admin/api/groups/{id}", Access::admin, show_group},
     {"POST", "/admin/api/groups/{id}/drain", Access::admin, change_group},

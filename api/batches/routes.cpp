@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "api/admin/routes.hpp"
 #include "api/request/fields.hpp"
 #include "api/request/limits.hpp"
 #include "api/videos/routes.hpp"
@@ -79,6 +80,20 @@ Answer list_batch_items(const Call& call) {
 Answer cancel_batch(const Call& call) {
   return http::json_response(
       batch_object(batch_or_refuse(call.api.batches.change(call.tenant, call.id, "cancel"), call.id)));
+}
+
+Answer list_batches_in_progress(const Call& call) {
+  Json batches = Json::array();
+  for (const Batch& batch : call.api.batches.list(std::nullopt, requested_page(call.request))) {
+    batches.emplace_back(batch_object(batch))["tenant"] = batch.tenant;
+  }
+  return http::json_response({{"data", batches}});
+}
+
+Answer cancel_any_batch(const Call& call) {
+  const Batch batch = batch_or_refuse(call.api.batches.change(std::nullopt, call.id, "cancel"), call.id);
+  record_action(call, "batch.cancel", call.id);
+  return http::json_response(batch_object(batch));
 }
 
 Answer retry_batch(const Call& call) {

@@ -5,7 +5,7 @@
 
 namespace backlot {
 
-BACKLOT_JSON(Batch, id, state, metadata, created_at, ended_at, total, running, succeeded, failed, cancelled,
+BACKLOT_JSON(Batch, id, tenant, state, metadata, created_at, ended_at, total, running, succeeded, failed, cancelled,
              gpu_seconds)
 BACKLOT_JSON(BatchItem, index, state, video, error)
 BACKLOT_JSON(BatchAnswer, verdict, batch, items)
@@ -72,13 +72,14 @@ BatchAnswer BatchStore::find(const std::string& tenant, const std::string& id, i
   return scripts_.run("find_batch", {{"tenant", tenant}, {"batch", id}, {"first", first}, {"count", count}});
 }
 
-std::vector<Batch> BatchStore::list(const std::string& tenant, const PageRequest& page) {
+std::vector<Batch> BatchStore::list(const std::optional<std::string>& tenant, const PageRequest& page) {
   return scripts_.run(
       "list_batches",
       {{"tenant", tenant}, {"after", page.after}, {"limit", page.limit}, {"ascending", page.ascending}});
 }
 
-BatchAnswer BatchStore::change(const std::string& tenant, const std::string& id, const std::string& change) {
+BatchAnswer BatchStore::change(const std::optional<std::string>& tenant, const std::string& id,
+                               const std::string& change) {
   return scripts_.run(
       "change_batch",
       {{"tenant", tenant}, {"batch", id}, {"change", change}, {"nonce", scripts_.options().make_nonce()}});

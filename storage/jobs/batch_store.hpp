@@ -6,6 +6,7 @@ namespace backlot {
 
 struct Batch {
   std::string id;
+  std::string tenant;
   std::string state;  ///< in_progress, completed or cancelled.
   std::map<std::string, std::string> metadata;
   Instant created_at = 0;
@@ -52,10 +53,11 @@ public:
   BatchAnswer find_by_key(const std::string& tenant, const std::string& idempotency_key, const std::string& digest);
   /// With `count` of its items, from the `first` on.
   BatchAnswer find(const std::string& tenant, const std::string& id, int first = 0, int count = 0);
-  std::vector<Batch> list(const std::string& tenant, const PageRequest& page);
+  /// With no tenant, it lists any tenant's that are in progress, and has no later pages.
+  std::vector<Batch> list(const std::optional<std::string>& tenant, const PageRequest& page);
 
   /// `change` is cancel, delete, or retry, which is `stale` while the batch is in progress.
-  BatchAnswer change(const std::string& tenant, const std::string& id, const std::string& change);
+  BatchAnswer change(const std::optional<std::string>& tenant, const std::string& id, const std::string& change);
 
   /// These two do a little, and say whether more may be done at once.
   bool feed(const QueueLimits& limits);

@@ -88,7 +88,7 @@ def test_a_live_session_carries_the_ball_on_and_takes_a_new_colour(serve):
 
 def test_a_paused_take_shows_its_ball_and_goes_on_to_the_undisturbed_clip(serve):
     api = serve()
-    job = api.submit("a blue ball bounces", **measure.SETTINGS, pause_after_step=5)
+    job = api.submit("a blue ball bounces", **measure.SETTINGS, pause_after_step=7)
     api.await_job(job, lambda video: video["stage"] == "paused", 300)
     preview = Image.open(io.BytesIO(api.http.get(f"/v1/videos/{job}/content?variant=preview").content))
     shown = np.asarray(preview.convert("RGB").resize((measure.WIDTH, measure.HEIGHT)), dtype=float)
@@ -99,5 +99,7 @@ def test_a_paused_take_shows_its_ball_and_goes_on_to_the_undisturbed_clip(serve)
     undisturbed = api.submit("a blue ball bounces", **measure.SETTINGS)
     api.await_end(undisturbed, 300)
     assert api.video(job) == api.video(undisturbed)
-    first = Image.open(io.BytesIO(api.http.get(f"/v1/videos/{job}/content?variant=thumbnail").content))
-    assert np.linalg.norm(measure.find_ball(np.asarray(first, dtype=float))[0] - centre) < 28  # The ball's radius.
+    frames = np.frombuffer(measure.decode(api.video(job), "-f", "rawvideo", "-pix_fmt", "rgb24"), np.uint8)
+    frames = frames.reshape(-1, measure.HEIGHT, measure.WIDTH, 3)
+    middle = frames[len(frames) // 2].astype(float)  # Where a preview's loop starts.
+    assert np.linalg.norm(measure.find_ball(middle)[0] - centre) < 28  # The ball's radius.

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from cluster import wait_for
+from command import admin
 from films import SHARED, post, serve_with_keys, tenant
 from image_host import IMAGES
 from receiver import Receiver
@@ -130,3 +131,11 @@ def test_an_operator_s_retry_takes_a_job_s_place_in_its_batch(cluster):
     cluster.worker()
     assert counts(ended(api.http, batch)) == {"total": 1, "completed": 1}
     assert items(api.http, batch)["data"][0]["video_id"] == again
+
+
+def test_an_operator_lists_and_cancels_any_tenant_s_batch(cluster):
+    api = cluster.serve("--no-workers")
+    batch = accepted(post(api, "/v1/batches", **SHARED, requests=[QUICK] * 100))
+    assert [(each["id"], each["tenant"]) for each in admin(api, "batches")["data"]] == [(batch["id"], "default")]
+    assert counts(admin(api, "batches", "cancel", batch["id"])) == {"total": 100, "cancelled": 100}
+    assert (admin(api, "batches")["data"], admin(api, "audit")["data"][0]["action"]) == ([], "batch.cancel")

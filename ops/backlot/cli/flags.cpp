@@ -228,18 +228,19 @@ void add_client_flags(CLI::App& command, client::Endpoint& endpoint, const std::
 }
 
 void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
-  command.add_option("subject", options.subject, "queue, jobs, groups, actors, webhooks, keys or audit")
+  command.add_option("subject", options.subject, "queue, jobs, batches, groups, actors, webhooks, keys or audit")
       ->required()
-      ->check(CLI::IsMember({"queue", "jobs", "groups", "actors", "webhooks", "keys", "audit"}));
+      ->check(CLI::IsMember({"queue", "jobs", "batches", "groups", "actors", "webhooks", "keys", "audit"}));
   command.add_option(
       "action", options.action,
       "list, which is the default, or one of:\n"
       "queue: pause, resume, trend\n"
       "jobs: show, cancel, retry, priority; with no id, cancel and retry take the lists' filters\n"
+      "batches: cancel\n"
       "groups: show, drain, resume, restart, unquarantine, roll-out (serve its profile with its weights)\n"
       "webhooks: show, replay, secret\n"
       "keys: create, revoke, rotate (its webhook secret, not the key)");
-  command.add_option("id", options.id, "Of the job, group or key, or of the webhook or its job");
+  command.add_option("id", options.id, "Of the job, batch, group or key, or of the webhook or its job");
   command.add_option("value", options.value, "For jobs priority: low, normal or high");
   command.add_option("--url", options.endpoint.url, "The server")->capture_default_str();
   command.add_option("--admin-key", options.endpoint.api_key, "Needed once any key exists");

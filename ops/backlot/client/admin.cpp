@@ -32,6 +32,8 @@ const std::vector<Table> job_list{
     {"data", {"id", "state", "tenant", "priority", "profile", "attempts", "error/code", "prompt"}}};
 const std::vector<Table> job_tables{
     {"history", {time_column, "type", "attempt", "group", "step", "note", "error/message"}}};
+const std::vector<Table> batch_list{
+    {"data", {"id", "tenant", {"created_at", Format::unix_time}, "counts/total", "counts/completed", "counts/failed"}}};
 const std::vector<Table> group_list{
     {"data", {"id", "state", "profile", "job_id", "lease/step", "lease/steps", "restarts", "detail"}}};
 const std::vector<Table> group_tables{{"ranks",
@@ -71,6 +73,8 @@ const std::vector<Action> actions{
     {"jobs", "cancel", true, "jobs/{}/cancel", job_tables},
     {"jobs", "retry", true, "jobs/{}/retry", job_tables},
     {"jobs", "priority", true, "jobs/{}/priority", job_tables},
+    {"batches", "list", false, "batches", batch_list},
+    {"batches", "cancel", true, "batches/{}/cancel"},
     {"groups", "list", false, "groups", group_list},
     {"groups", "show", false, "groups/{}", group_tables},
     {"groups", "drain", true, "groups/{}/drain"},

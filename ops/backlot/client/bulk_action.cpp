@@ -46,7 +46,7 @@ int act_on_many(const AdminOptions& options, const std::function<Json(const std:
   const int count = counted["count"];
   fmt::print(stderr, "{} job(s) to {}.\n", count, options.action);
   if (count == 0 && options.action == "retry")
-    fmt::print(stderr, "Jobs that have had a retry are left out, as are shots, live segments and batches' jobs.\n");
+    fmt::print(stderr, "Jobs that have had a retry are left out, as are shots and live segments.\n");
   if (count > 0 && !options.yes && !operator_agrees(options.action)) return 1;
 
   Json done = count > 0 ? all_parts(post, true, counted["as_of"]) : counted;

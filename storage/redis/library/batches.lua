@@ -14,7 +14,7 @@ local function save_batch(batch) redis.call('HSET', key('batch', batch.id), 'sta
 -- The batch, if it is open and the calling tenant's.
 local function own_batch(id)
   local batch = load_batch(id)
-  if batch and batch.tenant == args.tenant and redis.call('ZSCORE', key('batches', batch.tenant), id) then return batch end
+  if batch and batch.tenant == (args.tenant or batch.tenant) and redis.call('ZSCORE', key('batches', batch.tenant), id) then return batch end
 end
 
 local function waiting_in(batch) return redis.call('ZINTERCARD', 2, key('batch_jobs', batch.id), key('waiting')) end

@@ -1,11 +1,14 @@
 #!lua flags=no-writes
 -- Uses: batches.
+-- A page of a tenant's batches. With no tenant, some of those that are in progress.
 
-local from, index, ids = args.after and '(' .. args.after, key('batches', args.tenant)
-if args.ascending then
-  ids = redis.call('ZRANGEBYLEX', index, from or '-', '+', 'LIMIT', 0, args.limit)
+local from, ids = args.after and '(' .. args.after
+if not args.tenant then
+  ids = redis.call('ZRANGEBYSCORE', key('feeding'), '-inf', '+inf', 'LIMIT', 0, args.limit)
+elseif args.ascending then
+  ids = redis.call('ZRANGEBYLEX', key('batches', args.tenant), from or '-', '+', 'LIMIT', 0, args.limit)
 else
-  ids = redis.call('ZREVRANGEBYLEX', index, from or '+', '-', 'LIMIT', 0, args.limit)
+  ids = redis.call('ZREVRANGEBYLEX', key('batches', args.tenant), from or '+', '-', 'LIMIT', 0, args.limit)
 end
 
 local batches = {}
