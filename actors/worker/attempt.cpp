@@ -152,7 +152,7 @@ void Attempt::save_resume_point() {
 
 SaveResumePoint Attempt::saving_of(rank::ResumePointMade made) const {
   std::string key = attempt_key(job_.status.lease(), fmt::format("step-{}.latents", made.step));
-  return {std::move(made), std::move(key), job_.status.model->fingerprint, resume_points_.saved_key};
+  return {std::move(made), std::move(key), job_.status.model.value().fingerprint, resume_points_.saved_key};
 }
 
 void Attempt::after(const SaveResumePoint& save, const Reply& reply) {

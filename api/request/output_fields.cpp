@@ -97,6 +97,10 @@ void take_outputs(Fields& fields, Order& order) {
   if (const auto step = fields.take("pause_after_step"))
     order.pause_after_step = count_within(*step, 1, request_limits::steps);
   order.formats = take_formats(fields);
+  const Field single{"format", fields.mentions("format") ? fields.peek("format") : Json{}};
+  if (single.value.is_string() && format_named(single.word()).value_or(FileFormat::mp4) != FileFormat::mp4) {
+    refuse(errc::unsupported_parameter, "format", "format would not be followed; give it as formats");
+  }
 }
 
 void require_one_take(const Order& order, std::string_view subject) {

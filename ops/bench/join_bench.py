@@ -17,14 +17,19 @@ from cluster import Api, Cluster, Json
 PATIENCE_SECONDS = 3600
 
 
+def await_video(api: Api, job: str) -> Json:
+    video = api.await_end(job, PATIENCE_SECONDS)
+    if video["error"]:
+        raise RuntimeError(video["shots"][0]["error"] or video["error"])
+    return video
+
+
 def finish(cluster: Cluster, api: Api, **sequence: object) -> Json:
     """In a fresh process, whose peak is then this job's."""
     api.terminate()
     api.start()
     job = api.http.post("/v1/sequences", json=sequence, timeout=PATIENCE_SECONDS).raise_for_status().json()["id"]
-    video = api.await_end(job, PATIENCE_SECONDS)
-    if video["error"]:
-        raise RuntimeError(video["error"]["message"])
+    video = await_video(api, job)
     began, ended = (api.history(job, event)[-1]["at"] for event in ("claimed", "succeeded"))
     peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{api.process.pid}/status").read_text())[0]
     name = "{name}.{extension}".format(**video["formats"][0]) if "formats" in video else "video.mp4"
@@ -47,7 +52,7 @@ def measure(cluster: Cluster, options: argparse.Namespace) -> Json:
     cluster.worker()
     request = {"size": options.size, "num_inference_steps": 1, "shots": [{"prompt": "a", "seconds": options.seconds}]}
     first = api.http.post("/v1/sequences", json=request).raise_for_status().json()
-    api.await_end(first["id"], PATIENCE_SECONDS)
+    await_video(api, first["id"])
     shot = first["shots"][0]["video_id"]
     report: Json = {"shot_mb": {name: megabytes(cluster, shot, name) for name in ("video.mp4", "master.mkv")}}
     for count in options.shots:

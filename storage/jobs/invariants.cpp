@@ -135,7 +135,7 @@ private:
       require(event.number == ++number, subject, "the numbering has a gap");
       require(!replayed.ended(), subject, "it follows a final state");
       require((number == 1) == (event.type == "accepted"), subject, "a history begins with its one acceptance");
-      if (number > 1) apply(event, subject, replayed);
+      if (event.type != "accepted") apply(event, subject, replayed);
       if (maker.empty() && (event.type == "rendered" || event.type == "succeeded")) maker = event.fence;
       if (event.type == "succeeded") {
         const bool own = stored.video && stored.video->key.starts_with(attempt_key({stored.id, maker}, ""));

@@ -59,7 +59,7 @@ def test_the_null_backend_plays_a_recording(cluster, tmp_path, ranks):
 
 
 def test_joining_and_formats_are_measured(tmp_path):
-    clip = ffmpeg(tmp_path / "clip.mp4", *quarters())
+    clip = ffmpeg(tmp_path / "clip.mp4", *quarters(seconds=5))
     command = [sys.executable, ROOT / "ops/bench/join_bench.py", clip, "--size", "64x64", "--seconds", "1"]
     report = json.loads(succeed(*command, "--shots", "3", "--formats", "wav"))
     assert (report["3 shots"]["video_seconds"], report["wav"]["file_mb"]) == (3, 0.3)

@@ -7,8 +7,9 @@ import openai
 import pytest
 from cluster import ROOT, Child, free_port, wait_for
 from command import backlot
+from films import sequence
 from image_host import IMAGES
-from recordings import accepted, ffmpeg, quarters, tone
+from recordings import accepted, data_url, ffmpeg, quarters, tone
 
 KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "made-up-secret"}
 
@@ -54,9 +55,23 @@ def test_a_job_s_files_live_in_the_bucket(endpoint, cluster, tmp_path):
     assert videos.download_content(job, variant="thumbnail").read()[8:12] == b"WEBP"
 
     folder = tmp_path / "minio/videos/backlot/jobs" / job
-    wait_for(lambda: sorted(path.suffix for path in folder.iterdir()) == [".mp4", ".rgb"], "the checkpoint to go")
+    kept = [".mp4", ".rgb", ".webp"]
+    wait_for(lambda: sorted(path.suffix for path in folder.iterdir()) == kept, "the checkpoint to go")
     videos.delete(job)
     assert httpx.get(link, trust_env=False).status_code == 404
+
+
+def test_a_sequence_is_joined_from_the_bucket_and_leaves_nothing_there(endpoint, cluster, tmp_path):
+    cluster.store = "s3://videos/films"
+    api = cluster.serve(AWS_ENDPOINT_URL=endpoint, **KEYS)
+    shots = [{"prompt": "a", "first_frame": data_url(IMAGES / "wide.png")}, {"prompt": "b", "join": "continue"}]
+    film = api.await_end(sequence(api, *shots, seconds=1, formats="prores")["id"])
+    prores = httpx.get(film["formats"][0]["url"], trust_env=False)
+    assert (prores.headers["content-type"], len(prores.content)) == ("video/quicktime", film["formats"][0]["bytes"])
+
+    api.http.delete(f"/v1/videos/{film['id']}").raise_for_status()
+    bucket = tmp_path / "minio/videos/films"
+    wait_for(lambda: not [*bucket.glob("jobs/*/*"), *bucket.glob("inputs/*/*")], "its files to go")
 
 
 def test_a_wrong_secret_is_explained_and_never_shown(endpoint, cluster):

@@ -60,13 +60,17 @@ TEST_CASE("taking a check out of the scripts is noticed", "[mutants]") {
       {"  queue_webhook(job)\n", "", "a webhook is queued with the final state"},
       {"if earlier then", "if false then", "not one job for each order"},
       {" and not peek_job(id) then", " then", "a history begins with its one acceptance"},
-      {" or item.state == 'succeeded'", "", "batch: "},
+      {"0, 0, 0\n  open_batch(batch)", "0, batch.failed or 0, 0\n  open_batch(batch)", "batch: "},
   }));
   TestRedis redis;
   JobStore store = redis.store(simulated_lease, cut, paste);
   std::string findings;
   for (std::uint64_t seed = 0; seed < 1000 && findings.find(expected) == std::string::npos; ++seed) {
-    findings = fmt::format("{}", fmt::join(simulate(redis, store, seed).findings, "\n"));
+    try {
+      findings = fmt::format("{}", fmt::join(simulate(redis, store, seed).findings, "\n"));
+    } catch (const std::exception& problem) {
+      findings = problem.what();  // It broke something else first, and another seed must show what is expected.
+    }
   }
   CHECK_THAT(findings, ContainsSubstring(expected));
 }

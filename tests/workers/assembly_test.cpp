@@ -182,7 +182,7 @@ TEST_CASE("a piece that is not what was promised fails the film, and leaves no f
   SECTION("too short") { film.add_file(good, 7); }
   SECTION("too long") { film.add_file(good, 5); }
   SECTION("another size") { film.add_file(film.write_master(RawClip::moving({32, 32}, 6)), 6); }
-  SECTION("another rate") { film.assembly.format.sample_rate = 48000; }
+  SECTION("other channels") { film.assembly.format.channels = 1; }
   SECTION("cut off") { add_bytes(bytes.substr(0, bytes.size() / 2)); }
   SECTION("no video") { add_bytes("text"); }
   SECTION("empty") { add_bytes(""); }

@@ -202,7 +202,8 @@ TEST_CASE("a feature that is missing is refused only when it is asked for") {
 TEST_CASE("unknown fields are reported with a likely name, and in bounded number") {
   const auto message = [](const std::string& members) { return with(members).decode().request.warnings.at(0).message; };
   CHECK_THAT(message(R"("num_inference_step": 8)"), ContainsSubstring("did you mean num_inference_steps?"));
-  CHECK_THAT(message(R"("format": "url")"), ContainsSubstring("_format?"));
+  CHECK_THAT(message(R"("after_step": 1)"), ContainsSubstring("did you mean pause_after_step?"));
+  CHECK(with(R"("format": "prores")").refusal().param == "format");
   CHECK_THAT(message(R"("Priority": "low")"), ContainsSubstring("did you mean priority?"));
   CHECK(message(R"("colour": 1)") == "the unknown field 'colour' was ignored");
   CHECK(warnings_with(R"("target": {"fps": 24})") == "unknown_field target.fps;");
