@@ -7,7 +7,7 @@ import openai
 import pytest
 from cluster import ROOT, Child, free_port, wait_for
 from command import backlot
-from films import sequence
+from films import files_in, sequence
 from image_host import IMAGES
 from recordings import accepted, data_url, ffmpeg, quarters, tone
 
@@ -71,7 +71,7 @@ def test_a_sequence_is_joined_from_the_bucket_and_leaves_nothing_there(endpoint,
 
     api.http.delete(f"/v1/videos/{film['id']}").raise_for_status()
     bucket = tmp_path / "minio/videos/films"
-    wait_for(lambda: not [*bucket.glob("jobs/*/*"), *bucket.glob("inputs/*/*")], "its files to go")
+    wait_for(lambda: not files_in(bucket, "jobs/*/*") + files_in(bucket, "inputs/*/*"), "its files to go")
 
 
 def test_a_wrong_secret_is_explained_and_never_shown(endpoint, cluster):
