@@ -136,6 +136,10 @@ void WorkflowClient::order_batch() {
     if (answer && answer->batch) accepted_.insert(batch_.id);
     return;
   }
+  // Few requests have failed for good by the time that the faults stop, so it is also retried once after that.
+  if (!world_.faulty() && !retried_) {
+    retried_ = BatchStore{store_.scripts()}.change(studio, batch_.id, "retry").verdict == Verdict::done;
+  }
   const char* const change = world_.fault("batch cancelled", 20)  ? "cancel"
                              : world_.fault("batch retried", 100) ? "retry"
                                                                   : nullptr;
@@ -162,7 +166,7 @@ void WorkflowClient::order_take() {
 }
 
 bool WorkflowClient::is_done() {
-  return continued_ && accepted_.size() == (retake_ ? 4 : 3) &&
+  return continued_ && retried_ && accepted_.size() == (retake_ ? 4 : 3) &&
          BatchStore{store_.scripts()}.find(studio, batch_.id).batch.value().state != "in_progress";
 }
 

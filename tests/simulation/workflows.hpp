@@ -56,6 +56,7 @@ private:
   NewJob take_;
   std::set<std::string> accepted_;
   bool continued_ = false;
+  bool retried_ = false;
 };
 
 }  // namespace backlot::test
