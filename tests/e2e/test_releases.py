@@ -8,7 +8,8 @@ import tarfile
 import pytest
 from cluster import BIN, ROOT, TINY, Api
 from command import backlot
-from media import pictures, sound
+from films import content
+from media import pictures, probe, save, sound
 
 RELEASES = sorted((ROOT / "tests/fixtures/releases").iterdir())
 by_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -57,6 +58,9 @@ def test_a_release_s_data_folder_opens_and_its_unfinished_jobs_give_the_same_cli
         now = api.job(before["id"])
         assert {name for name in before if now[name] != before[name]} == {"data", "expires_at"}
         assert api.job(facts["cancelled"])["error"]["code"] == "cancelled"
+        wav = probe(save(tmp_path, content(api, before["id"], "audio")))["audio"]
+        assert float(wav["duration"]) == pytest.approx(float(before["seconds"]), abs=1e-3)
+        assert content(api, before["id"], "last_frame").startswith(b"\x89PNG")
 
         for name, job in facts["unfinished"].items():
             path, request = facts["requests"][name]
