@@ -67,6 +67,18 @@ def test_a_film_with_local_files_is_made_and_an_edit_renders_only_what_changed(a
     assert rendered(api) == ["new", "one", "one", "three", "two", "two"]
 
 
+def test_a_format_never_replaces_somebody_else_s_file(api, tmp_path):
+    music = ffmpeg(tmp_path / "film.wav", *tone()).read_bytes()
+    write_film(tmp_path, ("one", ""), top='formats = ["wav"]\n[[soundtrack]]\nfile = "film.wav"')
+    assert "film.wav was written or changed by something else" in render(tmp_path, api, status=1)
+    assert (tmp_path / "film.wav").read_bytes() == music
+
+    (tmp_path / "film.wav").rename(tmp_path / "music.wav")
+    write_film(tmp_path, ("one", ""), top='formats = ["wav"]\n[[soundtrack]]\nfile = "music.wav"')
+    render(tmp_path, api)
+    assert rendered(api) == ["one"]
+
+
 def test_a_finished_video_may_be_a_shot(api, tmp_path):
     video = api.await_end(api.submit())
     write_film(tmp_path, ("one", f'[[shots]]\nvideo = "{video["id"]}"'))

@@ -80,6 +80,8 @@ void Render::apply(const Json& record) {
       sequence_digest_ = pending_.at("digest");
     }
     pending_ = nullptr;
+  } else if (type == "writing") {
+    written_.insert(record.at("sha256").get<std::string>());
   } else if (type == "saved") {
     earlier_.clear();
     if (record.at("output") == output_.filename().string()) saved_ = record;
@@ -137,12 +139,26 @@ void Render::retire_earlier(PatientClient& server, bool removes) {
   }
 }
 
+/// The user named only the MP4. A format's name may be that of their own file, even of the film's soundtrack.
+void Render::require_own(const std::filesystem::path& path) const {
+  std::error_code ignored;
+  const bool is_there = std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
+  if (path == output_ || !is_there || written_.contains(sha256_of_file(path))) return;
+  throw Failure{Blame::request, errc::output_not_writable,
+                fmt::format("{} was written or changed by something else, so it is left alone; move it away and run "
+                            "the command again, which renders nothing twice",
+                            path.string())};
+}
+
 void Render::save(const Json& sequence, PatientClient& server, const std::string& server_name) {
+  const std::vector<Deliverable> deliverables = deliverables_of(sequence);
+  for (const Deliverable& file : deliverables) require_own(path_for(file.suffix));
   Json files;
-  for (const Deliverable& file : deliverables_of(sequence)) {
+  for (const Deliverable& file : deliverables) {
     const std::filesystem::path path = path_for(file.suffix);
     if (const auto refusal = download(server, sequence_, file, journal_.draft())) throw Failure{*refusal};
     files[file.suffix] = sha256_of_file(journal_.draft());
+    journal_.add({{"type", "writing"}, {"sha256", files[file.suffix]}});
     if (std::rename(journal_.draft().c_str(), path.c_str()) != 0)
       throw_errno(Blame::request, errc::output_not_writable, "cannot write " + path.string());
   }

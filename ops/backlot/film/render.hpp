@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <string>
 
 #include "ops/backlot/client/endpoint.hpp"
@@ -34,6 +35,7 @@ private:
   std::optional<Error> send_order(PatientClient& server);
   Json sequence_for_film(PatientClient& server, ProgressDisplay& display);
   void retire_earlier(PatientClient& server, bool removes);
+  void require_own(const std::filesystem::path& path) const;
   void save(const Json& sequence, PatientClient& server, const std::string& server_name);
   std::filesystem::path path_for(const std::string& suffix) const;
 
@@ -46,6 +48,7 @@ private:
   std::string sequence_;              ///< The last that was accepted.
   std::string sequence_digest_;       ///< Of the film that it was ordered for.
   std::vector<std::string> earlier_;  ///< Those before it, until it has been saved.
+  std::set<std::string> written_;     ///< The checksum of each file that a run has put in place.
   Json saved_;                        ///< What was last saved under this output's name.
   Journal journal_;                   ///< Last, since it fills the others.
 };
