@@ -4,7 +4,7 @@ import json
 
 import pytest
 from cluster import wait_for
-from command import admin
+from command import admin, backlot
 from films import SHARED, files_in, post, serve_with_keys, tenant
 from image_host import IMAGES
 from receiver import Receiver
@@ -137,5 +137,7 @@ def test_an_operator_lists_and_cancels_any_tenant_s_batch(cluster):
     api = cluster.serve("--no-workers")
     batch = accepted(post(api, "/v1/batches", **SHARED, requests=[QUICK] * 100))
     assert [(each["id"], each["tenant"]) for each in admin(api, "batches")["data"]] == [(batch["id"], "default")]
+    assert backlot("admin", "batches", "cancel", "--tenant", "default", "--yes", "--url", api.url).returncode != 0
+    assert api.get("/admin/api/jobs?state=cancelled")["data"] == []
     assert counts(admin(api, "batches", "cancel", batch["id"])) == {"total": 100, "cancelled": 100}
     assert (admin(api, "batches")["data"], admin(api, "audit")["data"][0]["action"]) == ([], "batch.cancel")

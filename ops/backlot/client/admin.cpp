@@ -228,7 +228,8 @@ int act_by_filter(const AdminOptions& options) {
 
 int admin(const AdminOptions& options) {
   const Action& action = chosen_action(options);
-  if ((action.name == "cancel" || action.name == "retry") && options.id.empty()) return act_by_filter(options);
+  const bool takes_filters = options.subject == "jobs" && (action.name == "cancel" || action.name == "retry");
+  if (takes_filters && options.id.empty()) return act_by_filter(options);
   const bool takes_id = action.path.find("{}") != std::string_view::npos;
   const bool takes_value = action.name == "priority";
   if (takes_id == options.id.empty() || takes_value == options.value.empty()) {
