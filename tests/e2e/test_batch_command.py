@@ -214,3 +214,11 @@ def test_rows_that_never_reached_a_server_are_not_made_after_they_were_edited(jo
     job.write("a,one")
     job.run()
     assert job.made() == ["one"]
+
+
+def test_requests_under_earlier_headings_are_not_taken_for_a_title(tmp_path):
+    sheet = tmp_path / "two.csv"
+    sheet.write_text("prompt,seconds\na fox,5\n\nprompt,seconds,seed\na hare,5,1\n")
+    result = backlot("batch", "run", sheet, "--dry-run")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "row 1" in result.stderr

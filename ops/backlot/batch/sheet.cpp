@@ -115,11 +115,21 @@ private:
       const Cells& cells = table.rows[index];
       if (is_blank(cells) || cells == top) continue;
       if (index < layout.heading_row) {
+        require_title(static_cast<int>(index) + 1, cells);
         ++sheet_.title_rows;
       } else {
         read_cells(static_cast<int>(index) + 1, headings, cells);
       }
     }
+  }
+
+  /// Or the requests below it would be passed over too.
+  void require_title(int number, const Cells& cells) const {
+    const std::vector<Heading> headings{cells.begin(), cells.end()};
+    if (std::ranges::none_of(headings, &Heading::is_prompt) || std::ranges::count_if(headings, &Heading::is_known) < 2)
+      return;
+    refuse_mistakes(
+        {sheet_.place(number) + ": it has headings, and so has a later row; put all the requests under one"});
   }
 
   void read_cells(int number, const std::vector<Heading>& headings, const Cells& cells) {
