@@ -68,8 +68,9 @@ Lora lora_in(Field item) {
 std::optional<std::vector<Lora>> take_loras(Fields& fields) {
   std::optional<std::vector<Lora>> loras;
   for (const char* name : {"loras", "lora"}) {
-    if (fields.mentions(name) && !loras) loras.emplace();
+    const bool says_none = fields.is_empty_list(name);
     auto field = fields.take_structure(name);
+    if ((says_none || field) && !loras) loras.emplace();
     if (!field || field->as_boolean() == false || (field->value.is_string() && field->word() == "none")) continue;
     for (Field& item : elements_of(std::move(*field))) {
       const std::string param = item.name;

@@ -4,7 +4,7 @@
 
 namespace backlot::request {
 
-/// The names and scales in `loras`, or in SGLang's and vLLM-Omni's `lora`. Nothing if the request has neither field.
+/// The names and scales in `loras`, or in SGLang's and vLLM-Omni's `lora`. Nothing if both are absent, null or "".
 std::optional<std::vector<Lora>> take_loras(Fields& fields);
 
 }  // namespace backlot::request

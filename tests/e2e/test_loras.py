@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from cluster import BIN, ROOT, wait_for
+from films import SHARED, post
 from live import Client
 from media import pictures
 from recordings import SMALL, accepted, refusal
@@ -51,6 +52,17 @@ def test_a_new_file_is_usable_at_once_on_a_worker_that_has_no_folder(cluster, fo
     assert len(list(cluster.objects.glob("loras/*/*"))) == 2
     extension = accepted(api.http.post("/v1/videos/extensions", json={"prompt": "on", "video": job["id"]}))
     assert extension["loras"] == job["loras"]
+
+
+def test_only_a_request_that_says_none_goes_without_the_shared_loras(cluster, folder):
+    add(folder, "ink")
+    api = cluster.serve("--lora-dir", folder)
+    own = [{}, {"loras": None}, {"lora": ""}, {"loras": []}, {"loras": "[]"}, {"lora": "none"}]
+    requests = [{"prompt": "a fox"} | fields for fields in own]
+    batch = accepted(post(api, "/v1/batches", **SHARED, loras=["ink"], requests=requests))
+    wait_for(lambda: api.get(f"/v1/batches/{batch['id']}")["counts"]["completed"] == len(own), "the batch's end")
+    items = api.get(f"/v1/batches/{batch['id']}/items")["data"]
+    assert [len(api.job(item["video_id"]).get("loras", [])) for item in items] == [1, 1, 1, 0, 0, 0]
 
 
 def test_a_job_keeps_the_file_that_it_was_accepted_with(cluster, folder):
