@@ -1,6 +1,7 @@
 #include "workers/media/video/master.hpp"
 
 #include "workers/media/video/encoders.hpp"
+#include "workers/media/video/guarded.hpp"
 #include "workers/media/video/muxer.hpp"
 
 namespace backlot {
@@ -46,29 +47,16 @@ MasterWriter::MasterWriter(std::filesystem::path path, Size size, MediaFormat fo
 
 MasterWriter::~MasterWriter() = default;
 
-template <class Action>
-void MasterWriter::guarded(Action action) {
-  if (!pipeline_) throw Failure{refusal_};
-  ffmpeg::capture_log();
-  try {
-    action();
-  } catch (...) {
-    refusal_ = current_error();
-    pipeline_.reset();
-    throw Failure{refusal_};
-  }
-}
-
 void MasterWriter::add_audio(std::span<const float> samples) {
-  guarded([&] { pipeline_->add_audio(samples); });
+  guarded(pipeline_, refusal_, [&] { pipeline_->add_audio(samples); });
 }
 
 void MasterWriter::add_frames(std::span<const std::uint8_t> pixels) {
-  guarded([&] { pipeline_->add_frames(pixels); });
+  guarded(pipeline_, refusal_, [&] { pipeline_->add_frames(pixels); });
 }
 
 void MasterWriter::finish() {
-  guarded([&] { pipeline_->finish(); });
+  guarded(pipeline_, refusal_, [&] { pipeline_->finish(); });
   pipeline_.reset();
 }
 

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "workers/media/video/encoders.hpp"
+#include "workers/media/video/guarded.hpp"
 #include "workers/media/video/muxer.hpp"
 
 namespace backlot {
@@ -58,29 +59,16 @@ Mp4Encoder::Mp4Encoder(Mp4Encoder&&) noexcept = default;
 Mp4Encoder& Mp4Encoder::operator=(Mp4Encoder&&) noexcept = default;
 Mp4Encoder::~Mp4Encoder() = default;
 
-template <class Action>
-void Mp4Encoder::guarded(Action action) {
-  if (!pipeline_) throw Failure{refusal_};
-  ffmpeg::capture_log();
-  try {
-    action();
-  } catch (...) {
-    refusal_ = current_error();
-    pipeline_.reset();
-    throw Failure{refusal_};
-  }
-}
-
 void Mp4Encoder::add_audio(std::span<const float> samples) {
-  guarded([&] { pipeline_->add_audio(samples); });
+  guarded(pipeline_, refusal_, [&] { pipeline_->add_audio(samples); });
 }
 
 void Mp4Encoder::add_frames(std::span<const std::uint8_t> pixels) {
-  guarded([&] { pipeline_->add_frames(pixels); });
+  guarded(pipeline_, refusal_, [&] { pipeline_->add_frames(pixels); });
 }
 
 void Mp4Encoder::finish() {
-  guarded([&] { pipeline_->finish(); });
+  guarded(pipeline_, refusal_, [&] { pipeline_->finish(); });
   pipeline_.reset();
 }
 

@@ -52,9 +52,6 @@ public:
 private:
   class Pipeline;
 
-  template <class Action>
-  void guarded(Action action);
-
   std::unique_ptr<Pipeline> pipeline_;
   Error refusal_{Blame::group, errc::encoder_failed, "the MP4 is already finished"};  ///< Once there is no pipeline.
 };
