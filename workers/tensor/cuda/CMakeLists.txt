@@ -24,7 +24,7 @@ target_include_directories(backlot_hopper PRIVATE ${PROJECT_SOURCE_DIR})
 set_target_properties(backlot_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real POSITION_INDEPENDENT_CODE ON)
 
 # Shared, so that the folders which link it need not enable the CUDA language.
-add_library(backlot_cuda SHARED attention.cu frames.cu heads.cu rows.cu snake.cu tiles.cu voxels.cu
+add_library(backlot_cuda SHARED attention.cu frames.cu heads.cu padding.cu rows.cu snake.cu tiles.cu voxels.cu
                                 ${PROJECT_SOURCE_DIR}/workers/engine/cuda/nccl.cpp)
 target_include_directories(backlot_cuda PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(backlot_cuda SYSTEM PRIVATE ${NCCL_INCLUDE_DIR} ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})

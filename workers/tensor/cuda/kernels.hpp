@@ -260,6 +260,33 @@ struct AttendTilesOnHopper : AttendTiles {
   int prefix_rows;
 };
 
+/// Some heads of a sequence of tiles, whose values have 16 bits.
+struct TiledHeads {
+  static constexpr int head_size = 128;
+
+  TileTable tiles;
+  int total;  ///< Of queries, and as many of keys and of values.
+  int first;
+  int count;
+};
+
+/// Lays the heads out as one sequence of count · tiles.count padded tiles, which nvidia_interface.hpp describes.
+struct PadTiles {
+  TiledHeads heads;
+  const void* qkv;
+  const std::int32_t* chosen;
+  void* padded;  ///< [query | key | value, padded tiles, slots, head size]
+  std::int32_t* sizes;
+  std::int32_t* lists;  ///< [padded tiles, tiles.count]
+  std::int32_t* lengths;
+};
+
+struct UnpadTiles {
+  TiledHeads heads;
+  const void* padded;  ///< Laid out as PadTiles's queries are.
+  void* out;           ///< [rows, heads.total, head size]
+};
+
 struct AddCoarse {
   Type type;
   int parts;
@@ -318,6 +345,8 @@ bool launch(const PoolTiles& job, void* stream);
 bool launch(const ChooseTiles& job, void* stream);
 bool launch(const AttendTiles& job, void* stream);
 bool launch(const AttendTilesOnHopper& job, void* stream);
+bool launch(const PadTiles& job, void* stream);
+bool launch(const UnpadTiles& job, void* stream);
 bool launch(const AddCoarse& job, void* stream);
 bool launch(const ToInt8& job, void* stream);
 bool launch(const Int8Product& job, void* stream);
