@@ -9,6 +9,7 @@
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
+#include "scheduler/base/cores.hpp"
 #include "workers/tensor/gpus.hpp"
 
 namespace backlot::tensor {
@@ -24,7 +25,11 @@ Tensor pinned(at::IntArrayRef shape, at::ScalarType type) {
 
 at::Device open_device(std::optional<int> gpu, int cpu_threads) {
   if (gpu) load_cuda_backend();
-  if (cpu_threads > 0) at::set_num_threads(cpu_threads);
+  if (cpu_threads > 0) {
+    at::set_num_threads(cpu_threads);
+  } else if (const int cores = Cores::here().usable(); cores < at::get_num_threads()) {
+    at::set_num_threads(cores);
+  }
   if (!gpu) return at::kCPU;
 
   at::Context& context = at::globalContext();

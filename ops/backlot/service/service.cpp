@@ -4,8 +4,6 @@
 #include <sstream>
 #include <thread>
 
-#include <sched.h>
-
 #include "actors/control/custodian_actor.hpp"
 #include "actors/control/janitor_actor.hpp"
 #include "actors/control/scheduler_actor.hpp"
@@ -23,6 +21,7 @@
 #include "ops/backlot/service/host.hpp"
 #include "ops/backlot/service/profiles.hpp"
 #include "ops/backlot/service/stores.hpp"
+#include "scheduler/base/cores.hpp"
 #include "scheduler/base/crypto.hpp"
 #include "workers/media/video/versions.hpp"
 #include "workers/text/token_counter.hpp"
@@ -38,11 +37,6 @@ constexpr int leases_of_rest = 5;
 
 std::chrono::milliseconds milliseconds(double seconds) {
   return std::chrono::milliseconds{std::llround(seconds * 1000)};
-}
-
-int usable_cores() {
-  cpu_set_t cores;
-  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 std::vector<std::string> split_secrets(std::string text) {
@@ -133,7 +127,7 @@ struct Service::Parts {
                              .size = plan.size,
                              .silence_limit = std::max<std::chrono::milliseconds>(jobs().lease(), 2s)};
       ranks.engine.lora_folder = worker.settings.loras.folder;
-      ranks.engine.cpu_threads = std::max(1, usable_cores() / (plan.groups * plan.size));
+      ranks.engine.cpu_threads = std::max(1, Cores::here().usable() / (plan.groups * plan.size));
       const std::string weights = options.engine.synthetic_weights ? "synthetic weights" : ranks.engine.model;
       logging::info("serving {} from {} on {} group(s) of {} ({})", profiles[index].name,
                     runs_null_backend(options, profiles[index]) ? "the null backend" : weights, plan.groups, plan.size,

@@ -36,6 +36,23 @@ void set_option(AVCodecContext& encoder, const char* name, const std::string& va
                  fmt::format("setting {}={} for {}", name, value, encoder.codec->name));
 }
 
+/// The codec's options, and how many threads it may start unless they say so. No codec sees a quota by itself.
+std::map<std::string, std::string> with_threads(const PictureCodec& codec, Size size, const Cores& cores) {
+  std::map<std::string, std::string> options = codec.options;
+  int threads = 0;  // As many as suit the machine.
+  if (cores.is_rationed() && codec.name == "libx265") {
+    // Its "threads" are the frames under way, which it derives from this.
+    std::string& parameters = options["x265-params"];
+    parameters = fmt::format("pools={}{}{}", cores.usable(), parameters.empty() ? "" : ":", parameters);
+  } else if (cores.is_rationed()) {
+    constexpr int rows_for_a_thread = 32;  // More threads would only wait for each other.
+    constexpr int most_in_ffmpeg = 64;
+    threads = std::min({cores.usable(), std::max(1, size.height / rows_for_a_thread), most_in_ffmpeg});
+  }
+  options.emplace("threads", std::to_string(threads));
+  return options;
+}
+
 std::int32_t top_24_bits(float sample) {
   constexpr long full_scale = 1 << 23;
   return static_cast<std::int32_t>(std::min(std::lround(sample * full_scale), full_scale - 1) * 256);
@@ -69,7 +86,7 @@ PictureCodec PictureCodec::of(const EncoderSettings& settings) {
   return codec;
 }
 
-PictureEncoder::PictureEncoder(Size size, int fps, const PictureCodec& codec) {
+PictureEncoder::PictureEncoder(Size size, int fps, const PictureCodec& codec, const Cores& cores) {
   if (size.width <= 0 || size.height <= 0 || size.width % 2 != 0 || size.height % 2 != 0) {
     refuse_encoding(fmt::format("cannot encode {}x{}: both sides must be even and positive", size.width, size.height));
   }
@@ -86,8 +103,7 @@ PictureEncoder::PictureEncoder(Size size, int fps, const PictureCodec& codec) {
   codec_->color_primaries = AVCOL_PRI_BT709;
   codec_->color_trc = AVCOL_TRC_BT709;
   codec_->chroma_sample_location = codec.chroma_location;
-  codec_->thread_count = 0;  // As many as suit the machine.
-  for (const auto& [name, value] : codec.options) set_option(*codec_, name.c_str(), value);
+  for (const auto& [name, value] : with_threads(codec, size, cores)) set_option(*codec_, name.c_str(), value);
   check_encoding(avcodec_open2(codec_.get(), nullptr, nullptr),
                  fmt::format("opening {} for {}x{}", codec.name, size.width, size.height));
 }

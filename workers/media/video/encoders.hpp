@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "scheduler/base/cores.hpp"
 #include "workers/media/ffmpeg.hpp"
 #include "workers/media/video/mp4_encoder.hpp"
 
@@ -38,7 +39,7 @@ class PictureEncoder {
 public:
   PictureEncoder(Size size, int fps, const EncoderSettings& settings)
       : PictureEncoder{size, fps, PictureCodec::of(settings)} {}
-  PictureEncoder(Size size, int fps, const PictureCodec& codec);
+  PictureEncoder(Size size, int fps, const PictureCodec& codec, const Cores& cores = Cores::here());
 
   const AVCodecContext& codec() const { return *codec_; }
   std::int64_t frames() const { return frames_; }

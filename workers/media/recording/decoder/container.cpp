@@ -8,6 +8,8 @@
 
 #include <fmt/core.h>
 
+#include "scheduler/base/cores.hpp"
+
 namespace backlot::recording {
 namespace {
 
@@ -29,7 +31,7 @@ const char* track_name(const AVStream& stream) {
 }
 
 ffmpeg::Owned<AVCodecContext> open_decoder(const AVStream& stream) {
-  constexpr int threads = 4;
+  const int threads = std::min(4, Cores::here().usable());
   const AVCodecParameters& coded = *stream.codecpar;
   if (std::int64_t{coded.width} * coded.height > max_recording_pixels) {
     refuse(fmt::format("the video is {}x{}, and the limit is {} pixels, which is 8K; export it smaller", coded.width,

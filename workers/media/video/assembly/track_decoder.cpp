@@ -1,7 +1,9 @@
 #include "workers/media/video/assembly/track_decoder.hpp"
 
+#include <algorithm>
 #include <span>
 
+#include "scheduler/base/cores.hpp"
 #include "workers/media/video/mp4_reader.hpp"
 
 namespace backlot {
@@ -50,7 +52,7 @@ std::int64_t TrackDecoder::seek(void* self, std::int64_t offset, int whence) {
 }
 
 void TrackDecoder::open_decoder() {
-  constexpr int threads = 4;
+  const int threads = std::min(4, Cores::here().usable());
   decoder_ = ffmpeg::own(avcodec_alloc_context3(avcodec_find_decoder(stream_->codecpar->codec_id)));
   check(avcodec_parameters_to_context(decoder_.get(), stream_->codecpar));
   decoder_->pkt_timebase = stream_->time_base;
