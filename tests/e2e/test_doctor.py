@@ -83,6 +83,13 @@ def test_gpus_are_judged_against_the_full_size_model(doctor, driver, machine, fl
 
 
 @pytest.mark.engine
+@pytest.mark.parametrize(("machine", "encoding"), [("4 141 9 13000 1 NVIDIA H200", 12), (B200S, 28)])
+def test_cores_are_judged_against_the_gpus(doctor, driver, machine, encoding):
+    cores = doctor("--device", "cuda", "--synthetic-weights", LD_LIBRARY_PATH=driver, STAND_IN=machine)["cores"]
+    assert f"allow 4 for the ranks, and {encoding} to encode" in cores["found"]
+
+
+@pytest.mark.engine
 def test_the_weights_are_reckoned_as_they_were_measured(doctor, driver):
     def memory(*flags):
         return doctor("--synthetic-weights", *flags, LD_LIBRARY_PATH=driver, STAND_IN="1 80 9 13000 0 H100")["memory"]

@@ -70,6 +70,7 @@ Diagnosis survey(const EngineOptions& options, const std::function<void(const En
   if (options.device != "cpu") {
     const GpuList visible = visible_gpus();
     for (const GpuInfo& gpu : visible.gpus) found.gpus.push_back({gpu.name, gpu.memory_bytes});
+    if (!visible.gpus.empty()) found.facts["gpu_generation"] = std::to_string(visible.gpus.front().generation);
     found.why_no_gpu = visible.why_none;
     const GpuAbilities abilities = gpu_abilities();
     found.driver_cuda = abilities.driver_cuda;

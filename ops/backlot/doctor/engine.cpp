@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "ops/backlot/doctor/cores.hpp"
 #include "ops/backlot/doctor/finding.hpp"
 #include "ops/backlot/service/profiles.hpp"
 #include "workers/group/rank_group.hpp"
@@ -87,6 +88,7 @@ public:
                       driver(),
                       gpus(),
                       nccl()};
+    findings.push_back(examine_cores(Cores::here(), seen_, plan_, options_.engine.share_gpu));
     const bool machine_is_sound = std::ranges::count(findings, Health::failed, &Finding::health) == 0;
     for (const auto& [profile, seen] : subjects_) {
       Findings own{checkpoint(profile, seen)};

@@ -20,8 +20,8 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
-/// The engine, driver, GPUs and NCCL, then each profile's checkpoint and memory. With `load`, a group is really started
-/// for each profile in turn.
+/// The engine, driver, GPUs, NCCL and cores, then each profile's checkpoint and memory. With `load`, a group is really
+/// started for each profile in turn.
 Findings examine_engine(const ServiceOptions& options, const std::vector<ModelProfile>& profiles, bool load);
 
 /// The codecs, Redis, the object store and the folders. It leaves nothing behind in any of them.

@@ -31,7 +31,8 @@ spec:
             - configMapRef: {name: backlot}
             - secretRef: {name: backlot-store}
           resources:
-            requests: {cpu: "16", memory: 128Gi}
+            # Each rank spins on a core, and the encoder must keep up with four GPUs. A CPU limit would pause them all.
+            requests: {cpu: "32", memory: 128Gi}
             limits: {nvidia.com/gpu: 4}
           # There is no liveness probe: a worker replaces ranks that hang, and exits if one of its own actors dies.
           readinessProbe:
