@@ -73,6 +73,10 @@ void GroupLife::handle(const GroupLoaded& loaded) {
   if (phase_ != Phase::loading) return;
   log(Level::info, fmt::format("ready, {} rank(s) on {}, with {}", loaded.ranks.size(), loaded.ranks.front().device,
                                profiles_.current().profile));
+  for (const auto& [name, fact] : loaded.setup) {
+    if (name == "exchange_rate") log(Level::info, "each rank exchanges " + fact);
+    if (name.ends_with("_warning")) log(Level::warning, fact);
+  }
   phase_ = Phase::ready;
   model_ = {loaded, std::chrono::ceil<std::chrono::milliseconds>(now_ - since_).count()};
   model_.loaded.capabilities.version = identity_.setup.at("version");

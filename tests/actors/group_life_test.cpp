@@ -45,6 +45,26 @@ TEST_CASE_METHOD(Loaded, "ranks that die are charged to a job only if they had b
   CHECK(life.report().room == std::map<std::string, int>{{"a", 7}});
 }
 
+TEST_CASE_METHOD(Loaded, "what a load has measured is logged, and replaces the last load's in the report") {
+  const auto reload = [&](const std::map<std::string, std::string>& setup) {
+    on(GroupFailed{{Blame::group, errc::rank_died}});
+    on(GroupGone{});
+    on(Tick{}, 1min);
+    std::map<logging::Level, std::string> lines;
+    for (const auto& each : on(GroupLoaded{.ranks = {{}}, .setup = setup})) {
+      if (const auto line = held_in<LogLine>(each)) lines[line->level] += line->text;
+    }
+    return lines;
+  };
+
+  auto lines = reload({{"exchange_rate", "20 GB/s"}, {"exchange_warning", "too slow"}});
+  CHECK_THAT(lines[logging::Level::info], ContainsSubstring("each rank exchanges 20 GB/s"));
+  CHECK_THAT(lines[logging::Level::warning], ContainsSubstring("too slow"));
+
+  CHECK_FALSE(reload({{"exchange_rate", "300 GB/s"}}).contains(logging::Level::warning));
+  CHECK(life.report().setup == std::map<std::string, std::string>{{"exchange_rate", "300 GB/s"}, {"version", "v"}});
+}
+
 TEST_CASE_METHOD(Loaded, "a job that needs a missing feature is handed back, until Redis has heard") {
   const Effects effects = grant({"old", "new"});
   CHECK(!effect<StartAttempt>(effects));

@@ -32,6 +32,7 @@ def test_h3_qualifies_on_four_cpu_ranks(tmp_path):
     setup = group["setup"]
     assert (setup["model"], setup["precision"], setup["libtorch"][:4]) == (str(TINY), "float32", "2.11")
     assert f"({setup['revision']})" in backlot("--version").stdout
+    assert re.fullmatch(r"[\d.]+ GB/s", setup["exchange_rate"])
     assert setup["ffmpeg"] == report["record"]["checker"]["ffmpeg"]
 
 

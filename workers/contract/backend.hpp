@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 
@@ -72,6 +73,10 @@ public:
 
   /// For operators: "cpu" or "cuda:2".
   virtual std::string device() const = 0;
+
+  /// Facts that the load measured, which join those of the rank's setup. They may differ from one load to the next. A
+  /// name that ends in "_warning" is logged as one.
+  virtual std::map<std::string, std::string> measured() const { return {}; }
 
   /// Makes one clip. The same spec gives the same clip, and so does going on from `resume`, a resume point of that spec
   /// under the same fingerprint (empty: start from noise). A resume point holds nothing of the inputs, so they come

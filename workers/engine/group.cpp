@@ -2,58 +2,24 @@
 
 #include <numeric>
 
+#include <fmt/core.h>
+
 #include "scheduler/base/error.hpp"
-#include "workers/engine/cuda/nccl.hpp"
 
 namespace backlot::tensor {
 namespace {
 
-class SocketTransport final : public Transport {
-public:
-  explicit SocketTransport(Mesh mesh) : mesh_{std::move(mesh)} {}
+Link link_of(at::Device device, bool share_gpu) {
+  if (!device.is_cuda()) return Link::cpus;
+  return share_gpu ? Link::one_gpu : Link::gpus;
+}
 
-  Marker exchange(const Outgoing& outgoing, const Incoming& incoming) override {
-    mesh_.exchange(outgoing, incoming);
-    return {};
-  }
-
-private:
-  Mesh mesh_;
-};
-
-#if BACKLOT_CUDA
-/// Exchanges run on a stream of their own, beside whatever is queued after them.
-class NcclTransport final : public Transport {
-public:
-  NcclTransport(const Mesh& mesh, at::Device device, bool share_gpu)
-      : stream_{side_stream(device)}, nccl_{shared_id(mesh, share_gpu), mesh.rank(), mesh.size(), device.index()} {}
-
-  Marker exchange(const Outgoing& outgoing, const Incoming& incoming) override {
-    Marker{stream_.device()}.hold(stream_);
-    nccl_.exchange(outgoing, incoming, stream_.native_handle());
-    return Marker{stream_};
-  }
-
-private:
-  static cuda::Nccl::Id shared_id(const Mesh& mesh, bool share_gpu) {
-    if (share_gpu) cuda::Nccl::pose_as_own_host(mesh.rank());
-    cuda::Nccl::Id id = mesh.rank() == 0 ? cuda::Nccl::new_id() : cuda::Nccl::Id{};
-    mesh.broadcast(id);
-    return id;
-  }
-
-  c10::Stream stream_;
-  cuda::Nccl nccl_;
-};
-#endif
-
-std::unique_ptr<Transport> transport_for(const Mesh& mesh, at::Device device, [[maybe_unused]] bool share_gpu) {
-  if (!device.is_cuda() || mesh.size() == 1 || mesh.is_alone()) return std::make_unique<SocketTransport>(mesh);
-#if BACKLOT_CUDA
-  return std::make_unique<NcclTransport>(mesh, device, share_gpu);
-#else
-  throw Failure{Blame::group, errc::bad_group_size, "a group of several GPUs needs NCCL; install nvcc and build again"};
-#endif
+std::string how_to_connect(at::Device device) {
+  const std::string remedy = "see that no rank is stopped, or short of memory or cores";
+  if (!device.is_cuda()) return remedy;
+  return remedy +
+         ", and that nvidia-smi answers. On a host with NVSwitch, nvidia-fabricmanager must run. NCCL_DEBUG=INFO shows "
+         "how far the ranks get, and NCCL_P2P_DISABLE=1 avoids the direct path between GPUs, at a cost in speed";
 }
 
 std::span<std::byte> bytes_of(const Tensor& tensor) {
@@ -70,8 +36,25 @@ void Transfer::finish() {
   held_.clear();
 }
 
-Group::Group(Mesh mesh, at::Device device, bool share_gpu)
-    : mesh_{std::move(mesh)}, device_{device}, transport_{transport_for(mesh_, device, share_gpu)} {}
+Group::Group(Mesh mesh, at::Device device, bool share_gpu, std::chrono::duration<double> join_limit)
+    : mesh_{std::move(mesh)}, device_{device} {
+  const Deadline deadline = Deadline::clock::now() + std::chrono::duration_cast<Deadline::duration>(join_limit);
+  const Link link = link_of(device, share_gpu);
+  try {
+    transport_ = connect_ranks(mesh_, device, link, deadline);
+    if (size() == 1 || mesh_.is_alone()) return;
+    measured_ = ExchangeTrial::run(mesh_, *transport_, device, link, deadline).facts();
+  } catch (const Failure& failure) {
+    if (failure.error().code != errc::rank_hung) throw;
+    throw Failure{Blame::group, errc::rank_hung,
+                  fmt::format("the {} ranks did not connect within {:g} s: {}; {}", size(), join_limit.count(),
+                              failure.what(), how_to_connect(device))};
+  } catch (const std::runtime_error& error) {  // NCCL's.
+    throw Failure{Blame::group, errc::engine_error,
+                  fmt::format("the {} ranks could not connect: {}; {}", size(), error.what(), how_to_connect(device))};
+  }
+  if (device.is_cuda()) trim_gpu_memory(device);
+}
 
 std::vector<Tensor> Group::shares(const Tensor& rows) const {
   std::vector<Tensor> parts;

@@ -4,8 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "workers/engine/mesh.hpp"
-#include "workers/tensor/device.hpp"
+#include "workers/engine/exchange_trial.hpp"
 #include "workers/tensor/range.hpp"
 
 namespace backlot::tensor {
@@ -24,26 +23,23 @@ private:
   Marker done_;
 };
 
-/// How bytes on a device reach the other ranks.
-class Transport {
-public:
-  virtual ~Transport() = default;
-
-  /// Starts once the device's work so far is done, and is complete at the marker. This rank's own entries are ignored.
-  virtual Marker exchange(const Outgoing& outgoing, const Incoming& incoming) = 0;
-};
-
 /// One rank's end of its group: sockets between CPUs, NCCL between GPUs. All ranks make the same calls in one order.
 class Group {
 public:
+  /// Returns once all ranks have joined and passed an ExchangeTrial. If that takes longer than `join_limit` it throws
+  /// a Failure, and the process must be replaced.
+  ///
   /// `share_gpu` makes NCCL accept ranks that are on the same GPU, by posing as separate hosts.
   /// On a mesh that is alone, which is for measuring one rank, noise stands for what the others would send.
-  Group(Mesh mesh, at::Device device, bool share_gpu = false);
+  Group(Mesh mesh, at::Device device, bool share_gpu = false,
+        std::chrono::duration<double> join_limit = std::chrono::minutes{2});
 
   int rank() const { return mesh_.rank(); }
   int size() const { return mesh_.size(); }
   at::Device device() const { return device_; }
   const Mesh& mesh() const { return mesh_; }
+  /// The trial's facts. A rank that has no peers has none.
+  const std::map<std::string, std::string>& measured() const { return measured_; }
 
   /// This rank's part of `count` things.
   Range share(std::int64_t count) const { return share(count, rank()); }
@@ -65,6 +61,7 @@ private:
   Mesh mesh_;
   at::Device device_;
   std::unique_ptr<Transport> transport_;
+  std::map<std::string, std::string> measured_;
 };
 
 }  // namespace backlot::tensor

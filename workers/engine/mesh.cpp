@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -35,6 +35,24 @@ Mesh Mesh::alone(int size) {
   return mesh;
 }
 
+Mesh Mesh::until(Deadline deadline) const {
+  Mesh mesh = *this;
+  mesh.deadline_ = deadline;
+  return mesh;
+}
+
+int Mesh::milliseconds_left(const Outgoing& outgoing, const Incoming& incoming) const {
+  if (!deadline_) return -1;
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(*deadline_ - Deadline::clock::now());
+  if (left.count() > 0) return static_cast<int>(left.count());
+
+  std::vector<int> late;
+  for (int peer = 0; peer < size(); ++peer) {
+    if (!outgoing[peer].empty() || !incoming[peer].empty()) late.push_back(peer);
+  }
+  throw Failure{Blame::group, errc::rank_hung, fmt::format("rank {} did not answer", fmt::join(late, " and rank "))};
+}
+
 void Mesh::exchange(Outgoing outgoing, Incoming incoming) const {
   if (alone_) return;
   outgoing.at(rank_) = {};
@@ -52,7 +70,7 @@ void Mesh::exchange(Outgoing outgoing, Incoming incoming) const {
       if (events != 0) waiting.push_back({socket, static_cast<short>(events), 0});
     }
     if (waiting.empty()) return;
-    if (::poll(waiting.data(), waiting.size(), -1) < 0 && errno != EINTR) {
+    if (::poll(waiting.data(), waiting.size(), milliseconds_left(outgoing, incoming)) < 0 && errno != EINTR) {
       throw_errno(Blame::group, errc::peer_lost, "waiting for the other ranks");
     }
   }

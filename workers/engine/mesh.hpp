@@ -1,12 +1,15 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 namespace backlot::tensor {
 
+using Deadline = std::chrono::steady_clock::time_point;
 using Outgoing = std::vector<std::span<const std::byte>>;
 using Incoming = std::vector<std::span<std::byte>>;
 
@@ -19,6 +22,9 @@ public:
 
   /// Rank 0 of a group whose other ranks do not exist. Its exchanges move nothing.
   static Mesh alone(int size);
+
+  /// The same sockets. A wait past the deadline is a Failure with the code "rank_hung", after which they are of no use.
+  Mesh until(Deadline deadline) const;
 
   bool is_alone() const { return alone_; }
   int rank() const { return rank_; }
@@ -34,9 +40,13 @@ public:
   void broadcast(std::span<std::byte> bytes) const;
 
 private:
+  /// For poll(2). Throws if the deadline has passed, and names the ranks that still have bytes to take or give.
+  int milliseconds_left(const Outgoing& outgoing, const Incoming& incoming) const;
+
   int rank_;
   std::vector<int> sockets_;
   bool alone_ = false;
+  std::optional<Deadline> deadline_;
 };
 
 }  // namespace backlot::tensor

@@ -69,7 +69,9 @@ public:
     const auto announce = [&](const EngineOptions& options) {
       Capabilities model = backend->capabilities();
       family_named(options.family).account_for(options.parameters, model);
-      channel_.send(rank::Loaded{model, backend->device(), build_identity(), kind.describe(options, load.placement)});
+      RankSetup setup = kind.describe(options, load.placement);
+      setup.facts.merge(backend->measured());
+      channel_.send(rank::Loaded{model, backend->device(), build_identity(), setup});
       return model.parameters;
     };
     for (Parameters defaults = announce(load.options);;) {

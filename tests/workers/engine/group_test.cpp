@@ -25,11 +25,12 @@ std::vector<bool> try_collectives(const Placement& placement, std::optional<int>
     group.exchange(group.shares(all + 10'000 * group.rank()), received.unbind()).finish();
     right.push_back(received.equal(mine + 10'000 * at::arange(group.size(), device).view({-1, 1, 1})));
   }
+  right.push_back(group.measured().contains("exchange_rate") == (group.size() > 1));
   group.mesh().poll(0);
   return right;
 }
 
-const std::vector<bool> all_right(9, true);
+const std::vector<bool> all_right(10, true);
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
+#include <thread>
 
 #include <nccl.h>
 
@@ -14,6 +15,10 @@ void check(ncclResult_t result, const std::string& doing) {
   if (result == ncclSuccess) return;
   throw std::runtime_error{"NCCL failed " + doing + ": " + ncclGetErrorString(result) + ". " +
                            ncclGetLastError(nullptr)};
+}
+
+void check(cudaError_t error, const std::string& doing) {
+  if (error != cudaSuccess) throw std::runtime_error{doing + ": " + cudaGetErrorString(error)};
 }
 
 }  // namespace
@@ -30,15 +35,21 @@ Nccl::Id Nccl::new_id() {
   return std::bit_cast<Id>(id);
 }
 
-Nccl::Nccl(const Id& id, int rank, int size, int gpu) : rank_{rank} {
-  if (const cudaError_t error = cudaSetDevice(gpu); error != cudaSuccess) {
-    throw std::runtime_error{"selecting GPU " + std::to_string(gpu) + ": " + cudaGetErrorString(error)};
-  }
-  check(ncclCommInitRank(&communicator_, size, std::bit_cast<ncclUniqueId>(id), rank), "to join the group");
-}
+Nccl::Nccl(int rank, int gpu) : rank_{rank}, gpu_{gpu} { select_gpu(); }
 
 // ncclCommDestroy would wait for peers that may be dead.
-Nccl::~Nccl() { ncclCommAbort(communicator_); }
+Nccl::~Nccl() {
+  if (communicator_) ncclCommAbort(communicator_);
+}
+
+void Nccl::select_gpu() const { check(cudaSetDevice(gpu_), "selecting GPU " + std::to_string(gpu_)); }
+
+void Nccl::join(const Id& id, int size) {
+  select_gpu();
+  ncclComm* joined = nullptr;
+  check(ncclCommInitRank(&joined, size, std::bit_cast<ncclUniqueId>(id), rank_), "to join the group");
+  communicator_ = joined;
+}
 
 void Nccl::exchange(const Outgoing& outgoing, const Incoming& incoming, void* stream) {
   auto* const on = static_cast<cudaStream_t>(stream);
@@ -51,6 +62,20 @@ void Nccl::exchange(const Outgoing& outgoing, const Incoming& incoming, void* st
     if (!in.empty()) check(ncclRecv(in.data(), in.size(), ncclUint8, peer, communicator_, on), "to receive");
   }
   check(ncclGroupEnd(), "in an exchange");
+}
+
+bool Nccl::finishes_by(Deadline deadline, void* stream) const {
+  while (true) {
+    const cudaError_t state = cudaStreamQuery(static_cast<cudaStream_t>(stream));
+    if (state == cudaSuccess) return true;
+    if (state != cudaErrorNotReady) check(state, "waiting for an exchange");
+    cudaGetLastError();  // Or the check after the next kernel's launch could take "not ready" for its error.
+    ncclResult_t trouble = ncclSuccess;
+    check(ncclCommGetAsyncError(communicator_, &trouble), "to report on an exchange");
+    check(trouble, "in an exchange");
+    if (Deadline::clock::now() > deadline) return false;
+    std::this_thread::yield();
+  }
 }
 
 }  // namespace backlot::tensor::cuda

@@ -22,6 +22,7 @@ public:
 
   Capabilities capabilities() const override { return capabilities_; }
   std::string device() const override { return device_.str(); }
+  std::map<std::string, std::string> measured() const override { return model_->group.measured(); }
 
   RenderOutcome render(const ClipSpec& request, InputBytes inputs, std::span<const std::byte> resume,
                        RenderListener& listener) override {
