@@ -84,6 +84,7 @@ RenderOutcome Render::decode(Sound sound) {
     deliver_resume_point();
     return RenderOutcome::stopped;
   }
+  if (sound == Sound::decoded) clip_->allow_for_sound();
   const std::optional<Media> samples = sound == Sound::decoded ? queue_audio() : std::nullopt;
   std::vector<std::optional<Media>> next = queue_round();
 

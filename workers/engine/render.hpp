@@ -28,6 +28,8 @@ public:
 
   /// [channels, samples], not yet clamped. Only rank 0 is asked.
   virtual Tensor sound() = 0;
+  /// On every rank, before any chunk, if rank 0 decodes the sound first. A model can give it less of the pictures.
+  virtual void allow_for_sound() {}
   /// Enough chunks to keep a GPU busy, and as many on every rank. None once the clip is decoded.
   virtual std::vector<Chunk> next_chunks() = 0;
 

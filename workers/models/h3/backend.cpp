@@ -52,6 +52,7 @@ public:
 
   Capabilities capabilities() const override { return capabilities_; }
   std::string device() const override { return model_->group.device().str(); }
+  std::map<std::string, std::string> measured() const override { return model_->group.measured(); }
 
   RenderOutcome render(const ClipSpec& request, InputBytes inputs, std::span<const std::byte> resume,
                        RenderListener& listener) override {
@@ -154,12 +155,10 @@ private:
   }
 
   /// The last step of a small clip with the usual schedule, and its decoding; then that step with an input. That
-  /// proves the weights and the group, and loads the libraries; on a GPU the clip is just long enough for fast kernels.
+  /// proves the weights and the group, and loads the libraries.
   void warm_up(int steps) {
     const at::Device device = model_->group.device();
-    const Size size = device.is_cuda() ? Size{256, 256} : Size{32, 32};
-    ClipSpec spec =
-        with_defaults({.prompt = "A grey wall.", .size = size, .frames = device.is_cuda() ? 56 : 22, .steps = steps});
+    ClipSpec spec = with_defaults(warm_up_clip(model_->group, steps));
     const Schedule schedule = schedule_of(spec);
     const auto last_step = [&](InputBytes inputs, tensor::QuietListener&& listener) {
       const Ingredients ingredients{PromptTokens::of(spec, tokenizer_), inputs, schedule, model_->denoiser()};
@@ -167,7 +166,7 @@ private:
     };
     last_step({}, tensor::QuietWatcher{});
     if (model_->config.dit.takes_references) {
-      const MediaShape video{size, family().references.least_frames, media_format.sample_rate / 4, size};
+      const MediaShape video{spec.size, family().references.least_frames, media_format.sample_rate / 4, spec.size};
       spec.inputs.push_back({InputRole::reference, MediaKind::video, {}, video});
     } else {
       spec.add_keyframe(InputRole::first_frame);

@@ -25,6 +25,15 @@ tensor::RenderIdentity render_identity(const std::string& fingerprint, const Cli
   return {{'B', 'L', 'H', '3'}, tensor::digest(others.empty() ? clip : clip + to_text(others))};
 }
 
+ClipSpec warm_up_clip(const tensor::Group& group, int steps) {
+  const bool on_gpu = group.device().is_cuda();
+  const int chunks = std::max(group.size(), on_gpu ? 3 : 1);  // Of one tile each.
+  return {.prompt = "A grey wall.",
+          .size = on_gpu ? Size{256, 256} : Size{32, 32},
+          .frames = 17 * chunks + 5,
+          .steps = steps};
+}
+
 Clip::Clip(Model& model, const ClipSpec& spec, Ingredients ingredients, std::optional<Solver> solver)
     : model_{&model},
       spec_{spec},
@@ -54,7 +63,7 @@ std::vector<Clip::Chunk> Clip::next_chunks() {
     conditioning_.reset();
     shortcut_ = {};
     estimate_ = {};
-    decoder_.emplace(model_->video, model_->group, video_of(solver_->latents(), LatentShape::of(spec_)));
+    decoder_.emplace(model_->video, model_->group, video_of(solver_->latents(), LatentShape::of(spec_)), rank_0_);
   }
   std::vector<Chunk> chunks;
   while (!decoder_->finished() && (chunks.empty() || decoder_->has_next_tiles())) chunks.push_back(decoder_->next());

@@ -11,6 +11,9 @@ namespace backlot::h3 {
 /// then the last estimate of the clean sample.
 tensor::RenderIdentity render_identity(const std::string& fingerprint, const ClipSpec& spec);
 
+/// The smallest clip that gives every rank a tile to decode, and on a GPU is long enough for the fast kernels.
+ClipSpec warm_up_clip(const tensor::Group& group, int steps);
+
 /// What a clip's steps need beside its spec.
 struct Ingredients {
   PromptTokens tokenized;
@@ -34,6 +37,7 @@ private:
   Tensor state() const override { return solver_->values(); }
   Tensor preview() const override { return model_->preview(estimate_.clean(), spec_); }
   Tensor sound() override { return model_->audio(audio_of(solver_->latents())); }
+  void allow_for_sound() override { rank_0_ = ClipDecoder::Rank0::begins_with_sound; }
   std::vector<Chunk> next_chunks() override;
 
   Model* model_;
@@ -45,6 +49,7 @@ private:
   std::optional<Dit::Conditioning> conditioning_;
   Dit::Shortcut shortcut_;
   tensor::Estimate estimate_;
+  ClipDecoder::Rank0 rank_0_ = ClipDecoder::Rank0::is_free;
   std::optional<ClipDecoder> decoder_;
 };
 

@@ -1,6 +1,7 @@
 #include "workers/models/h3/video_decoder.hpp"
 
 #include <numbers>
+#include <utility>
 
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cartesian_prod.h>
@@ -35,6 +36,18 @@ constexpr int max_batch = 14;
 tensor::Tiling tiling(std::int64_t latents) {
   const int pixels = static_cast<int>(latents) * patch_pixels;
   return {tile_starts(pixels), std::min(pixels, tile_pixels)};
+}
+
+/// On an H200 a tile takes 17 ms. The sound takes 33 ms for 7 chunks, and 57 ms for 14.
+int sound_in_tiles(int chunks) { return (chunks + 1) / 4; }
+
+/// Each rank's tiles of a round, so that all end together though rank 0 is first busy for so many. It always gets one.
+std::vector<Range> deal(Range round, int ranks, int busy_for) {
+  const std::int64_t even = Range{0, round.count + busy_for}.share(0, ranks).count;
+  std::vector<Range> hands{{round.first, std::max<std::int64_t>(1, even - busy_for)}};
+  const Range rest{hands.front().end(), round.count - hands.front().count};
+  for (int rank = 1; rank < ranks; ++rank) hands.push_back(rest.share(rank - 1, ranks - 1));
+  return hands;
 }
 
 }  // namespace
@@ -120,13 +133,14 @@ tensor::PreviewedDecoder VideoDecoder::for_previews() const {
   return {config_.latents.channels(), patch_pixels, patch_frames, chunk_latents, decode, latent_near};
 }
 
-ClipDecoder::ClipDecoder(const VideoDecoder& decoder, const tensor::Group& group, const Tensor& latents)
+ClipDecoder::ClipDecoder(const VideoDecoder& decoder, const tensor::Group& group, const Tensor& latents, Rank0 rank_0)
     : decoder_{&decoder},
       group_{&group},
       prepared_{decoder.prepare(latents)},
       rows_{tiling(latents.size(2))},
       columns_{tiling(latents.size(3))},
-      chunks_{static_cast<int>(latents.size(1)) / chunk_stride} {}
+      chunks_{static_cast<int>(latents.size(1)) / chunk_stride},
+      busy_for_{rank_0 == Rank0::begins_with_sound ? sound_in_tiles(chunks_) : 0} {}
 
 Tensor ClipDecoder::cut(std::int64_t tile) const {
   const std::int64_t in_chunk = tile % tiles_per_chunk();
@@ -142,7 +156,8 @@ void ClipDecoder::decode_round() {
   const Range round{tiles_dealt_, std::min<std::int64_t>(batch * ranks, chunks_ * tiles_per_chunk() - tiles_dealt_)};
   tiles_dealt_ = round.end();
 
-  const Range mine = round.share(group_->rank(), ranks);
+  const std::vector<Range> hands = deal(round, ranks, std::exchange(busy_for_, 0));
+  const Range mine = hands[group_->rank()];
   std::vector<Tensor> inputs;
   for (std::int64_t tile = mine.first; tile < mine.end(); ++tile) inputs.push_back(cut(tile));
   std::vector<Tensor> send(ranks);
@@ -154,7 +169,8 @@ void ClipDecoder::decode_round() {
     auto shape = send[0].sizes().vec();
     shape[0] = round.count;
     const Tensor all = send[0].new_empty(shape);
-    receive = group_->shares(all);
+    for (int rank = 0; rank < ranks; ++rank)
+      receive[rank] = all.narrow(0, hands[rank].first - round.first, hands[rank].count);
     std::ranges::copy(all.unbind(), std::back_inserter(collected_));
   }
   group_->exchange(send, receive).finish();

@@ -51,8 +51,12 @@ private:
 /// round at a time and collected on rank 0, so ranks have work even when a chunk has fewer tiles than there are ranks.
 class ClipDecoder {
 public:
+  /// If it begins with the sound, it gets fewer tiles of the first round, so that the others need not wait for it.
+  enum class Rank0 { is_free, begins_with_sound };
+
   /// `latents`: [channel, frame, y, x].
-  ClipDecoder(const VideoDecoder& decoder, const tensor::Group& group, const Tensor& latents);
+  ClipDecoder(const VideoDecoder& decoder, const tensor::Group& group, const Tensor& latents,
+              Rank0 rank_0 = Rank0::is_free);
 
   int chunks() const { return chunks_; }
   bool finished() const { return next_chunk_ == chunks_; }
@@ -76,6 +80,7 @@ private:
   tensor::Tiling rows_;
   tensor::Tiling columns_;
   int chunks_;
+  int busy_for_;  ///< How many tiles rank 0 could decode in the time that it spends before the next round.
   int next_chunk_ = 0;
   std::int64_t tiles_dealt_ = 0;
   std::int64_t tiles_decoded_ = 0;

@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include <ATen/DeviceAccelerator.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/tensor.h>
 
@@ -13,6 +14,7 @@
 #include "tests/workers/models/h3/edited_model.hpp"
 #include "tests/workers/models/h3/golden.hpp"
 #include "tests/workers/models/h3/tiny.hpp"
+#include "workers/models/h3/clip.hpp"
 #include "workers/models/h3/h3.hpp"
 
 namespace backlot::test {
@@ -262,6 +264,50 @@ TEST_CASE("each rank holds only its shard of the text encoder, and decodes its s
 
   CHECK(bytes == std::vector(4, whole / 4));
   CHECK(tiles == std::vector<std::int64_t>{2, 2, 2, 1});
+}
+
+TEST_CASE("rank 0 decodes fewer tiles if it begins with the sound, and the frames are the same") {
+  const EngineOptions options = on_cpu();
+  const auto model = Model::load(Plan::of(options), options, {});
+  const ClipSpec spec{.size = {32, 1408}, .frames = 124};  // Seven chunks of seven tiles.
+  const Tensor latents = video_of(model->noise(spec), LatentShape::of(spec));
+  const auto decode = [&](ClipDecoder::Rank0 rank_0) {
+    std::vector<std::int64_t> tiles(2);
+    std::vector<Tensor> frames;
+    on_ranks(2, [&](const Placement& placement) {
+      const tensor::Group group = group_of(placement, at::kCPU);
+      ClipDecoder clip{model->video, group, latents, rank_0};
+      for (int chunk = 0; chunk < 2; ++chunk) {
+        for (const tensor::Blend& blend : clip.next()) frames.push_back(tensor::plain::blend_to_rgb(blend));
+      }
+      tiles[placement.rank] = clip.tiles_decoded();
+    });
+    return std::pair{tiles, at::cat(frames)};
+  };
+
+  const auto [even_tiles, even_frames] = decode(ClipDecoder::Rank0::is_free);
+  const auto [tiles, frames] = decode(ClipDecoder::Rank0::begins_with_sound);
+
+  CHECK(even_tiles == std::vector<std::int64_t>{8, 8});
+  CHECK(tiles == std::vector<std::int64_t>{7, 9});  // The sound is worth two.
+  CHECK(distance(frames, even_frames) < 1e-6);  // Some CPUs round a product by its number of rows.
+}
+
+TEST_CASE("the warm-up's clip has every rank decode a tile") {
+  const EngineOptions options = on_cpu();
+  const auto model = Model::load(Plan::of(options), options, {});
+  std::vector<std::int64_t> tiles(GENERATE(1, 2, 4, 8));
+
+  on_ranks(static_cast<int>(tiles.size()), [&](const Placement& placement) {
+    const tensor::Group group = group_of(placement, at::kCPU);
+    const ClipSpec spec = warm_up_clip(group, 1);
+    ClipDecoder clip{model->video, group, video_of(model->noise(spec), LatentShape::of(spec)),
+                     ClipDecoder::Rank0::begins_with_sound};
+    while (!clip.finished()) clip.next();
+    tiles[placement.rank] = clip.tiles_decoded();
+  });
+
+  CHECK(tiles == std::vector<std::int64_t>(tiles.size(), 1));
 }
 
 TEST_CASE("modulation tables are kept within a budget, least recently used out") {
