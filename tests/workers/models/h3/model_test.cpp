@@ -290,7 +290,7 @@ TEST_CASE("rank 0 decodes fewer tiles if it begins with the sound, and the frame
 
   CHECK(even_tiles == std::vector<std::int64_t>{8, 8});
   CHECK(tiles == std::vector<std::int64_t>{7, 9});  // The sound is worth two.
-  CHECK(distance(frames, even_frames) < 1e-6);  // Some CPUs round a product by its number of rows.
+  CHECK(distance(frames, even_frames) < 1e-6);      // Some CPUs round a product by its number of rows.
 }
 
 TEST_CASE("the warm-up's clip has every rank decode a tile") {
