@@ -40,13 +40,14 @@ MAY_INCLUDE = {
     "api": f"{MODELS} {ACTORS} actors/workflow workers/media workers/text",
     "ops/backlot": f"{RANKS} {STORAGE} actors api workers/media workers/text",
     "ops/bench": STORAGE,
+    "ops/nvidia-kernels": "workers/tensor/nvidia_interface.hpp",
     "tests": "scheduler storage workers actors api ops",
 }
 
 # The libraries that only some folders may see.
 LIBRARY_USERS = {
     r"ATen/|c10/|torch/": "workers/tensor workers/engine workers/models tests",
-    r"cuda|nccl|cupti": "workers/tensor/cuda workers/engine/cuda ops/bench",
+    r"cuda|nccl|cupti": "workers/tensor/cuda workers/engine/cuda ops/bench ops/nvidia-kernels",
     r"caf/": "actors api ops/backlot tests",
     r"hiredis/": "storage/redis",
     r"boost/": "api/http",

@@ -33,6 +33,10 @@ if(TARGET backlot_cuda)
   set_target_properties(backlot_cuda PROPERTIES INSTALL_RPATH
     "$ORIGIN/torch/../nvidia/nccl/lib;$ORIGIN/torch/../nvidia/${cudart_wheel}/lib;$ORIGIN/torch/lib")
   install(TARGETS backlot_cuda DESTINATION lib/backlot)
+  # The command alone: what it builds holds NVIDIA's run time, which may not be passed on.
+  install(PROGRAMS ops/build-nvidia-kernels DESTINATION share/backlot/ops)
+  install(FILES ops/nvidia-kernels/entry.cpp ops/nvidia-kernels/export.py DESTINATION share/backlot/ops/nvidia-kernels)
+  install(FILES workers/tensor/nvidia_interface.hpp DESTINATION share/backlot/workers/tensor)
   get_filename_component(nccl_folder ${NCCL_LIBRARY} DIRECTORY)
   get_filename_component(cudart_folder ${CUDART_LIBRARY} DIRECTORY)
 endif()
