@@ -34,7 +34,7 @@ TEST_CASE_METHOD(SheetFolder, "a sheet asks for the same however it was saved") 
       "Prompt; Seconds ;SEED;Step Skipping;;\r\"a ball, \"\"red\"\"\nand café\";4,50;7,0;Yes;;\r;;;;;\rrain;5,0\r",
       "prompt\tduration\tseed\tstepSkipping\n\"a ball, \"\"red\"\"\nand café\"\t4,5\t7\t1\n\n rain\u00A0\t5\t\t\n",
       "sep=|\nprompt|seconds|seed|step-skipping\n\"a ball, \"\"red\"\"\nand café\"|4.5|'7|true\nrain|5\n",
-      "Prompt\n\"Spring; take 2\",,\n\n,#,prompt,seconds,seed,step_skipping,Notes,unused\n"
+      "\"Spring; take 2\",,\nPrompt\n\n,#,prompt,seconds,seed,step_skipping,Notes,unused\n"
       ",1,\"a ball, \"\"red\"\"\nand café\",\"4,5\",7,true,ok\n,2,rain,5\n,3\n",
       R"({"prompt": "a ball, \"red\"\nand café", "seconds": 4.5, "seed": "7", "step_skipping": true})"
       "\r\n\r\n"
@@ -88,6 +88,9 @@ TEST_CASE_METHOD(SheetFolder, "a mistake is named with its place, as a spreadshe
       {std::string{"\xFF\xFEp\0r\0", 6}, "shots.csv", "CSV UTF-8"},
       {"text,seed\na,1", "shots.csv", "no column headed 'prompt'"},
       {"prompt,seed\n,\n", "shots.csv", "no requests"},
+      {"prompt\na\n\nprompt,seed\nb,1", "row 1", "so has row 4"},
+      {"Title\nPrompt,Who\na,Ann\nprompt,seed\nb,1", "row 2", "so has row 4"},
+      {"prompt;seed\na;1\nprompt,seed,seconds\nb,1,5", "row 1", "so has row 3"},
       {"{\"prompt\": \"a\"}\n\n{\"prompt\": \"b\",}", "line 3", "stops being JSON"},
       {R"({"prompt": "a", "seed": 1, "seed": 2})", "line 1", "'seed' twice"},
       {R"({"prompt": "a", "seed": 1.2e17})", "line 1, key 'seed'", "lost digits"},

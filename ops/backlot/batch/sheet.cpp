@@ -1,6 +1,7 @@
 #include "ops/backlot/batch/sheet.hpp"
 
 #include <set>
+#include <span>
 
 #include <fmt/core.h>
 
@@ -15,6 +16,7 @@ namespace {
 
 constexpr std::size_t most_requests = 10'000;
 constexpr std::size_t rows_searched_for_headings = 100;
+constexpr std::string_view usual_delimiters = ",;\t";
 
 /// What a column, or a key of a line, stands for.
 struct Heading {
@@ -40,6 +42,18 @@ std::string column_letters(std::size_t index) {
 
 bool is_blank(const Cells& cells) {
   return std::ranges::all_of(cells, [](const std::string& cell) { return stripped(cell).empty(); });
+}
+
+/// With any delimiter, since the row may have been pasted from another sheet.
+bool has_prompt_heading(const Cells& cells) {
+  for (const std::string& cell : cells) {
+    for (const char delimiter : usual_delimiters) {
+      for (std::string_view rest = cell; !rest.empty();) {
+        if (Heading{request::take_before(rest, delimiter)}.is_prompt()) return true;
+      }
+    }
+  }
+  return false;
 }
 
 struct Layout {
@@ -87,7 +101,7 @@ private:
   }
 
   void read_csv(std::string_view text) {
-    std::string delimiters = ",;\t";
+    std::string delimiters{usual_delimiters};
     // Excel takes this line for the delimiter, and does not count it.
     std::string_view rest = text;
     if (const std::string first = request::lowercase(request::take_before(rest, '\n'));
@@ -109,13 +123,13 @@ private:
                        sheet_.place(static_cast<int>(table.rows.size())), column_letters(table.rows.back().size()))});
     }
     if (table.rows.size() <= layout.heading_row) refuse_file("has a title whose quotes do not match; remove it");
+    require_title(std::span{table.rows}.first(layout.heading_row));
     const Cells& top = table.rows[layout.heading_row];
     const std::vector<Heading> headings{top.begin(), top.end()};
     for (std::size_t index = 0; index < table.rows.size(); ++index) {
       const Cells& cells = table.rows[index];
       if (is_blank(cells) || cells == top) continue;
       if (index < layout.heading_row) {
-        require_title(static_cast<int>(index) + 1, cells);
         ++sheet_.title_rows;
       } else {
         read_cells(static_cast<int>(index) + 1, headings, cells);
@@ -123,13 +137,14 @@ private:
     }
   }
 
-  /// Or the requests below it would be passed over too.
-  void require_title(int number, const Cells& cells) const {
-    const std::vector<Heading> headings{cells.begin(), cells.end()};
-    if (std::ranges::none_of(headings, &Heading::is_prompt) || std::ranges::count_if(headings, &Heading::is_known) < 2)
-      return;
+  /// What stands above the headings is passed over, so it must not be requests under headings of their own.
+  void require_title(std::span<const Cells> above) const {
+    const auto headings = std::ranges::find_if(above, has_prompt_heading);
+    if (headings == above.end() || std::all_of(headings + 1, above.end(), is_blank)) return;
     refuse_mistakes(
-        {sheet_.place(number) + ": it has headings, and so has a later row; put all the requests under one"});
+        {fmt::format("{}: it has the heading 'prompt', and so has row {}; put all the requests under one "
+                     "row of headings, or remove this one if it is a title",
+                     sheet_.place(static_cast<int>(headings - above.begin()) + 1), above.size() + 1)});
   }
 
   void read_cells(int number, const std::vector<Heading>& headings, const Cells& cells) {
