@@ -55,7 +55,7 @@ Answer show_audit_log(const Call& call) {
   std::optional<std::int64_t> before;
   if (const auto& after = page.after) {
     const auto [end, error] = std::from_chars(after->data(), after->data() + after->size(), before.emplace());
-    if (error != std::errc{} || *end != '\0') {
+    if (error != std::errc{} || *end != '\0' || *before < 0) {
       throw Failure{Blame::request, errc::invalid_value, "after must be the `next` of an earlier page.", "after"};
     }
   }

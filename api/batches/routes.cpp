@@ -21,7 +21,7 @@ int query_number(const http::Request& request, const char* name, int otherwise, 
   if (!text) return otherwise;
   const request::Field field{name, *text};
   const auto number = field.as_integer();
-  if (!number || number < -1 || number > most) field.reject(fmt::format("a whole number from 0 to {}", most));
+  if (!number || number < 0 || number > most) field.reject(fmt::format("a whole number from 0 to {}", most));
   return static_cast<int>(*number);
 }
 

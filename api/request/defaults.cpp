@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "api/request/limits.hpp"
 #include "api/request/text.hpp"
 
 namespace backlot {
@@ -49,7 +50,7 @@ void take_keyframes(Order& order, const Order& others) {
   std::ranges::sort(order.images, {}, &ImageInput::role);
 }
 
-/// All but the references and the LoRAs.
+/// All but the references, the LoRAs and the metadata.
 void take_settings(Order& order, const Order& others, const ModelFamily& family, const Partial& partial) {
   if (order.model.empty()) order.model = others.model;
   if (order.prompt.empty()) order.prompt = others.prompt;
@@ -62,7 +63,6 @@ void take_settings(Order& order, const Order& others, const ModelFamily& family,
   if (!order.fit && !order.images.empty()) order.fit = others.fit;
   if (!order.priority) order.priority = others.priority;
   if (!order.formats) order.formats = others.formats;
-  if (order.metadata.empty()) order.metadata = others.metadata;
   order.parameters = order.parameters.over(others.parameters);
   order.shape_follows_image = shape_follows_image(order);
   order.length_follows_sound = order.length_follows_sound && !order.frames;
@@ -90,6 +90,12 @@ void take_shared(Order& order, const Order& shared, const ModelFamily& family, c
     }
     order.loras = std::move(all);
   }
+  order.metadata.insert(shared.metadata.begin(), shared.metadata.end());
+  if (order.metadata.size() > request_limits::metadata_pairs) {
+    refuse(errc::invalid_value, "metadata",
+           fmt::format("with the shared ones its metadata has {} pairs, and {} are the most", order.metadata.size(),
+                       request_limits::metadata_pairs));
+  }
   take_settings(order, shared, family, partial);
 }
 
@@ -104,6 +110,7 @@ void take_unchanged(Order& order, const Order& earlier, const ModelFamily& famil
     }
   }
   if (!order.loras) order.loras = earlier.loras;
+  if (order.metadata.empty()) order.metadata = earlier.metadata;
   if (order.webhook_url.empty()) order.webhook_url = earlier.webhook_url;
   take_settings(order, earlier, family, partial);
   order.shape_follows_image = false;

@@ -5,7 +5,7 @@ import json
 import pytest
 from cluster import wait_for
 from command import admin, backlot
-from films import SHARED, files_in, post, serve_with_keys, tenant
+from films import SHARED, files_in, post, sequence, serve_with_keys, shot_ids, tenant
 from image_host import IMAGES
 from receiver import Receiver
 from recordings import accepted, data_url, refusal
@@ -141,3 +141,31 @@ def test_an_operator_lists_and_cancels_any_tenant_s_batch(cluster):
     assert api.get("/admin/api/jobs?state=cancelled")["data"] == []
     assert counts(admin(api, "batches", "cancel", batch["id"])) == {"total": 100, "cancelled": 100}
     assert (admin(api, "batches")["data"], admin(api, "audit")["data"][0]["action"]) == ([], "batch.cancel")
+
+
+def test_metadata_adds_to_the_shared_pairs(api):
+    shared = {"metadata": {"client": "acme", "scene": "0"}}
+    own = [QUICK, QUICK | {"metadata": {"scene": "1", "take": "a"}}]
+    batch = ended(api.http, accepted(post(api, "/v1/batches", **SHARED | shared, requests=own)))
+    film = sequence(api, *own, **shared)
+    api.video(film["id"])
+    for videos in ([item["video_id"] for item in items(api.http, batch)["data"]], shot_ids(api.job(film["id"]))):
+        found = [api.job(video)["metadata"] for video in videos]
+        assert found == [shared["metadata"], {"client": "acme", "scene": "1", "take": "a"}]
+
+    many = QUICK | {"metadata": {f"key{number}": "a" for number in range(15)}}
+    for path, field in (("/v1/batches", "requests"), ("/v1/sequences", "shots")):
+        error = refusal(post(api, path, **SHARED | shared | {field: [many]}))
+        assert (error["param"], "17 pairs" in error["message"]) == (f"{field}[0].metadata", True)
+
+
+def test_no_list_takes_a_negative_limit_or_place(cluster):
+    api = cluster.serve("--no-workers")
+    batch = accepted(post(api, "/v1/batches", **SHARED, requests=[QUICK, QUICK]))
+    of_items = f"/v1/batches/{batch['id']}/items"
+    admin_lists = [f"/admin/api/{name}" for name in ("queue", "jobs", "batches", "audit", "webhooks")]
+    asked = [(path, "limit") for path in (of_items, "/v1/batches", "/v1/videos", "/v1/assets", *admin_lists)]
+    asked += [(of_items, "after"), ("/admin/api/audit", "after")]
+    assert [(path, name) for path, name in asked if api.http.get(path, params={name: -1}).status_code != 400] == []
+    assert items(api.http, batch, limit=0) == {"object": "list", "data": [], "has_more": True}
+    assert [item["index"] for item in items(api.http, batch, after=0)["data"]] == [1]
