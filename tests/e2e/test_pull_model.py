@@ -17,7 +17,10 @@ from cluster import TINY
 pytestmark = [pytest.mark.engine, pytest.mark.xdist_group("pull-model")]
 
 ROOT = Path(__file__).resolve().parents[2]
-COMMITS = {"main": "a" * 40, "v1": "b" * 40}
+PINS = (ROOT / "workers/models/h3/pins.hpp").read_text()
+(PINNED_COMMIT,) = re.findall(r'"([0-9a-f]{40})"', PINS)
+PINNED_DIGESTS = dict(re.findall(r'"(FastVideo/[^"]+)",\s*\w+,\s*"([0-9a-f]{64})"', PINS))
+COMMITS = {"main": "a" * 40, "v1": "b" * 40, "pinned": PINNED_COMMIT}
 
 
 def files_under(folder):
@@ -45,7 +48,7 @@ TRANSFORMER_REF = {name: DIFFUSERS.pop(name) for name in list(DIFFUSERS) if name
 SHARED = {name: content for name, content in DIFFUSERS.items() if not name.startswith("transformer/")}
 REF2VA = {name: name.encode() for name in ("Ref2VA/model_index.json", "Ref2VA/transformer/model.safetensors")}
 REPOSITORY = DIFFUSERS | TRANSFORMER_REF | ORIGINAL | REF2VA | {"a.mp4": b"a", "Ref2VA/audio_vae/config.json": b"{}"}
-REPOSITORY["vsa-datafree/adapter_model.safetensors"] = ADAPTER
+REPOSITORY |= {name.split("/", 2)[2]: ADAPTER for name in PINNED_DIGESTS}
 REPOSITORY |= {"ink/adapter_model.safetensors": ADAPTER, "ink/adapter_config.json": b'{"lora_alpha": 8}'}
 RELEASED = "FastVideo/FastVideo-FastH3-4-step-Preview-v1-LoRA"
 
@@ -101,8 +104,8 @@ def pull(tmp_path):
             "HF_HUB_DISABLE_UPDATE_CHECK": "1",
             "NO_PROXY": "127.0.0.1",
         }
-        yield lambda *arguments: subprocess.run(
-            [ROOT / "ops/pull-model", *arguments], env=environment, capture_output=True, text=True
+        yield lambda *arguments, script=ROOT / "ops/pull-model": subprocess.run(
+            [script, *arguments], env=environment, capture_output=True, text=True
         )
         hub.shutdown()
 
@@ -145,14 +148,46 @@ def test_says_that_ltx_2_without_an_upsampler_has_one_stage(pull):
     assert "will run in one stage" in result.stderr
 
 
-def test_fetches_the_adapter_of_fast_h3_and_nothing_else(pull, tmp_path):
-    result = pull("--adapter", "fast-h3")
+VSA = "vsa-datafree/adapter_model.safetensors"
+SNAPSHOTS = f"hub/models--{RELEASED.replace('/', '--')}/snapshots"
 
-    assert result.returncode == 0, result.stderr
-    repository = tmp_path / "hub" / f"models--{RELEASED.replace('/', '--')}"
-    snapshot = repository / "snapshots" / (repository / "refs/main").read_text()
-    assert result.stdout == f"{snapshot}/vsa-datafree/adapter_model.safetensors\n"
-    assert files_under(snapshot) == {"vsa-datafree/adapter_model.safetensors": ADAPTER}
+
+def test_fetches_the_pinned_adapter_of_fast_h3_and_nothing_else(pull, tmp_path):
+    # No small file has the release's digest, so this copy of the script pins the small one.
+    script = tmp_path / "ops/pull-model"
+    script.parent.mkdir()
+    (script.parent / "dev").symlink_to(ROOT / "ops/dev")
+    text = (ROOT / "ops/pull-model").read_text()
+    script.write_text(text.replace(PINNED_DIGESTS[f"{RELEASED}/{VSA}"], hashlib.sha256(ADAPTER).hexdigest()))
+    script.chmod(0o755)
+    snapshot = tmp_path / SNAPSHOTS / PINNED_COMMIT
+
+    result = pull("--adapter", "fast-h3", script=script)
+    assert (result.returncode, result.stdout) == (0, f"{snapshot / VSA}\n"), result.stderr
+    assert files_under(snapshot) == {VSA: ADAPTER}
+
+    (snapshot / VSA).write_bytes(ADAPTER[::-1])
+    result = pull("--adapter", "fast-h3", script=script)
+    assert (result.returncode, result.stdout) == (1, "")
+    Path(re.search(r"Delete (\S+) and run this again", result.stderr)[1]).unlink()
+    assert pull("--adapter", "fast-h3", script=script).returncode == 0
+
+
+def test_has_the_engine_s_pins_and_refuses_any_other_file(pull):
+    assert len(PINNED_DIGESTS) == 4
+    for name, digest in PINNED_DIGESTS.items():
+        result = pull("--adapter", name)
+        assert (result.returncode, result.stdout) == (1, "")
+        assert f"at {PINNED_COMMIT}" in result.stderr
+        assert f"{hashlib.sha256(ADAPTER).hexdigest()}, but is pinned to {digest}" in result.stderr
+
+
+@pytest.mark.parametrize("arguments", [["fast-h3", "--revision", "v1"], [f"{RELEASED}/{VSA}@v1"]])
+def test_takes_another_revision_on_purpose_and_names_its_commit(pull, tmp_path, arguments):
+    result = pull("--adapter", *arguments)
+
+    assert (result.returncode, result.stdout) == (0, f"{tmp_path / SNAPSHOTS / COMMITS['v1'] / VSA}\n"), result.stderr
+    assert f"--adapter {RELEASED}/{VSA}@{COMMITS['v1']} " in result.stderr
 
 
 def test_fetches_an_adapter_with_the_settings_that_hold_its_alpha(pull, tmp_path):
@@ -171,6 +206,7 @@ def test_fetches_an_adapter_with_the_settings_that_hold_its_alpha(pull, tmp_path
         (["--layout", "gguf"], "diffusers or original"),
         (["--adapter", "Test/H3"], "owner/name/file.safetensors"),
         (["--adapter=Test/H3/a.safetensors", "--revision", "v9"], "could not fetch Test/H3/a.safetensors at v9"),
+        (["--adapter", "fast-h3@v1", "--revision", "main"], "not both"),
         (["Test/H3", "--adapter", "fast-h3"], "in two runs"),
         (["--profile", "h3,ltx-2"], "fetch it in another run"),
         (["--profile", "ltx-2", "--layout", "original"], "only in the diffusers layout"),

@@ -63,6 +63,15 @@ fs::path adapter_at(const fs::path& path) {
   return files.front();
 }
 
+/// `name` may be the file's or its folder's. Another revision than the pinned one is the user's own choice.
+const Pin* pin_for(const fs::path& name, const std::string& revision, std::span<const Pin> pins) {
+  const auto found = std::ranges::find_if(pins, [&](const Pin& pin) {
+    const fs::path file{pin.name};
+    return (name == file || name / file.filename() == file) && (revision.empty() || revision == pin.commit);
+  });
+  return found == pins.end() ? nullptr : &*found;
+}
+
 }  // namespace
 
 fs::path find_model(const std::string& model, const std::string& revision) {
@@ -81,21 +90,31 @@ fs::path find_model(const std::string& model, const std::string& revision) {
                             model, hub_cache().string(), wanted)};
 }
 
-fs::path find_adapter(const std::string& adapter) {
+FoundAdapter find_adapter(const std::string& adapter, std::span<const Pin> pins) {
   std::error_code ignored;
-  if (fs::exists(adapter, ignored)) return adapter_at(adapter);
+  if (fs::exists(adapter, ignored)) return {adapter_at(adapter)};
 
-  const std::size_t slash = adapter.find('/', adapter.find('/') + 1);
-  const std::string repository = adapter.substr(0, slash);
+  const std::size_t at = adapter.ends_with(".safetensors") ? std::string::npos : adapter.rfind('@');
+  const std::string name = adapter.substr(0, at);
+  const std::string revision = at == std::string::npos ? "" : adapter.substr(at + 1);
+  const std::size_t slash = name.find('/', name.find('/') + 1);
+  const std::string repository = name.substr(0, slash);
   if (slash == std::string::npos || !is_hub_id(repository)) {
     throw_no_adapter(fmt::format("the adapter '{}' is neither a file nor owner/name/path on the hub", adapter));
   }
-  const fs::path cached = snapshot_of(repository, "main") += adapter.substr(slash);
-  if (fs::exists(cached, ignored)) return adapter_at(cached);
-  throw_no_adapter(
-      fmt::format("the adapter '{0}' is neither a file nor in the Hugging Face cache in {1}; fetch it with: "
-                  "ops/pull-model --adapter {0}",
-                  adapter, hub_cache().string()));
+
+  const Pin* const pin = pin_for(name, revision, pins);
+  std::vector<std::string> revisions{revision.empty() ? "main" : revision};
+  // The digest tells whether main's file is the same, and so spares a second download.
+  if (pin) revisions = {std::string{pin->commit}, "main"};
+  for (const std::string& each : revisions) {
+    const fs::path cached = snapshot_of(repository, each) += name.substr(slash);
+    if (fs::exists(cached, ignored)) return {adapter_at(cached), pin};
+  }
+  throw_no_adapter(fmt::format(
+      "the adapter '{}' is neither a file nor in the Hugging Face cache in {}; fetch it with: "
+      "ops/pull-model --adapter {}{}",
+      adapter, hub_cache().string(), pin ? pin->name : name, revision.empty() ? "" : " --revision " + revision));
 }
 
 std::optional<HubOrigin> hub_origin(const fs::path& path) {

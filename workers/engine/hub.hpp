@@ -2,7 +2,10 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
+
+#include "workers/engine/pin.hpp"
 
 namespace backlot::tensor {
 
@@ -10,9 +13,14 @@ namespace backlot::tensor {
 /// `revision` is a commit, branch or tag; empty means main. Nothing is ever downloaded.
 std::filesystem::path find_model(const std::string& model, const std::string& revision);
 
-/// The file that `adapter` names: itself, the one safetensors file in that folder, or for "owner/name/path" that path
-/// in the main revision in the Hugging Face cache.
-std::filesystem::path find_adapter(const std::string& adapter);
+struct FoundAdapter {
+  std::filesystem::path path;
+  const Pin* pin = nullptr;  ///< What it has to be, if anything.
+};
+
+/// The file that `adapter` names: itself, the one safetensors file in that folder, or for "owner/name/path@revision"
+/// that path in the Hugging Face cache. With no revision it is the pinned one, or else main.
+FoundAdapter find_adapter(const std::string& adapter, std::span<const Pin> pins = {});
 
 /// Where a file or a folder in the Hugging Face cache came from.
 struct HubOrigin {

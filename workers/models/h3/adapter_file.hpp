@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "workers/engine/adapter_file.hpp"
+#include "workers/engine/pin.hpp"
 #include "workers/models/h3/qkv_order.hpp"
 #include "workers/models/h3/sampling.hpp"
 
@@ -18,6 +19,7 @@ struct AdapterFile : tensor::AdapterFile {
   bool is_ambiguous = false;     ///< Its name would suit a distillation or a style, and nothing else tells.
   std::optional<QkvOrder> qkv_order;
   Sampling sampling;
+  const tensor::Pin* pin = nullptr;
 
   /// Throws a Failure if it is no adapter, or needs a way of sampling that this engine lacks.
   static AdapterFile open(const std::filesystem::path& path);

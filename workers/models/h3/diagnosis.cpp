@@ -99,6 +99,7 @@ Diagnosis diagnose(const EngineOptions& options) {
     tensor::add_machine_info(plan.machine, found);
     Tokenizer::load(plan.checkpoint.tokenizer());
     weigh(plan, found);
+    for (const auto& adapter : plan.adapters()) adapter->sha256.get();  // It throws if that is not the pinned one.
   });
 }
 

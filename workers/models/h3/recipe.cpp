@@ -8,14 +8,13 @@
 #include "workers/engine/hub.hpp"
 #include "workers/models/h3/adapter.hpp"
 #include "workers/models/h3/names.hpp"
+#include "workers/models/h3/pins.hpp"
 
 namespace backlot::h3 {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* released_adapter =
-    "FastVideo/FastVideo-FastH3-4-step-Preview-v1-LoRA/vsa-datafree/adapter_model.safetensors";
 constexpr int released_steps = 4;
 
 void check(const Recipe& recipe) {
@@ -56,13 +55,20 @@ void settle_eight_steps(Plan& plan) {
   config.dit.sparsity = 0.8;
 }
 
+AdapterFile open_adapter(const std::string& name) {
+  const auto [path, pin] = tensor::find_adapter(name, adapter_pins);
+  AdapterFile file = AdapterFile::open(path);
+  file.pin = pin;
+  return file;
+}
+
 /// Nothing if the weights are FastH3's without it.
 std::optional<AdapterFile> fast_h3_adapter(const Recipe& recipe, const Plan& plan) {
   const Checkpoint& checkpoint = plan.checkpoint;
   if (plan.sparse || fs::exists(checkpoint.contract()) || is_named_fast(checkpoint.root)) return std::nullopt;
   const fs::path own = checkpoint.root / "adapters/fast-h3.safetensors";
   if (recipe.eight_step && !fs::exists(own)) refuse_for_eight_steps(checkpoint);
-  AdapterFile file = AdapterFile::open(fs::exists(own) ? own : tensor::find_adapter(released_adapter));
+  AdapterFile file = open_adapter(fs::exists(own) ? own.string() : std::string{adapter_pins.front().name});
   file.is_fast_h3 = true;
   return file;
 }
@@ -77,8 +83,9 @@ bool brings_gates(const tensor::Adapter& adapter, std::int64_t layers) {
 void add_adapter(const AdapterFile& file, const Recipe& recipe, Plan& plan) {
   tensor::AdapterScale scale{file, recipe.adapter_alpha};
   plan.beneath = plan.adapter;
-  plan.adapter = std::make_shared<tensor::Adapter>(
-      read_adapter(file, scale, recipe.adapter_strength, plan.config.dit, plan.sparse));
+  tensor::Adapter adapter = read_adapter(file, scale, recipe.adapter_strength, plan.config.dit, plan.sparse);
+  if (file.pin) hold_to(*file.pin, adapter);
+  plan.adapter = std::make_shared<tensor::Adapter>(std::move(adapter));
   if (const auto warning = scale.warning()) plan.machine.warnings.push_back(*warning);
 
   const std::vector<double>& ladder = file.sampling.ladder;
@@ -101,7 +108,7 @@ void add_adapter(const AdapterFile& file, const Recipe& recipe, Plan& plan) {
 
 void add_adapters(const Recipe& recipe, Plan& plan) {
   std::optional<AdapterFile> named;
-  if (!recipe.adapter.empty()) named = AdapterFile::open(tensor::find_adapter(recipe.adapter));
+  if (!recipe.adapter.empty()) named = open_adapter(recipe.adapter);
   if (recipe.fast && named && named->is_ambiguous) {
     tensor::throw_bad_file(named->path,
                            "by its name it may be a distillation, which would take FastH3's place, or a style, which "

@@ -6,7 +6,7 @@ namespace backlot::h3 {
 
 /// How a checkpoint is to be run. Whatever is absent here, the checkpoint and the adapter decide.
 struct Recipe {
-  /// A file, or `owner/name/path` in the Hugging Face cache. It is merged at load.
+  /// A file, or `owner/name/path[@revision]` in the Hugging Face cache. It is merged at load.
   std::string adapter;
   double adapter_strength = 1;
   std::optional<double> adapter_alpha;  ///< For a file that does not state its own, or states it wrongly.

@@ -65,7 +65,7 @@ Plan Plan::of(const EngineOptions& options) {
 
   if (const std::string adapter = options.parameters.text("adapter"); !adapter.empty()) {
     plan.adapter = std::make_shared<tensor::Adapter>(
-        read_adapter(tensor::find_adapter(adapter), options.parameters.number("adapter_strength").value_or(1),
+        read_adapter(tensor::find_adapter(adapter).path, options.parameters.number("adapter_strength").value_or(1),
                      options.parameters.number("adapter_alpha"), config.dit, plan.machine.warnings));
   }
   return plan;

@@ -12,9 +12,11 @@
 #include "tests/support/ranks/scoped_variable.hpp"
 #include "tests/workers/models/h3/adapters.hpp"
 #include "tests/workers/models/h3/edited_model.hpp"
+#include "workers/engine/hub.hpp"
 #include "workers/models/h3/h3.hpp"
 #include "workers/models/h3/model.hpp"
 #include "workers/models/h3/names.hpp"
+#include "workers/models/h3/pins.hpp"
 #include "workers/models/h3/recipe.hpp"
 
 namespace backlot::test {
@@ -214,17 +216,46 @@ TEST_CASE("FastH3 with no adapter named takes the checkpoint's own, or the relea
   CHECK_FALSE(Plan::of(on_cpu()).adapter);
   CHECK_THAT(complaint(bare), ContainsSubstring("ops/pull-model --adapter FastVideo/"));
 
-  const fs::path repository = cache / "models--FastVideo--FastVideo-FastH3-4-step-Preview-v1-LoRA";
-  TensorFile::read(bundled()).write(repository / "snapshots/abc/vsa-datafree/adapter_model.safetensors");
-  fs::create_directory(repository / "refs");
-  write_file(repository / "refs/main", "abc");
-  CHECK(final_latents(bare).equal(final_latents(with({.fast = true}))));
-
   const fs::path dense = cache / "models--FastVideo--FastVideo-FastH3-Dense/snapshots/main";
   fs::create_directories(dense);
   for (const auto& entry : fs::directory_iterator{tiny_model()})
     fs::create_symlink(entry, dense / entry.path().filename());
   CHECK_FALSE(Plan::of(with({.fast = true}, on_cpu("FastVideo/FastVideo-FastH3-Dense"))).adapter);
+}
+
+TEST_CASE("FastH3's adapter must be the pinned file, unless another revision is named") {
+  const TempDir cache;
+  const ScopedVariable variable{"HF_HUB_CACHE", cache.path()};
+  const tensor::Pin& pin = h3::adapter_pins.front();
+  const std::string name{pin.name};
+  const std::string commit = GENERATE_COPY(std::string{pin.commit}, std::string{"abc"});
+  const fs::path repository = cache / "models--FastVideo--FastVideo-FastH3-4-step-Preview-v1-LoRA";
+  const fs::path file = repository / "snapshots" / commit / "vsa-datafree/adapter_model.safetensors";
+  TensorFile::read(bundled()).write(file);
+  fs::create_directory(repository / "refs");
+  write_file(repository / "refs/main", "abc");
+  const auto named = [](const std::string& adapter) {
+    return with({.adapter = adapter, .fast = true}, on_cpu(tiny_original()));
+  };
+  const std::string digest = tensor::digest(read_file(file));
+
+  for (const std::string& adapter : {std::string{}, name, fs::path{name}.parent_path().string()}) {
+    CHECK_THAT(error_of([&] { fingerprint_of(named(adapter)); }).message,
+               ContainsSubstring(digest) && ContainsSubstring(std::string{pin.sha256}) &&
+                   ContainsSubstring(name + "@REVISION"));
+  }
+  if (commit != pin.commit) {
+    CHECK(final_latents(named(name + "@main")).equal(final_latents(with({.fast = true}))));
+    CHECK(Plan::of(named(name + "@abc")).adapter->sha256.get() == digest);
+  }
+  CHECK_THAT(complaint(named(name + "@v2")), ContainsSubstring("--adapter " + name + " --revision v2"));
+
+  const std::array true_pins{tensor::Pin{name, pin.commit, digest}};
+  const auto [path, true_pin] = tensor::find_adapter(name, true_pins);
+  REQUIRE(path == file);
+  tensor::Adapter adapter = *Plan::of(named(path)).adapter;
+  hold_to(*true_pin, adapter);
+  CHECK(adapter.sha256.get() == digest);
 }
 
 TEST_CASE("a style goes on top of FastH3") {
