@@ -121,7 +121,7 @@ void add_worker_flags(CLI::App& command, ServiceOptions& options) {
   command.add_option("--revision", engine.revision, "For a hub id: the commit, branch or tag (main)");
   command.add_option(
       "--adapter", options.adapter,
-      "A LoRA to apply at load: a file, or owner/name/path in the Hugging Face cache (the profile's own)");
+      "A LoRA to apply at load: a file, or owner/name/path[@revision] in the Hugging Face cache (the profile's own)");
   command.add_option("--adapter-strength", options.adapter_strength, "What the adapter is multiplied by (1)")
       ->check(CLI::Range(-100.0, 100.0));
   command
@@ -357,16 +357,21 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
   add_store_flags(worker, call.service);
   add_worker_flags(worker, call.service);
 
-  CLI::App& qualify = add("qualify", "Check a server's ten-second sample, or a file",
+  CLI::App& qualify = add("qualify", "Check a server's samples, or a file",
                           "  backlot qualify --url http://127.0.0.1:8000\n"
                           "  backlot qualify --url http://gpu-host:8000 --expect-gpus 4xB200 --record record.json\n"
                           "  backlot qualify clip.mp4");
   qualify.add_option("file", call.qualify.file, "An MP4 to check, instead of requesting one");
-  add_client_flags(qualify, call.qualify.endpoint, "The server to request the sample from");
+  add_client_flags(qualify, call.qualify.endpoint, "The server to request the samples from");
   add_profile_flag(qualify, call.service);
   qualify.add_option("--steps", call.qualify.steps,
                      "Denoising steps, of the first stage if there are two (the profile's own)");
-  qualify.add_option("-o,--output", call.qualify.output, "Keep the sample here");
+  qualify
+      .add_option("--samples", call.qualify.samples, "auto leaves out the full-size one for a toy or random weights")
+      ->check(CLI::IsMember({"auto", "small", "both"}))
+      ->capture_default_str();
+  qualify.add_option("-o,--output", call.qualify.output,
+                     "Keep the small sample here, and the other as NAME.full-size.mp4");
   qualify.add_flag("--json", call.qualify.json, "Report as JSON");
   qualify.add_option("--record", call.qualify.record, "Also write the JSON report, with what it ran on, here");
   qualify.add_option("--expect-gpus", call.qualify.expect_gpus, "Fail unless the group has just these, such as 4xB200");

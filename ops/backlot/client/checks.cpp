@@ -83,4 +83,12 @@ std::vector<Check> check_clip(const ClipMeasures& clip, const std::optional<Expe
   return checks;
 }
 
+std::vector<Check> check_picture(const ClipMeasures& clip) {
+  const int frames = clip.contents.video.value().frames;
+  // Each rank denoises a stretch of the clip, so one faulty rank may spoil as little as an eighth.
+  return {at_most_half("not_blank", "of one colour", clip.blank_frames, frames),
+          {"not_noise", 10 * clip.noise_frames <= frames, "at most a tenth of the frames noise",
+           fmt::format("{} of {}", clip.noise_frames, frames)}};
+}
+
 }  // namespace backlot::client

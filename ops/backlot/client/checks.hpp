@@ -26,4 +26,7 @@ struct Expectation {
 /// A track that is missing fails the check of its codec, and its other checks are left out.
 std::vector<Check> check_clip(const ClipMeasures& clip, const std::optional<Expectation>& expected);
 
+/// Judges whether the frames show anything, as a trained model's do. The clip must have a video track.
+std::vector<Check> check_picture(const ClipMeasures& clip);
+
 }  // namespace backlot::client

@@ -10,18 +10,19 @@ namespace backlot::client {
 
 struct QualifyOptions {
   Endpoint endpoint;
-  std::string file;          ///< If given, this is checked and nothing is requested.
-  std::string profile;       ///< Empty: the server's default.
-  std::optional<int> steps;  ///< Absent: the profile's own.
+  std::string file;              ///< If given, this is checked and nothing is requested.
+  std::string profile;           ///< Empty: the server's default.
+  std::optional<int> steps;      ///< Absent: the profile's own.
+  std::string samples = "auto";  ///< "small", "both", or "auto": both unless the weights are random or a toy's.
   bool json = false;
-  std::string output;  ///< If given, the requested clip is kept here, whether or not it passes.
+  std::string output;  ///< If given, the small sample is kept here and the other beside it, even if they fail.
   std::string record;  ///< If given, the JSON report is also written here.
   std::string expect_gpus;
   std::string admin_key;  ///< Absent: the endpoint's key, which may be one.
   std::string source_revision;
 };
 
-/// Requests the ten-second sample, or takes a file, checks it and prints a report on stdout.
+/// Requests the samples, or takes a file, checks them and prints a report on stdout.
 /// Returns 0 if every check passed, 130 after SIGINT, and otherwise 1. A request that fails is a failed check; only a
 /// mistaken option or an output that cannot be written is thrown as a Failure.
 int qualify(const QualifyOptions& options);

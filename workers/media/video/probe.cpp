@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <vector>
 
 #include "workers/media/video/loudness.hpp"
+#include "workers/media/video/noise.hpp"
 
 namespace backlot {
 namespace {
@@ -14,32 +14,20 @@ constexpr int block_side = 8;
 constexpr float brightest_black = 16 + 8;
 constexpr float least_change = 4;
 
-std::vector<float> block_means(Size size, std::span<const std::uint8_t> luma) {
-  std::vector<float> means;
-  for (int top = 0; top < size.height; top += block_side) {
-    for (int left = 0; left < size.width; left += block_side) {
-      const int width = std::min(block_side, size.width - left);
-      const int height = std::min(block_side, size.height - top);
-      int sum = 0;
-      for (int y = top; y < top + height; ++y) {
-        const auto row = luma.subspan(y * size.width + left, width);
-        sum = std::accumulate(row.begin(), row.end(), sum);
-      }
-      means.push_back(static_cast<float>(sum) / static_cast<float>(width * height));
-    }
-  }
-  return means;
-}
-
 }  // namespace
 
 ClipMeasures measure_clip(const std::filesystem::path& path) {
   ClipMeasures measures;
   std::vector<float> still_picture;
   int still_frames = 0;
+  NoiseMeter noise;
   const auto on_frame = [&](Size size, std::span<const std::uint8_t> pixels) {
-    std::vector<float> picture = block_means(size, pixels);
-    measures.black_frames += std::ranges::max(picture) <= brightest_black;
+    BlockMeans blocks{size, pixels, block_side};
+    noise.add(size, pixels, blocks);
+    std::vector<float>& picture = blocks.values;
+    const bool is_black = std::ranges::max(picture) <= brightest_black;
+    measures.black_frames += is_black;
+    measures.blank_frames += !is_black && blocks.is_flat();
     if (!std::ranges::equal(picture, still_picture, [](float a, float b) { return std::abs(a - b) <= least_change; })) {
       still_picture = std::move(picture);
       still_frames = 0;
@@ -50,6 +38,7 @@ ClipMeasures measure_clip(const std::filesystem::path& path) {
   LoudnessMeter meter;
   measures.contents = read_clip(path, {on_frame, [&](auto samples) { meter.add_interleaved(samples); }});
   measures.loudness = meter.level();
+  measures.noise_frames = noise.noise_frames();
   return measures;
 }
 

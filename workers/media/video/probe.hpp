@@ -15,6 +15,10 @@ struct ClipMeasures {
   std::optional<double> loudness;
   /// Frames with no block more than 8 levels above black.
   int black_frames = 0;
+  /// Other frames in which no two blocks differ by more than 8 levels.
+  int blank_frames = 0;
+  /// As NoiseMeter counts them.
+  int noise_frames = 0;
   /// The longest run of frames in which no block strays more than 4 levels from where it began.
   int longest_still = 0;
 };
