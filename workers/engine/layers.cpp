@@ -55,6 +55,15 @@ void set_side(Linear& layer, SideUpdate side) {
   layer.side = {side.down, side.up.to(type).contiguous()};
 }
 
+/// The layer's side as set_side() was given it.
+SideUpdate plain_side(const Linear& layer) {
+  const SideUpdate side{
+      layer.side_scales.defined() ? Operand{layer.side.down, layer.side_scales}.widened() : wide(layer.side.down),
+      wide(layer.side.up)};
+  if (layer.rounding() != Rounding::int8 || !side.defined()) return side;
+  return side.down.defined() ? SideUpdate{turned(side.down), side.up} : SideUpdate{.up = turned(side.up)};
+}
+
 Tensor product_with_side(const Linear& layer, const Operand& x, bool gated) {
   const Linear down{.weight = layer.side.down, .scales = layer.side_scales, .result_type = layer.result_type};
   Tensor input = down.weight.defined() ? down.of(x) : x.values;
@@ -114,25 +123,39 @@ Linear Linear::load(const Weights& weights, std::int64_t in, std::int64_t out, B
   return layer;
 }
 
+Linear Linear::load_for(Rounding rounding, const Weights& weights, std::int64_t in, std::int64_t out, Bias bias) {
+  if (rounding != Rounding::int8) return load(weights, in, out, bias);
+  const Weights in_float32 = weights.as(at::kFloat);
+  const std::optional<Int8Weight> stored = weights.load_int8("weight", {out, in});
+  if (!stored) return load(in_float32, in, out, bias);
+  return {stored->values, bias == Bias::yes ? in_float32.load("bias", {out}) : Tensor{}, stored->scales, stored->side};
+}
+
 Linear Linear::joined(const std::vector<Linear>& layers) {
-  std::vector<Tensor> weights(layers.size());
+  const bool in_int8 = std::ranges::any_of(layers, [](const Linear& layer) { return layer.scales.defined(); });
+  std::vector<Tensor> weights;
+  std::vector<Tensor> scales;
+  for (const Linear& layer : layers) {
+    const bool lags = in_int8 && !layer.scales.defined();  // An adapter has replaced it.
+    const Operand part = lags ? rounded_weight(layer.weight, Rounding::int8) : Operand{layer.weight, layer.scales};
+    weights.push_back(part.values);
+    scales.push_back(part.scales);
+  }
+  const Tensor like = in_int8 ? scales.front().expand_as(weights.front()) : weights.front();
   std::vector<SideUpdate> sides(layers.size());
-  std::ranges::transform(layers, weights.begin(), &Linear::weight);
   std::ranges::transform(layers, sides.begin(), &Linear::side);
   std::vector<Tensor> biases(layers.size());
   std::ranges::transform(layers, biases.begin(), &Linear::bias);
   return {.weight = at::cat(weights),
           .bias = biases.front().defined() ? at::cat(biases) : Tensor{},
-          .side = joined_sides(sides, weights.front())};
+          .scales = in_int8 ? at::cat(scales) : Tensor{},
+          .side = joined_sides(sides, like)};
 }
 
 Linear Linear::plus(const SideUpdate& more) const {
   if (!more.defined()) return *this;
-  invariant(rounding() != Rounding::int8 || !side.defined(), "a side is turned only once");
-  const SideUpdate own{side_scales.defined() ? Operand{side.down, side_scales}.widened() : wide(side.down),
-                       wide(side.up)};
   Linear sum{.weight = weight, .bias = bias, .scales = scales, .result_type = result_type};
-  set_side(sum, own + more);
+  set_side(sum, plain_side(*this) + more);
   return sum;
 }
 
@@ -144,7 +167,7 @@ Linear Linear::plus(const Updates& updates) const {
 
 Linear Linear::with_outputs(const Cut& cut) const {
   Linear part = *this;
-  for (Tensor* rows : {&part.weight, &part.bias, &part.side.up}) {
+  for (Tensor* rows : {&part.weight, &part.bias, &part.scales, &part.side.up}) {
     if (rows->defined()) *rows = cut(*rows);
   }
   return part;
@@ -160,8 +183,9 @@ Linear Linear::with_inputs(const Cut& cut) const {
 
 void Linear::round_to(Rounding rounding, at::ScalarType results) {
   if (rounding == Rounding::none) return;
-  invariant(rounding == Rounding::float8 ? results == at::kBFloat16 : !side.defined(), "a layer suits its rounding");
-  Operand rounded = rounded_weight(weight, rounding);
+  invariant(rounding == Rounding::float8 ? results == at::kBFloat16 : scales.defined() || !side.defined(),
+            "a layer suits its rounding");
+  Operand rounded = scales.defined() ? Operand{weight, scales} : rounded_weight(weight, rounding);
   weight = std::move(rounded.values);
   scales = std::move(rounded.scales);
   result_type = results;

@@ -22,10 +22,14 @@ struct Linear {
   using Cut = std::function<Tensor(const Tensor&)>;
 
   static Linear load(const Weights& weights, std::int64_t in, std::int64_t out, Bias bias);
+  /// For a layer that round_to() is to finish. A weight for INT8 is rounded once: it comes in float32, or with its
+  /// scales if it was stored in INT8.
+  static Linear load_for(Rounding rounding, const Weights& weights, std::int64_t in, std::int64_t out, Bias bias);
   /// One layer with the outputs of all, in turn. They have one shape, and all or none a bias.
   static Linear joined(const std::vector<Linear>& layers);
 
-  /// With the outputs that `cut` takes along axis 0, or the inputs that it takes along axis 1. Not for 8 bits.
+  /// With the outputs that `cut` takes along axis 0, or the inputs that it takes along axis 1. Not after
+  /// round_to(). Of a weight in INT8, it must take whole runs of inputs.
   Linear with_outputs(const Cut& cut) const;
   Linear with_inputs(const Cut& cut) const;
 
@@ -35,7 +39,8 @@ struct Linear {
   Linear plus(const Updates& updates) const;
 
   /// e4m3 is for results in bf16. INT8 is for a layer in float32, which has no side yet: its weights do not lie on
-  /// INT8's steps, so however small a merged update is, rounding keeps it on average.
+  /// INT8's steps, so however small a merged update is, rounding keeps it on average. One that load_for() found in
+  /// INT8 keeps its integers, and may have a side.
   void round_to(Rounding rounding, at::ScalarType results);
   Rounding rounding() const { return Operand{weight, scales}.rounding(); }
 

@@ -71,6 +71,14 @@ public:
     };
   }
 
+  std::optional<Int8Weight> in_int8(const std::string& name, at::IntArrayRef shape) override {
+    const Change* change = change_to(name);
+    if (change && change->replacement.defined()) return std::nullopt;
+    std::optional<Int8Weight> weight = base_->in_int8(name, shape);
+    if (weight && change) weight->side = weight->side + side_of(*change, adapter_->strength, device_);
+    return weight;
+  }
+
   std::string fingerprint() const override {
     return base_->fingerprint() + digest_.get() + (may_have_split_ ? " split" : "");
   }
@@ -92,6 +100,11 @@ private:
 
 SideUpdate factors_of(const Change& change, double strength, at::Device device) {
   return {in_float32(change.down, device), in_float32(change.up, device).mul_(strength * change.scale)};
+}
+
+SideUpdate side_of(const Change& change, double strength, at::Device device) {
+  const SideUpdate factors = change.up.defined() ? factors_of(change, strength, device) : SideUpdate{};
+  return change.delta.defined() ? factors + SideUpdate{.up = in_float32(change.delta, device).mul_(strength)} : factors;
 }
 
 bool rounding_keeps(const Tensor& update, const Tensor& sum, at::ScalarType type) {

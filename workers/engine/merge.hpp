@@ -31,6 +31,9 @@ struct Adapter {
 /// Of a change that has them, in float32 on the device.
 SideUpdate factors_of(const Change& change, double strength, at::Device device);
 
+/// Its factors and its delta, likewise.
+SideUpdate side_of(const Change& change, double strength, at::Device device);
+
 /// Whether a weight that holds an update may be rounded to `type`.
 bool rounding_keeps(const Tensor& update, const Tensor& sum, at::ScalarType type);
 

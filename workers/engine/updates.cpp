@@ -39,8 +39,7 @@ SideUpdate Updates::side(at::IntArrayRef shape, std::string_view name) const {
     if (change.replacement.defined()) {
       sum = {.up = here(change.replacement).mul_(adapter.strength).sub_(here(stack_->base(parameter, shape)))};
     }
-    if (change.up.defined()) sum = sum + factors_of(change, adapter.strength, stack_->device);
-    if (change.delta.defined()) sum = sum + SideUpdate{.up = here(change.delta).mul_(adapter.strength)};
+    sum = sum + side_of(change, adapter.strength, stack_->device);
   }
   return sum;
 }

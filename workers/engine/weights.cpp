@@ -32,10 +32,7 @@ public:
     if (!weight.is_floating_point()) {
       throw_bad_file(stored.file, fmt::format("tensor '{}' is {}; use unquantised weights", name, stored.dtype));
     }
-    const std::size_t sampled = std::min<std::size_t>(stored.bytes.size(), 4096);
-    const auto* const sample = reinterpret_cast<const char*>(stored.bytes.data()) + (stored.bytes.size() - sampled) / 2;
-    fingerprint_ = digest(fmt::format("{} {} {} {} {}", fingerprint_, name, stored.dtype, to_text(shape),
-                                      std::string_view{sample, sampled}));
+    fingerprint_ = digest_with(fingerprint_, name, stored);
     return weight;
   }
 
@@ -126,6 +123,13 @@ Tensor view_of(const StoredTensor& stored, const std::string& name) {
   return aligned;
 }
 
+std::string digest_with(const std::string& earlier, const std::string& name, const StoredTensor& stored) {
+  const std::size_t sampled = std::min<std::size_t>(stored.bytes.size(), 4096);
+  const auto* const sample = reinterpret_cast<const char*>(stored.bytes.data()) + (stored.bytes.size() - sampled) / 2;
+  return digest(fmt::format("{} {} {} {} {}", earlier, name, stored.dtype, to_text(at::IntArrayRef{stored.shape}),
+                            std::string_view{sample, sampled}));
+}
+
 SideUpdate SideUpdate::operator+(const SideUpdate& other) const {
   if (!defined() || !other.defined()) return defined() ? *this : other;
   if (!down.defined() || !other.down.defined()) return {.up = whole() + other.whole()};
@@ -180,6 +184,12 @@ SplitWeight Weights::load_split(std::string_view name, at::IntArrayRef shape) co
   const auto [weight, side] = source_->split(prefix_ + std::string{name}, shape, type_);
   const auto placed = [&](const Tensor& part) { return part.defined() ? place(part) : part; };
   return {place(weight), {placed(side.down), placed(side.up)}};
+}
+
+std::optional<Int8Weight> Weights::load_int8(std::string_view name, at::IntArrayRef shape) const {
+  const std::optional<Int8Weight> stored = source_->in_int8(prefix_ + std::string{name}, shape);
+  if (!stored) return std::nullopt;
+  return {{upload(stored->values, device_, at::kChar), upload(stored->scales, device_, at::kFloat), stored->side}};
 }
 
 Fetch Weights::defer(std::string_view name, at::IntArrayRef shape) const {

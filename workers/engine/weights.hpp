@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "workers/engine/safetensors.hpp"
@@ -11,6 +12,9 @@ namespace backlot::tensor {
 
 /// A read-only view of a stored tensor, which keeps its file mapped. The error for a bad one calls it `name`.
 Tensor view_of(const StoredTensor& stored, const std::string& name);
+
+/// A digest of an `earlier` one, and of a tensor's name, type and shape, and one page from its middle.
+std::string digest_with(const std::string& earlier, const std::string& name, const StoredTensor& stored);
 
 /// Where a weight is going to live. One for the host is used in place, so all ranks share its pages.
 enum class Home { device, host };
@@ -35,6 +39,14 @@ struct SplitWeight {
   SideUpdate side;
 };
 
+/// A weight that was stored as the products of int8.hpp take it. It lies on INT8's steps, so rounding would undo a
+/// small update, and every update stays on its side.
+struct Int8Weight {
+  Tensor values;
+  Tensor scales;    ///< [out, 1]
+  SideUpdate side;  ///< In float32 on the device, and not turned.
+};
+
 /// Where a model's weights come from: files, a generator, or another source with changes.
 class WeightSource {
 public:
@@ -52,6 +64,9 @@ public:
 
   /// For a weight that stays on the host, and passes through a device whenever it is needed.
   virtual Fetch defer(const std::string& name, at::IntArrayRef shape);
+
+  /// Nothing unless the weight is stored so. The other calls give such a weight widened.
+  virtual std::optional<Int8Weight> in_int8(const std::string& /*name*/, at::IntArrayRef /*shape*/) { return {}; }
 
   /// A digest of what has been read so far.
   virtual std::string fingerprint() const = 0;
@@ -93,6 +108,8 @@ public:
   Tensor load(std::string_view name, at::IntArrayRef shape) const;
   /// Placed, and all in the type.
   SplitWeight load_split(std::string_view name, at::IntArrayRef shape) const;
+  /// Placed, if the source has it so.
+  std::optional<Int8Weight> load_int8(std::string_view name, at::IntArrayRef shape) const;
   Fetch defer(std::string_view name, at::IntArrayRef shape) const;
 
   at::Device device() const { return device_; }

@@ -32,9 +32,14 @@ Tensor hadamard(std::int64_t size, at::Device device) {
   return at::kron(two / std::numbers::sqrt2, matrix);
 }
 
-Tensor turned(const Tensor& x) {
+std::int64_t run_for(std::int64_t width) {
   std::int64_t run = cuda::turned_run;
-  while (x.size(-1) % run != 0) run /= 4;
+  while (width % run != 0) run /= 4;
+  return run;
+}
+
+Tensor turned(const Tensor& x) {
+  const std::int64_t run = run_for(x.size(-1));
   return x.to(at::kFloat).reshape({-1, run}).mm(hadamard(run, x.device())).view(x.sizes());
 }
 

@@ -15,8 +15,10 @@ namespace backlot::tensor {
 /// no power of 4, a 2x2 Hadamard matrix comes first. It is symmetric, and its own inverse.
 Tensor hadamard(std::int64_t size, at::Device device);
 
-/// Multiplies each run of channels by that matrix, in float32. A run is 256 channels, or the largest power of 4 that
-/// divides the width.
+/// How many channels are turned together: 256, or the largest power of 4 that divides the width.
+std::int64_t run_for(std::int64_t width);
+
+/// Multiplies each run of channels by that matrix, in float32.
 Tensor turned(const Tensor& x);
 
 /// Turns x. Each row's largest magnitude then becomes 127.

@@ -1,5 +1,7 @@
 #include "workers/models/h3/attention.hpp"
 
+#include <numeric>
+
 #include <ATen/ops/cat.h>
 
 #include "workers/tensor/int8_attention.hpp"
@@ -13,9 +15,14 @@ using tensor::Range;
 
 namespace {
 
-/// Weights for INT8 are rounded once, from float32.
-tensor::Weights for_products(const tensor::Weights& weights, const BlockSizes& sizes) {
-  return sizes.rounding == tensor::Rounding::int8 ? weights.as(at::kFloat) : weights;
+/// A weight that was stored in INT8 can be cut only between the runs of its rotation. If a rank's heads end within a
+/// run, they all stay together.
+std::int64_t heads_in_whole_runs(const BlockSizes& sizes, std::int64_t ranks) {
+  const std::int64_t run = tensor::run_for(sizes.heads * sizes.head_size);
+  const std::int64_t heads = std::lcm(run, sizes.head_size) / sizes.head_size;
+  const bool longest = run == tensor::run_for(4 * run);  // Otherwise a part of the row could call for a longer one.
+  const bool cuts = longest && sizes.heads / ranks % heads == 0;
+  return cuts ? heads : sizes.heads / ranks;
 }
 
 bool is_sparse(const tensor::Tiles* tiles) { return tiles && tiles->is_sparse(); }
@@ -32,12 +39,15 @@ Operand joined_heads(const Linear& out, const tensor::SparseTerms& terms, const 
 SelfAttention::SelfAttention(const tensor::Weights& weights, const BlockSizes& sizes, const tensor::Group* group)
     : group_{group}, ranks_{group ? group->size() : 1}, sizes_{sizes} {
   const std::int64_t inner = sizes.heads * sizes.head_size;
-  const tensor::Weights products = for_products(weights, sizes);
-  const auto projection = [&](const char* name) { return Linear::load(products / name, sizes.width, inner, Bias::no); };
+  const tensor::Weights products = sizes.rounding == tensor::Rounding::int8 ? weights.as(at::kFloat) : weights;
+  const auto projection = [&](const char* name) {
+    return Linear::load_for(sizes.rounding, weights / name, sizes.width, inner, Bias::no);
+  };
   const auto bias = [&](const char* name) { return (products / name).load("bias", {inner}); };
   Linear qkv = Linear::joined({projection("to_q"), projection("to_k"), projection("to_v")});
   if (sizes.bias == Bias::yes) qkv.bias = at::cat({bias("to_q"), bias("to_k"), bias("to_v")});
-  Linear out = Linear::load(products / "to_out.0", inner, sizes.width, sizes.bias);
+  Linear out = Linear::load_for(sizes.rounding, weights / "to_out.0", inner, sizes.width, sizes.bias);
+  if (out.scales.defined()) heads_together_ = heads_in_whole_runs(sizes, ranks_);
   const Linear gate = sizes.gated ? projection("to_gate_compress") : Linear{};
   tensor::QkNorm norm{.epsilon = sizes.qk_epsilon};
   if (sizes.qk_weights) {
@@ -56,10 +66,12 @@ SelfAttention::SelfAttention(const tensor::Weights& weights, const BlockSizes& s
 std::vector<SelfAttention::Wave> SelfAttention::waves_of(const Wave& all) const {
   const std::int64_t size = sizes_.head_size;
   const Range of_a_rank{0, sizes_.heads / ranks_};
-  const int wave_count = ranks_ > 1 && of_a_rank.count > 1 ? 2 : 1;
+  const Range sets{0, of_a_rank.count / heads_together_};
+  const int wave_count = ranks_ > 1 && sets.count > 1 ? 2 : 1;
   std::vector<Wave> waves;
   for (int index = 0; index < wave_count; ++index) {
-    const Range heads = of_a_rank.share(index, wave_count);
+    const Range share = sets.share(index, wave_count);
+    const Range heads{share.first * heads_together_, share.count * heads_together_};
     const auto cut = [&](const Tensor& whole) {
       return whole.narrow(2, heads.first * size, heads.count * size).contiguous();
     };
@@ -166,7 +178,7 @@ Block Block::load(const tensor::Weights& weights, const BlockSizes& sizes, at::S
     return tensor::RmsNorm{weights.as(stream_type).load(name, {sizes.width}), sizes.epsilon};
   };
   const auto linear = [&](std::string_view name, std::int64_t in, std::int64_t out) {
-    Linear layer = Linear::load(for_products(weights, sizes) / name, in, out, sizes.bias);
+    Linear layer = Linear::load_for(sizes.rounding, weights / name, in, out, sizes.bias);
     layer.round_to(sizes.rounding, weights.type());
     return layer;
   };

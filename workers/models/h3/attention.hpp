@@ -61,6 +61,7 @@ private:
   const tensor::Group* group_;
   std::int64_t ranks_;
   BlockSizes sizes_;
+  std::int64_t heads_together_ = 1;  ///< A wave has a multiple of this many of each rank's heads.
   std::vector<Wave> waves_;
 };
 
