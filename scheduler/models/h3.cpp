@@ -127,6 +127,13 @@ std::vector<Parameter> parameter_table() {
        .engine_reports = true,
        .help = "auto is hopper on an H100 or H200"},
       {.name = "ladder", .type = ladder, .by_profile = true, .engine_reports = true},
+      // ComfyUI's single file, in the place of the checkpoint's transformer, and how its fused rows lie.
+      {.name = "transformer", .type = text, .by_profile = true, .engine_reports = true},
+      {.name = "qkv_layout",
+       .type = choice,
+       .choices = {"stacked", "interleaved"},
+       .by_profile = true,
+       .engine_reports = true},
       // FastH3 is meant, and which release. Only its built-in profiles set these.
       {.name = "fast", .type = flag, .engine_reports = true},
       {.name = "eight_step", .type = flag, .engine_reports = true},

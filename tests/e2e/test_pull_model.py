@@ -132,6 +132,18 @@ def test_fetches_just_the_needed_files_at_the_revision(pull, tmp_path, arguments
     assert set(files_under(snapshot)) == {name for name in layout if not name.endswith(("unused.safetensors", ".yaml"))}
 
 
+@pytest.mark.parametrize(
+    ("name", "layout"), [("diffusers", DIFFUSERS), ("original", ORIGINAL)], ids=["diffusers", "original"]
+)
+def test_leaves_out_the_transformer_s_weights_for_a_user_who_has_a_file(pull, name, layout):
+    result = pull("Test/H3", "--layout", name, "--without-transformer")
+
+    assert result.returncode == 0, result.stderr
+    assert "--transformer FILE" in result.stderr
+    unwanted = re.compile(r".*(transformer/.*\.safetensors|unused\.safetensors|\.yaml)")
+    assert set(files_under(Path(result.stdout.strip()))) == {file for file in layout if not unwanted.fullmatch(file)}
+
+
 @pytest.mark.parametrize("model", [["Test/LTX"], []], ids=["with its upsampler", "the release"])
 def test_fetches_ltx_2_with_an_upsampler_however_often_it_is_run(pull, model):
     for _ in range(2):

@@ -117,6 +117,23 @@ FoundAdapter find_adapter(const std::string& adapter, std::span<const Pin> pins)
       adapter, hub_cache().string(), pin ? pin->name : name, revision.empty() ? "" : " --revision " + revision));
 }
 
+fs::path find_transformer(const std::string& transformer) {
+  std::error_code ignored;
+  if (fs::exists(transformer, ignored)) return transformer;
+
+  std::string remedy = "give a file's path, or owner/name/path in the Hugging Face cache";
+  const std::size_t slash = transformer.find('/', transformer.find('/') + 1);
+  if (const std::string repository = transformer.substr(0, slash);
+      slash != std::string::npos && is_hub_id(repository)) {
+    const fs::path cached = snapshot_of(repository, "main") += transformer.substr(slash);
+    if (fs::exists(cached, ignored)) return cached;
+    remedy = fmt::format("check the path, or if it is on the hub, run: hf download {} {}", repository,
+                         transformer.substr(slash + 1));
+  }
+  throw Failure{Blame::group, errc::model_not_found,
+                fmt::format("the transformer '{}' does not exist; {}", transformer, remedy)};
+}
+
 std::optional<HubOrigin> hub_origin(const fs::path& path) {
   constexpr std::string_view prefix = "models--";
   for (fs::path snapshot = path; snapshot.has_relative_path(); snapshot = snapshot.parent_path()) {

@@ -22,6 +22,9 @@ struct FoundAdapter {
 /// that path in the Hugging Face cache. With no revision it is the pinned one, or else main.
 FoundAdapter find_adapter(const std::string& adapter, std::span<const Pin> pins = {});
 
+/// The file that `transformer` names: itself, or "owner/name/path" as for an adapter.
+std::filesystem::path find_transformer(const std::string& transformer);
+
 /// Where a file or a folder in the Hugging Face cache came from.
 struct HubOrigin {
   std::string repository;  ///< "owner/name"

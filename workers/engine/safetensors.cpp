@@ -102,6 +102,17 @@ const StoredTensor& SafetensorsFile::at(const std::string& name) const {
   return found->second;
 }
 
+std::set<fs::path> files_at(const fs::path& stem) {
+  const fs::path single = stem.string() + ".safetensors";
+  const fs::path index = single.string() + ".index.json";
+  if (!fs::exists(index)) return {single};
+  std::set<fs::path> files;
+  for (const Json& name : read_json(index).value("weight_map", Json::object())) {
+    if (name.is_string()) files.insert(stem.parent_path() / name.get<std::string>());
+  }
+  return files;
+}
+
 SafetensorsShards::SafetensorsShards(const fs::path& stem) : single_{stem.string() + ".safetensors"} {
   const fs::path index = single_.string() + ".index.json";
   if (!fs::exists(index)) return;

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -51,8 +52,11 @@ private:
   std::map<std::string, std::string> metadata_;
 };
 
-/// `<stem>.safetensors`, or the shards that `<stem>.safetensors.index.json` names. A shard is opened when a tensor in
-/// it is first asked for, so one that holds nothing we need may be absent.
+/// `<stem>.safetensors`, or the shards that `<stem>.safetensors.index.json` names. They need not exist.
+std::set<std::filesystem::path> files_at(const std::filesystem::path& stem);
+
+/// Those files. A shard is opened when a tensor in it is first asked for, so one that holds nothing we need may be
+/// absent.
 class SafetensorsShards {
 public:
   explicit SafetensorsShards(const std::filesystem::path& stem);

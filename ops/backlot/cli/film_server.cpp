@@ -41,6 +41,7 @@ std::string settings_digest(const ServiceOptions& options) {
   Json settings{engine.backend,      engine.model,          engine.revision,          engine.synthetic_weights,
                 engine.parameters,   options.adapter,       options.adapter_strength, options.adapter_alpha,
                 options.encoder.crf, options.encoder.preset};
+  if (!options.transformer.empty()) settings.push_back(options.transformer);
   for (const ModelProfile& profile : options.defined_profiles)
     settings.push_back({profile.name, profile.checkpoint, profile.revision, profile.steps, profile.frames,
                         profile.size.width, profile.size.height, profile.parameters});

@@ -119,6 +119,9 @@ void add_worker_flags(CLI::App& command, ServiceOptions& options) {
       "--model", engine.model,
       "A checkpoint's folder, or a hub id that ops/pull-model fetched; it is for one model family (a bundled toy)");
   command.add_option("--revision", engine.revision, "For a hub id: the commit, branch or tag (main)");
+  command.add_option("--transformer", options.transformer,
+                     "ComfyUI's file of MiniMax-H3's transformer, in place of the checkpoint's: bf16 or int8_convrot, "
+                     "pruned or not");
   command.add_option(
       "--adapter", options.adapter,
       "A LoRA to apply at load: a file, or owner/name/path[@revision] in the Hugging Face cache (the profile's own)");

@@ -48,7 +48,9 @@ std::string how_to_fetch(const ModelFamily& family) {
 Finding checkpoint(ModelProfile profile, const Diagnosis& seen) {
   if (seen.fault) {
     return {"checkpoint", Health::failed, seen.fault->message,
-            "check the profile's model and adapter; delete a damaged file, and ops/pull-model fetches it again"};
+            has_transformer_file(profile)
+                ? "check the profile's model, transformer and adapter"
+                : "check the profile's model and adapter; delete a damaged file, and ops/pull-model fetches it again"};
   }
   try {
     if (seen.defaults) adopt_checkpoint(profile, *seen.defaults);
@@ -56,6 +58,7 @@ Finding checkpoint(ModelProfile profile, const Diagnosis& seen) {
     return {"checkpoint", Health::failed, failure.what(), "change the profile, or its model"};
   }
   std::string found = fmt::format("{} has all {} tensors", fact(seen, "model"), seen.tensors);
+  if (seen.facts.contains("transformer")) found += fmt::format(", counting those of {}", fact(seen, "transformer"));
   if (seen.facts.contains("adapter")) found += fmt::format(" with the adapter {}", fact(seen, "adapter"));
   if (seen.facts.contains("adapter_beneath")) found += fmt::format(" on top of {}", fact(seen, "adapter_beneath"));
   if (seen.facts.contains("attention")) found += fmt::format("; attention is {}", fact(seen, "attention"));

@@ -45,8 +45,10 @@ void run_bundled(const ServiceOptions& options, ModelProfile& profile) {
   if (options.engine.synthetic_weights) return;  // Then it supplies only the tokenizer.
   profile.bundled = true;
   profile.prefer(own.bundled_defaults);
-  // The demo model takes no adapter and no references, so such profiles keep the random checkpoint.
-  profile.demo = !own.demo.empty() && !is_adapted(profile) && !profile.takes_references();
+  // The demo model takes no adapter, no other transformer and no references, so such profiles keep the random
+  // checkpoint.
+  profile.demo =
+      !own.demo.empty() && !is_adapted(profile) && !has_transformer_file(profile) && !profile.takes_references();
   if (profile.demo) profile.checkpoint = options.bundled_models / own.demo;
 }
 
@@ -63,7 +65,7 @@ void assign_checkpoints(const ServiceOptions& options, std::vector<ModelProfile>
   const bool takes_releases = meant && model == meant->checkpoints.release && !options.engine.synthetic_weights;
   for (ModelProfile* profile : wanting) {
     const ModelFamily& family = profile->family();
-    if (takes_releases && !profile->own_release.empty()) {
+    if (takes_releases && !profile->own_release.empty() && !has_transformer_file(*profile)) {
       profile->checkpoint = profile->own_release;
     } else if (takes_releases && &family != meant) {
       profile->checkpoint = family.checkpoints.release;
@@ -111,5 +113,7 @@ bool runs_null_backend(const ServiceOptions& options, const ModelProfile& profil
 bool is_adapted(const ModelProfile& profile) {
   return profile.parameters.flag("fast") || !profile.parameters.text("adapter").empty();
 }
+
+bool has_transformer_file(const ModelProfile& profile) { return !profile.parameters.text("transformer").empty(); }
 
 }  // namespace backlot

@@ -22,4 +22,7 @@ bool runs_null_backend(const ServiceOptions& options, const ModelProfile& profil
 /// It is loaded with an adapter, whether named or its own.
 bool is_adapted(const ModelProfile& profile);
 
+/// A single file takes the place of its checkpoint's transformer.
+bool has_transformer_file(const ModelProfile& profile);
+
 }  // namespace backlot

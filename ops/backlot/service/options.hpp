@@ -56,6 +56,7 @@ struct ServiceOptions {
   std::filesystem::path rank_program;
   EngineOptions engine;                  ///< What all profiles share. Each takes the parameters that its family has.
   std::filesystem::path bundled_models;  ///< The folder of those that run when none is named.
+  std::string transformer;
   std::string adapter;
   std::optional<double> adapter_strength;
   std::optional<double> adapter_alpha;

@@ -34,6 +34,29 @@ void apply_adapter_flags(const ServiceOptions& options, std::vector<ModelProfile
   }
 }
 
+/// The file is for every profile that takes one and names none. FL2VA's and Ref2VA's cannot be the same.
+void apply_transformer_flag(const std::string& file, std::vector<ModelProfile>& profiles) {
+  if (file.empty()) return;
+  const ModelProfile* taker = nullptr;
+  for (ModelProfile& profile : profiles) {
+    if (!profile.family().parameter("transformer") || has_transformer_file(profile)) continue;
+    if (taker && taker->takes_references() != profile.takes_references()) {
+      throw Failure{Blame::request, errc::invalid_option,
+                    fmt::format("--transformer could be meant for {} or for {}, which have different transformers; set "
+                                "transformer under [profiles.NAME] in --config instead",
+                                taker->name, profile.name)};
+    }
+    profile.parameters.set("transformer", file);
+    taker = &profile;
+  }
+  if (taker) return;
+  throw Failure{Blame::request, errc::invalid_option,
+                std::ranges::any_of(profiles, has_transformer_file)
+                    ? "every profile here that takes --transformer sets its own in --config; leave one of them out"
+                    : "--transformer is for MiniMax-H3, which no --profile here runs; leave it out, and pass a whole "
+                      "checkpoint as --model"};
+}
+
 /// A flag is for the profiles whose family has its parameter, and that do not set it themselves.
 void apply_parameter_flags(const Parameters& flags, ModelProfile& profile) {
   for (const auto& [name, value] : flags.values) {
@@ -65,6 +88,7 @@ void require_takers(const Parameters& flags, const std::vector<ModelProfile>& pr
 
 std::vector<ModelProfile> served_profiles(const ServiceOptions& options) {
   std::vector<ModelProfile> profiles = choose_profiles(options.profiles, options.defined_profiles);
+  apply_transformer_flag(options.transformer, profiles);
   apply_adapter_flags(options, profiles);
   require_takers(options.engine.parameters, profiles);
   for (ModelProfile& profile : profiles) apply_parameter_flags(options.engine.parameters, profile);

@@ -14,8 +14,9 @@ TensorFile TensorFile::read(const std::filesystem::path& path) {
 }
 
 std::filesystem::path TensorFile::write(const std::filesystem::path& path) const {
-  const std::map<at::ScalarType, std::string> types{
-      {at::kFloat, "F32"}, {at::kHalf, "F16"}, {at::kBFloat16, "BF16"}, {at::kChar, "I8"}};
+  const std::map<at::ScalarType, std::string> types{{at::kFloat, "F32"},     {at::kHalf, "F16"},
+                                                    {at::kBFloat16, "BF16"}, {at::kChar, "I8"},
+                                                    {at::kByte, "U8"},       {at::kFloat8_e4m3fn, "F8_E4M3"}};
   Json header{{"__metadata__", metadata}};
   std::string data;
   for (const auto& [name, value] : tensors) {

@@ -6,8 +6,11 @@
 
 namespace backlot::h3 {
 
-/// tensor::read_adapter for the DiT.
+struct TransformerFile;
+
+/// tensor::read_adapter for the DiT. `transformer` is the file that it comes from, if there is one.
 tensor::Adapter read_adapter(const AdapterFile& file, tensor::AdapterScale& scale, double strength,
-                             const DitConfig& config, bool base_has_gates);
+                             const DitConfig& config, bool base_has_gates,
+                             const TransformerFile* transformer = nullptr);
 
 }  // namespace backlot::h3

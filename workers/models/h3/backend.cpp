@@ -11,6 +11,7 @@
 #include "workers/models/h3/clip.hpp"
 #include "workers/models/h3/h3.hpp"
 #include "workers/models/h3/loras.hpp"
+#include "workers/models/h3/transformer_file.hpp"
 #include "workers/text/tokenizer.hpp"
 
 namespace backlot::h3 {
@@ -35,6 +36,7 @@ Capabilities capabilities_of(const Plan& plan) {
   for (const auto& adapter : plan.adapters()) {
     model.adapters.push_back({adapter->name, adapter->sha256.get(), adapter->strength});
   }
+  if (plan.checkpoint.file) model.speedups = plan.checkpoint.file->losses();
   if (plan.sparse && plan.config.dit.sparsity > 0) model.speedups.emplace_back("sparse_attention");
   return model;
 }

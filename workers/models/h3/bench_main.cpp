@@ -79,6 +79,8 @@ int bench_main(int argc, char** argv, const Parameters& of_profile) {
   app.add_flag_callback(
       "--fast", [&] { options.parameters.set("fast", true); },
       "FastH3, whose forward is timed with dense and with sparse attention");
+  add_parameter_flag<std::string>(app, options, "transformer", "ComfyUI's file of the transformer, as for serve")
+      ->envname("BACKLOT_TRANSFORMER");
   add_parameter_flag<double>(app, options, "sparsity", "Of sparse attention (default: the checkpoint's, or 0.9)");
   add_parameter_flag<std::string>(app, options, "sparse_kernel", "auto, portable or hopper")
       ->envname("BACKLOT_SPARSE_KERNEL");

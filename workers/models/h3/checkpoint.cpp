@@ -1,12 +1,16 @@
 #include "workers/models/h3/checkpoint.hpp"
 
+#include <array>
+
 #include <fmt/core.h>
 
 #include "scheduler/base/error.hpp"
 #include "scheduler/base/json.hpp"
 #include "workers/engine/hub.hpp"
 #include "workers/engine/safetensors.hpp"
+#include "workers/models/h3/file_forms.hpp"
 #include "workers/models/h3/names.hpp"
+#include "workers/models/h3/transformer_file.hpp"
 
 namespace backlot::h3 {
 namespace {
@@ -30,16 +34,53 @@ std::string partition_of(const fs::path& folder) {
   return index.contains(key) && index.at(key) == "ref2va" ? "ref2va" : "fl2va";
 }
 
+fs::path folder_of(const std::string& model, const std::string& revision) {
+  std::error_code unreadable;
+  if (!fs::is_regular_file(model, unreadable)) return tensor::find_model(model, revision);
+  throw Failure{Blame::group, errc::model_not_found,
+                fmt::format("the model '{}' is a file, and a checkpoint is a folder; if it is ComfyUI's transformer, "
+                            "pass it as --transformer, with --model MiniMaxAI/MiniMax-H3 for the other parts",
+                            model)};
+}
+
+Checkpoint in_diffusers_layout(const fs::path& root, const fs::path& reference_transformer = {}) {
+  Checkpoint checkpoint{.root = root, .reference_transformer = reference_transformer};
+  refuse_misplaced_file(checkpoint.dit_weights());
+  return checkpoint;
+}
+
 Checkpoint in_original_layout(const fs::path& root, const fs::path& reference_transformer = {}) {
   Checkpoint checkpoint{.root = root, .layout = Layout::original, .reference_transformer = reference_transformer};
+  refuse_misplaced_file(checkpoint.dit_weights());
   checkpoint.qkv_order = qkv_order_of(checkpoint.dit_weights());
   return checkpoint;
+}
+
+[[noreturn]] void refuse_folder(const fs::path& folder) {
+  throw Failure{Blame::group, errc::model_not_found,
+                fmt::format("{} is not a MiniMax-H3 checkpoint: it has neither modular_model_index.json nor "
+                            "FL2VA/model_index.json; ops/pull-model fetches one",
+                            folder.string())};
+}
+
+/// Where all but the DiT is. A download of one layout or partition often brings the others' small files along.
+Checkpoint shared_parts(const fs::path& folder) {
+  const fs::path parent = partition_of(folder).empty() ? folder : folder.parent_path();
+  const std::array roots{folder, parent / "FL2VA", parent / "Ref2VA"};
+  const auto* root =
+      std::ranges::find_if(roots, [](const fs::path& one) { return holds_weights(one / "text_encoder"); });
+  if (root == roots.end()) {
+    root = std::ranges::find_if(roots, [](const fs::path& one) { return fs::exists(one / "text_encoder"); });
+  }
+  if (root != roots.end() && !partition_of(*root).empty()) return {*root, Layout::original};
+  if (root == roots.end() || !fs::exists(*root / "audio_scheduler")) refuse_folder(folder);
+  return {*root, Layout::diffusers};
 }
 
 }  // namespace
 
 Checkpoint Checkpoint::find(const std::string& model, const std::string& revision) {
-  const fs::path folder = tensor::find_model(model, revision);
+  const fs::path folder = folder_of(model, revision);
   const std::string partition = partition_of(folder);
   if (partition == "ref2va") {
     throw Failure{Blame::group, errc::unsupported_model,
@@ -50,20 +91,17 @@ Checkpoint Checkpoint::find(const std::string& model, const std::string& revisio
   if (partition == "fl2va") return in_original_layout(folder);
 
   // A download of one layout often brings the other's small files along.
-  if (holds_weights(folder / "transformer")) return {folder, Layout::diffusers};
+  if (holds_weights(folder / "transformer")) return in_diffusers_layout(folder);
   if (partition_of(folder / "FL2VA") == "fl2va") return in_original_layout(folder / "FL2VA");
-  if (fs::exists(folder / "modular_model_index.json")) return {folder, Layout::diffusers};
-  throw Failure{Blame::group, errc::model_not_found,
-                fmt::format("{} is not a MiniMax-H3 checkpoint: it has neither modular_model_index.json nor "
-                            "FL2VA/model_index.json; ops/pull-model fetches one",
-                            folder.string())};
+  if (fs::exists(folder / "modular_model_index.json")) return in_diffusers_layout(folder);
+  refuse_folder(folder);
 }
 
 Checkpoint Checkpoint::find_for_references(const std::string& model, const std::string& revision) {
-  const fs::path folder = tensor::find_model(model, revision);
+  const fs::path folder = folder_of(model, revision);
   const std::string partition = partition_of(folder);
   if (partition.empty() && holds_weights(folder / "transformer_ref")) {
-    return {.root = folder, .reference_transformer = folder / "transformer_ref"};
+    return in_diffusers_layout(folder, folder / "transformer_ref");
   }
   const fs::path parent = partition.empty() ? folder : folder.parent_path();
   const fs::path own = partition == "ref2va" ? folder : parent / "Ref2VA";
@@ -82,9 +120,31 @@ Checkpoint Checkpoint::find_for_references(const std::string& model, const std::
   return in_original_layout(borrows ? parent / "FL2VA" : own, own / "transformer");
 }
 
+Checkpoint Checkpoint::find_around(TransformerFile file, const std::string& model, const std::string& revision,
+                                   bool for_references) {
+  // Either transformer would run the other's sequence without a sign of trouble.
+  if (file.takes_references.value_or(for_references) != for_references) {
+    tensor::throw_bad_file(
+        file.path, for_references ? "by its name or its header it is FL2VA's transformer, which takes no references; "
+                                    "give this profile the ref2va file"
+                                  : "by its name or its header it is Ref2VA's transformer, which only the profile "
+                                    "h3-ref runs; pass --profile h3-ref, or give the fl2va file");
+  }
+  Checkpoint checkpoint = shared_parts(folder_of(model, revision));
+  checkpoint.qkv_order = file.qkv_order;
+  checkpoint.file = std::make_shared<TransformerFile>(std::move(file));
+  if (!for_references) return checkpoint;
+
+  // Only its config is read, and the two partitions have the same sizes.
+  const fs::path own = checkpoint.root / "transformer_ref";
+  checkpoint.reference_transformer = fs::exists(own / "config.json") ? own : checkpoint.root / "transformer";
+  return checkpoint;
+}
+
 std::string Checkpoint::name() const {
-  if (const auto origin = tensor::hub_origin(root)) return origin->repository + "@" + origin->commit;
-  return (root.filename() == "FL2VA" || root.filename() == "Ref2VA" ? root.parent_path() : root).filename();
+  const std::string with = file ? " with " + file->name : "";
+  if (const auto origin = tensor::hub_origin(root)) return origin->repository + "@" + origin->commit + with;
+  return (root.filename() == "FL2VA" || root.filename() == "Ref2VA" ? root.parent_path() : root).filename() += with;
 }
 
 std::optional<ClipDefaults> Checkpoint::demo_defaults() const {
@@ -102,6 +162,7 @@ std::optional<ClipDefaults> Checkpoint::demo_defaults() const {
 }
 
 bool Checkpoint::has_gates(std::int64_t layers) const {
+  if (file) return file->tensors.contains(original_dit_name(gate_name(0)));
   tensor::SafetensorsShards shards{dit_weights()};
   return has_all_gates(dit_weights().parent_path(), layers, [&](const std::string& name) {
     return shards.contains(layout == Layout::diffusers ? name : original_dit_name(name));

@@ -12,6 +12,7 @@
 #include "workers/engine/safetensors.hpp"
 #include "workers/models/h3/checkpoint.hpp"
 #include "workers/models/h3/sampling.hpp"
+#include "workers/models/h3/transformer_file.hpp"
 
 namespace backlot::h3 {
 namespace {
@@ -137,12 +138,24 @@ VisionConfig read_vision(const Checkpoint& checkpoint, const TextConfig& text) {
   return vision;
 }
 
+/// With what the DiT's place among the other parts decides.
+DitConfig placed(DitConfig dit, const Checkpoint& checkpoint, const ModelConfig& others) {
+  dit.takes_references = checkpoint.takes_references();
+  dit.text_width = others.text.width;
+  dit.video_channels = others.video.latents.channels();
+  dit.audio_channels = others.audio.latents.channels();
+  return dit;
+}
+
 DitConfig read_dit(const Checkpoint& checkpoint, const ModelConfig& others) {
+  if (checkpoint.file && !std::filesystem::exists(checkpoint.transformer() / "config.json")) {
+    return placed(checkpoint.file->sizes(), checkpoint, others);
+  }
   const ConfigFile file{checkpoint.transformer() / "config.json"};
   const auto key = [&](const char* diffusers, const char* original) {
     return checkpoint.layout == Layout::diffusers ? diffusers : original;
   };
-  DitConfig dit{.takes_references = checkpoint.takes_references()};
+  DitConfig dit = placed({}, checkpoint, others);
   file.read("num_layers", dit.layers);
   file.read(key("num_refiner_layers", "token_refiner_num_layers"), dit.refiner_layers);
   file.read("hidden_size", dit.width);
@@ -160,9 +173,6 @@ DitConfig read_dit(const Checkpoint& checkpoint, const ModelConfig& others) {
   file.expect("patch_size", {1, 2, 2});
   file.require(6 * dit.rope_frequencies <= dit.head_size, "attention_head_dim", "is too small for its rotation");
 
-  dit.text_width = others.text.width;
-  dit.video_channels = others.video.latents.channels();
-  dit.audio_channels = others.audio.latents.channels();
   file.expect("text_dim", dit.text_width);
   file.expect(key("in_channels", "latents_dim"), dit.video_channels);
   file.expect(key("audio_in_channels", "audio_latents_dim"), dit.audio_channels);
@@ -362,8 +372,11 @@ ModelConfig read_config(const Checkpoint& checkpoint) {
   for (const char* index : {"modular_model_index.json", "model_index.json"})
     read_index(checkpoint.transformer().parent_path() / index, config);
   config.dit = read_dit(checkpoint, config);
-  if (!checkpoint.takes_references() && std::filesystem::exists(checkpoint.contract()))
+  if (checkpoint.file) {
+    config.dit = checkpoint.file->fitted(config.dit);
+  } else if (!checkpoint.takes_references() && std::filesystem::exists(checkpoint.contract())) {
     read_contract(checkpoint, config);
+  }
   return config;
 }
 

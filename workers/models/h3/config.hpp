@@ -46,6 +46,7 @@ struct DitConfig {
   std::int64_t time_features = 256;
   std::int64_t time_hidden_width = 5376;
   std::int64_t time_width = 2688;
+  std::int64_t curve_points = 0;       ///< Of a pruned DiT's table, which has `time_width` coordinates for each.
   std::int64_t rope_frequencies = 16;  ///< For each of time, y and x.
   double rope_theta = 1e4;
   double epsilon = 1e-5;

@@ -5,6 +5,7 @@
 
 #include "workers/engine/survey.hpp"
 #include "workers/models/h3/model.hpp"
+#include "workers/models/h3/transformer_file.hpp"
 #include "workers/text/tokenizer.hpp"
 
 namespace backlot::h3 {
@@ -14,6 +15,11 @@ using tensor::Tally;
 
 void add_model(const Plan& plan, const Parameters& parameters, tensor::Facts& facts) {
   facts["model"] = plan.synthetic ? "synthetic" : plan.checkpoint.root.string();
+  if (const auto& file = plan.checkpoint.file) {
+    facts["transformer"] =
+        fmt::format("{} ({}{})", std::filesystem::absolute(file->path).string(), file->is_pruned() ? "pruned, " : "",
+                    file->int8_runs.empty() ? "not quantised" : "rotated INT8");
+  }
   add_precisions(plan.precisions, facts);
   facts["attention"] = plan.sparse ? fmt::format("sparse at {}", plan.config.dit.sparsity) : "dense";
   if (!plan.config.ladder.empty()) facts["ladder"] = fmt::format("{}", fmt::join(plan.config.ladder, ", "));

@@ -64,7 +64,7 @@ tensor::Adapter LoraCache::read(const Lora& lora, const std::filesystem::path& p
   }
   samplings.push_back(file.sampling);
   tensor::AdapterScale scale{file, std::nullopt};
-  return read_adapter(file, scale, lora.scale, plan_.config.dit, plan_.sparse);
+  return read_adapter(file, scale, lora.scale, plan_.config.dit, plan_.sparse, plan_.checkpoint.file.get());
 }
 
 }  // namespace backlot::h3

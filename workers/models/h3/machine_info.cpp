@@ -5,8 +5,10 @@
 #include <fmt/ranges.h>
 
 #include "scheduler/base/error.hpp"
+#include "workers/engine/hub.hpp"
 #include "workers/models/h3/h3.hpp"
 #include "workers/models/h3/recipe.hpp"
+#include "workers/models/h3/transformer_file.hpp"
 
 namespace backlot::h3 {
 namespace {
@@ -27,13 +29,30 @@ bool wants_hopper(const std::string& kernel, bool on_gpu) {
   return can && kernel != "portable";
 }
 
+Checkpoint checkpoint_for(const EngineOptions& options, bool references) {
+  const std::string transformer = options.parameters.text("transformer");
+  const std::string layout = options.parameters.text("qkv_layout");
+  const auto require = [](bool holds, const char* otherwise) {
+    if (!holds) throw Failure{Blame::group, errc::bad_option, otherwise};
+  };
+  if (transformer.empty()) {
+    require(layout.empty(), "qkv-layout describes a profile's transformer file; set transformer too, or leave it out");
+    // Of a checkpoint, random weights need only the tokenizer.
+    const auto find = references && !options.synthetic_weights ? Checkpoint::find_for_references : Checkpoint::find;
+    return find(options.model, options.revision);
+  }
+  require(!options.synthetic_weights, "--synthetic-weights reads no weights; leave it out, or --transformer");
+  std::optional<QkvOrder> order;
+  if (!layout.empty()) order = layout == "stacked" ? QkvOrder::stacked : QkvOrder::by_head;
+  return Checkpoint::find_around(TransformerFile::open(tensor::find_transformer(transformer), order), options.model,
+                                 options.revision, references);
+}
+
 }  // namespace
 
 Plan Plan::of(const EngineOptions& options) {
   const bool references = options.parameters.flag("with_references");
-  // Of a checkpoint, random weights need only the tokenizer.
-  const auto find = references && !options.synthetic_weights ? Checkpoint::find_for_references : Checkpoint::find;
-  Plan plan{.checkpoint = find(options.model, options.revision), .synthetic = options.synthetic_weights};
+  Plan plan{.checkpoint = checkpoint_for(options, references), .synthetic = options.synthetic_weights};
   plan.config.dit.takes_references = references;
   if (!plan.synthetic) {
     plan.config = read_config(plan.checkpoint);

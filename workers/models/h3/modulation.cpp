@@ -6,6 +6,7 @@
 #include <ATen/ops/tensor.h>
 
 #include "workers/models/h3/layout.hpp"
+#include "workers/models/h3/transformer_file.hpp"
 
 namespace backlot::h3 {
 namespace {
@@ -13,6 +14,15 @@ namespace {
 using tensor::Linear;
 
 constexpr std::int64_t tags = 3;
+
+/// For each t [count, 1] from 0 to 1, the point on the line between the two nearest rows.
+Tensor interpolated(const Tensor& curve, const Tensor& t) {
+  const std::int64_t last = curve.size(0) - 1;
+  const Tensor place = t.clamp(0, 1) * last;
+  const Tensor below = place.floor().clamp_max(last - 1);
+  const Tensor row = below.flatten().to(at::kLong);
+  return curve.index_select(0, row).lerp(curve.index_select(0, row + 1), place - below);
+}
 
 }  // namespace
 
@@ -23,9 +33,13 @@ AdaLn::AdaLn(const tensor::Weights& weights, const DitConfig& config, const tens
       type_{weights.type()},
       classes_{config.takes_references ? std::ssize(row_classes) : given_sound_class},
       cache_{cache_bytes} {
-  const tensor::Weights time = weights.as(at::kFloat) / "time_embedder";
-  time1_ = Linear::load(time / "linear_1", config.time_features, config.time_hidden_width, tensor::Bias::yes);
-  time2_ = Linear::load(time / "linear_2", config.time_hidden_width, config.time_width, tensor::Bias::yes);
+  if (config.curve_points > 0) {
+    curve_ = weights.as(at::kFloat).load(curve_table, {config.curve_points, config.time_width});
+  } else {
+    const tensor::Weights time = weights.as(at::kFloat) / "time_embedder";
+    time1_ = Linear::load(time / "linear_1", config.time_features, config.time_hidden_width, tensor::Bias::yes);
+    time2_ = Linear::load(time / "linear_2", config.time_hidden_width, config.time_width, tensor::Bias::yes);
+  }
 
   const auto on_host = [&](const tensor::Weights& linear, std::int64_t vectors) {
     return HostLinear{linear.defer("weight", {vectors * config.width, config.time_width}),
@@ -56,6 +70,7 @@ Tensor AdaLn::embed_time(const Schedule& schedule, const tensor::Updates& update
     for (int step = 0; step < schedule.steps(); ++step) timesteps.push_back(row_class.timestep(schedule, step));
   }
   const Tensor t = at::tensor(timesteps).to(group_->device()).unsqueeze(1);
+  if (curve_.defined()) return interpolated(curve_, t).unflatten(0, {classes_, -1});
   const Tensor angles = tensor::angles(t, config_.time_features / 2, 1e4);
   const Tensor hidden = time1_.plus(updates / "time_embedder.linear_1")(at::cat({angles.cos(), angles.sin()}, 1));
   const Tensor embedded = at::silu(time2_.plus(updates / "time_embedder.linear_2")(at::silu(hidden)));
@@ -64,10 +79,10 @@ Tensor AdaLn::embed_time(const Schedule& schedule, const tensor::Updates& update
 
 ModulationTable AdaLn::tabulate(const Tensor& time) const {
   const std::int64_t steps = time.size(1);
-  const auto fetch = [&](const tensor::Fetch& weight) { return weight(group_->device(), type_); };
+  const auto fetch = [&](const tensor::Fetch& weight) { return weight(group_->device(), time.scalar_type()); };
 
   const Range mine = group_->share(config_.layers);
-  const Tensor blocks = time.new_empty({mine.count, steps, 6, classes_, config_.width});
+  const Tensor blocks = time.new_empty({mine.count, steps, 6, classes_, config_.width}, type_);
   for (std::int64_t index = 0; index < mine.count; ++index) {
     const HostLinear& layer = blocks_[mine.first + index];
     const auto biases = fetch(layer.bias).chunk(tags);
@@ -80,7 +95,7 @@ ModulationTable AdaLn::tabulate(const Tensor& time) const {
   }
   const Tensor output = Linear{fetch(output_.weight), fetch(output_.bias)}(time).view({classes_, steps, 2, -1});
   return {group_->all_gather(blocks, [&](int rank) { return group_->share(config_.layers, rank).count; }),
-          output.permute({1, 2, 0, 3}).contiguous()};
+          output.permute({1, 2, 0, 3}).to(type_).contiguous()};
 }
 
 ModulationTable AdaLn::plus(const ModulationTable& table, const Tensor& time, const tensor::Updates& updates) const {

@@ -18,6 +18,8 @@ struct ModulationTable {
 
 /// The DiT's adaptive norms. They depend on the timestep alone, so they are tabulated for a schedule, and their weights
 /// (24 GiB in the release) stay on the host. Each rank computes its share of the layers.
+///
+/// A pruned DiT's layers read a few coordinates from a table. Those need float32, so only the results are rounded.
 class AdaLn {
 public:
   static constexpr std::int64_t default_cache_bytes = std::int64_t{2} << 30;
@@ -46,6 +48,7 @@ private:
   std::int64_t classes_;
   tensor::Linear time1_;
   tensor::Linear time2_;
+  Tensor curve_;  ///< In the place of those two, if the DiT is pruned: [evenly spaced timestep, coordinate]
   std::vector<HostLinear> blocks_;
   HostLinear output_;
   tensor::LruCache<std::pair<Schedule, std::string>, ModulationTable> cache_;  ///< Also by the updates' digest.

@@ -85,8 +85,10 @@ std::map<std::string, Shape> dit_parameters(const DitConfig& config) {
   add_linear("context_embedder", config.text_width, width);
   add_linear("proj_in", config.video_row_width(), width);
   add_linear("audio_proj_in", config.audio_channels, width);
-  add_linear("time_embedder.linear_1", config.time_features, config.time_hidden_width);
-  add_linear("time_embedder.linear_2", config.time_hidden_width, config.time_width);
+  if (config.curve_points == 0) {
+    add_linear("time_embedder.linear_1", config.time_features, config.time_hidden_width);
+    add_linear("time_embedder.linear_2", config.time_hidden_width, config.time_width);
+  }
   add_linear("norm_out.linear", config.time_width, 2 * width);
   add_linear("proj_out", width, config.video_row_width());
   add_linear("audio_proj_out", width, config.audio_channels);

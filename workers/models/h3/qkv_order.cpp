@@ -1,7 +1,5 @@
 #include "workers/models/h3/qkv_order.hpp"
 
-#include <set>
-
 #include <fmt/core.h>
 
 #include "scheduler/base/json.hpp"
@@ -21,18 +19,6 @@ QkvOrder order_named(const fs::path& file, std::string_view key, const Json& nam
                          fmt::format(R"('{}' is {}, and must be "interleaved" or "stacked")", key, to_text(name)));
 }
 
-/// The files that the index names, or else the single one.
-std::set<fs::path> files_at(const fs::path& stem) {
-  const fs::path single = stem.string() + ".safetensors";
-  const fs::path index = single.string() + ".index.json";
-  if (!fs::exists(index)) return {single};
-  std::set<fs::path> files;
-  for (const Json& name : tensor::read_json(index).value("weight_map", Json::object())) {
-    if (name.is_string()) files.insert(stem.parent_path() / name.get<std::string>());
-  }
-  return files;
-}
-
 }  // namespace
 
 std::optional<QkvOrder> stated_qkv_order(const fs::path& path, const tensor::SafetensorsFile& file) {
@@ -50,7 +36,7 @@ QkvOrder qkv_order_of(const fs::path& stem) {
     return order_named(config, config_key, name);
   }
 
-  const std::set<fs::path> files = files_at(stem);
+  const std::set<fs::path> files = tensor::files_at(stem);
   const auto present = std::ranges::find_if(files, [](const fs::path& file) { return fs::exists(file); });
   if (present == files.end()) return QkvOrder::by_head;  // The load says what is missing.
   const tensor::SafetensorsFile file{*present};

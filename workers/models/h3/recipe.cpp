@@ -9,6 +9,7 @@
 #include "workers/models/h3/adapter.hpp"
 #include "workers/models/h3/names.hpp"
 #include "workers/models/h3/pins.hpp"
+#include "workers/models/h3/transformer_file.hpp"
 
 namespace backlot::h3 {
 namespace {
@@ -46,13 +47,52 @@ bool is_named_fast(const fs::path& root) {
                             checkpoint.root.string(), eight_step_release)};
 }
 
-/// The release states these itself. Random weights that stand in for it get them from here.
+/// The release's checkpoint states these itself. Its single file and random weights get them from here.
+void take_eight_steps(ModelConfig& config) {
+  Sampling{{0.999, 0.874, 0.749, 0.624, 0.5, 0.375, 0.25, 0.125}, 10, 3}.apply_to(config);
+  config.dit.sparsity = 0.8;
+}
+
 void settle_eight_steps(Plan& plan) {
   ModelConfig& config = plan.config;
   if (config.ladder.size() == 8) return;
   if (!config.ladder.empty() || !plan.has_random_weights()) refuse_for_eight_steps(plan.checkpoint);
-  Sampling{{0.999, 0.874, 0.749, 0.624, 0.5, 0.375, 0.25, 0.125}, 10, 3}.apply_to(config);
-  config.dit.sparsity = 0.8;
+  take_eight_steps(config);
+}
+
+/// Settles what a merged checkpoint would state, for a transformer's file.
+void follow_file(const TransformerFile& file, const Recipe& recipe, Plan& plan) {
+  const Checkpoint& checkpoint = plan.checkpoint;
+  if (fs::exists(checkpoint.contract()) || is_named_fast(checkpoint.root) || !plan.config.ladder.empty()) {
+    tensor::throw_bad_file(checkpoint.root,
+                           "it is a distillation, whose noise levels suit only its own transformer; with "
+                           "--transformer, pass the base model as --model");
+  }
+  if (recipe.fast && file.is_ambiguous) {
+    tensor::throw_bad_file(file.path,
+                           "by its name it may be a distillation already, and FastH3's adapter would go on top; give a "
+                           "distillation a profile that is based on h3, or give the file a name without turbo or "
+                           "lightning");
+  }
+  const int steps = file.named_steps == 0 && recipe.eight_step ? 8 : file.named_steps;
+  if (file.is_fast_h3 && steps == 8) take_eight_steps(plan.config);
+  file.sampling.apply_to(plan.config);
+  if (recipe.eight_step && plan.config.ladder.size() != 8) {
+    tensor::throw_bad_file(file.path,
+                           "it is not FastH3's 8-step release; give fast-h3-8 a file of that, such as "
+                           "fastvideo_fasth3_8step_v2_pruned_bf16.safetensors, or choose another profile");
+  }
+  if (file.takes_references) return;
+  plan.machine.warnings.push_back(
+      fmt::format("nothing tells whether {} is FL2VA's transformer or Ref2VA's, so it is taken for {}; put fl2va or "
+                  "ref2va in its name",
+                  file.path.string(), checkpoint.takes_references() ? "Ref2VA's" : "FL2VA's"));
+}
+
+/// The DiT's own weights were made for a few steps, although they may have no gates.
+bool is_merged(const Checkpoint& checkpoint) {
+  if (checkpoint.file) return checkpoint.file->is_distilled;
+  return is_named_fast(checkpoint.root) && !checkpoint.takes_references();
 }
 
 AdapterFile open_adapter(const std::string& name) {
@@ -65,9 +105,15 @@ AdapterFile open_adapter(const std::string& name) {
 /// Nothing if the weights are FastH3's without it.
 std::optional<AdapterFile> fast_h3_adapter(const Recipe& recipe, const Plan& plan) {
   const Checkpoint& checkpoint = plan.checkpoint;
-  if (plan.sparse || fs::exists(checkpoint.contract()) || is_named_fast(checkpoint.root)) return std::nullopt;
+  if (plan.sparse || fs::exists(checkpoint.contract()) || is_merged(checkpoint)) return std::nullopt;
   const fs::path own = checkpoint.root / "adapters/fast-h3.safetensors";
   if (recipe.eight_step && !fs::exists(own)) refuse_for_eight_steps(checkpoint);
+  if (checkpoint.file && checkpoint.file->is_pruned()) {  // Said before anybody fetches the adapter's gigabytes.
+    tensor::throw_bad_file(
+        checkpoint.file->path,
+        "it is pruned, and so lacks the time embedder that FastH3's adapter changes; use a file that "
+        "is not pruned, or FastH3's own merged file, or the profile h3");
+  }
   AdapterFile file = open_adapter(fs::exists(own) ? own.string() : std::string{adapter_pins.front().name});
   file.is_fast_h3 = true;
   return file;
@@ -83,7 +129,8 @@ bool brings_gates(const tensor::Adapter& adapter, std::int64_t layers) {
 void add_adapter(const AdapterFile& file, const Recipe& recipe, Plan& plan) {
   tensor::AdapterScale scale{file, recipe.adapter_alpha};
   plan.beneath = plan.adapter;
-  tensor::Adapter adapter = read_adapter(file, scale, recipe.adapter_strength, plan.config.dit, plan.sparse);
+  tensor::Adapter adapter =
+      read_adapter(file, scale, recipe.adapter_strength, plan.config.dit, plan.sparse, plan.checkpoint.file.get());
   if (file.pin) hold_to(*file.pin, adapter);
   plan.adapter = std::make_shared<tensor::Adapter>(std::move(adapter));
   if (const auto warning = scale.warning()) plan.machine.warnings.push_back(*warning);
@@ -98,10 +145,10 @@ void add_adapter(const AdapterFile& file, const Recipe& recipe, Plan& plan) {
 
   if (!brings_gates(*plan.adapter, plan.config.dit.layers)) return;
   if (plan.sparse) {
-    tensor::throw_bad_file(file.path,
-                           fmt::format("{} has gates of its own, so FastH3 is already merged into it; leave the "
-                                       "adapter out, or use the base model",
-                                       plan.checkpoint.root.string()));
+    tensor::throw_bad_file(
+        file.path, fmt::format("{} has gates of its own, so FastH3 is already merged into it; leave the "
+                               "adapter out, or use the base model",
+                               (plan.checkpoint.file ? plan.checkpoint.file->path : plan.checkpoint.root).string()));
   }
   plan.sparse = true;
 }
@@ -155,6 +202,7 @@ Recipe Recipe::of(const Parameters& parameters) {
 
 void follow_recipe(const Recipe& recipe, Plan& plan) {
   check(recipe);
+  if (plan.checkpoint.file) follow_file(*plan.checkpoint.file, recipe, plan);
   add_adapters(recipe, plan);
   if (recipe.eight_step && recipe.ladder.empty()) settle_eight_steps(plan);
   ModelConfig& config = plan.config;
@@ -163,8 +211,7 @@ void follow_recipe(const Recipe& recipe, Plan& plan) {
   plan.usual_steps = plan.machine.defaults ? plan.machine.defaults->steps : family().profiles.front().steps;
   if (recipe.fast) plan.usual_steps = released_steps;
   if (!config.ladder.empty()) plan.usual_steps = static_cast<int>(config.ladder.size());
-  plan.distilled = plan.distilled || plan.sparse || !config.ladder.empty() ||
-                   (is_named_fast(plan.checkpoint.root) && !config.dit.takes_references);
+  plan.distilled = plan.distilled || plan.sparse || !config.ladder.empty() || is_merged(plan.checkpoint);
 }
 
 }  // namespace backlot::h3

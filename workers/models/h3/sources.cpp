@@ -6,6 +6,7 @@
 
 #include "workers/engine/merge.hpp"
 #include "workers/models/h3/names.hpp"
+#include "workers/models/h3/transformer_weights.hpp"
 
 namespace backlot::h3 {
 namespace {
@@ -25,13 +26,25 @@ public:
   bool has(const std::string& name) override { return stored_->has(rename_(name)); }
 
   Tensor read(const std::string& name, at::IntArrayRef shape, Home home) override {
-    const Tensor original = stored_->read(rename_(name), original_shape(name, shape.vec()), home);
-    return diffusers_rows(name, original, stacked_ ? 1 : heads_);
+    return diffusers_rows(name, stored_->read(rename_(name), original_shape(name, shape.vec()), home), turns());
+  }
+
+  tensor::Fetch defer(const std::string& name, at::IntArrayRef shape) override {
+    return [name, turns = turns(), original = stored_->defer(rename_(name), original_shape(name, shape.vec()))](
+               at::Device device, at::ScalarType type) { return diffusers_rows(name, original(device, type), turns); };
+  }
+
+  std::optional<tensor::Int8Weight> in_int8(const std::string& name, at::IntArrayRef shape) override {
+    const auto original = stored_->in_int8(rename_(name), original_shape(name, shape.vec()));
+    if (!original) return std::nullopt;
+    return {{diffusers_rows(name, original->values, turns()), diffusers_rows(name, original->scales, turns())}};
   }
 
   std::string fingerprint() const override { return stored_->fingerprint() + (stacked_ ? " stacked" : ""); }
 
 private:
+  std::int64_t turns() const { return stacked_ ? 1 : heads_; }
+
   Sources::Source stored_;
   Rename rename_;
   std::int64_t heads_;
@@ -49,16 +62,18 @@ tensor::Normal plausible(const std::string& name, at::IntArrayRef shape) {
 
 }  // namespace
 
-Sources Sources::stored(const Checkpoint& checkpoint, const ModelConfig& config, const Opener& open) {
+Sources Sources::stored(const Checkpoint& checkpoint, const ModelConfig& config, const Opener& open,
+                        at::Device device) {
   const bool original = checkpoint.layout == Layout::original;
   const auto open_video = [&]() -> Source {
     Source stored = open(checkpoint.video_weights());
     if (!original) return stored;
     return std::make_unique<OriginalLayout>(std::move(stored), original_video_name, config.video.heads);
   };
-  Sources sources{open(checkpoint.text_weights()), open(checkpoint.dit_weights()), open_video(),
-                  open(checkpoint.audio_weights())};
-  if (original) {
+  Sources sources{open(checkpoint.text_weights()),
+                  checkpoint.file ? transformer_weights(checkpoint.file, device) : open(checkpoint.dit_weights()),
+                  open_video(), open(checkpoint.audio_weights())};
+  if (original || checkpoint.file) {
     sources.dit = std::make_unique<OriginalLayout>(std::move(sources.dit), original_dit_name, config.dit.heads,
                                                    checkpoint.qkv_order);
   }
@@ -75,7 +90,8 @@ Sources Sources::random(at::Device device, bool gates) {
 }
 
 Sources Sources::of(const Plan& plan, at::Device device) {
-  Sources sources = plan.synthetic ? random(device, plan.sparse) : stored(plan.checkpoint, plan.config);
+  Sources sources = plan.synthetic ? random(device, plan.sparse)
+                                   : stored(plan.checkpoint, plan.config, tensor::stored_weights, device);
   for (const auto& adapter : plan.adapters()) {
     sources.dit = tensor::merged_weights(std::move(sources.dit), adapter, device);
   }

@@ -20,8 +20,9 @@ struct Sources {
   Source reference_video;
   Source reference_audio;
 
+  /// `device` is where the INT8 weights of a transformer's file are widened. Without one they have only their shapes.
   static Sources stored(const Checkpoint& checkpoint, const ModelConfig& config,
-                        const Opener& open = tensor::stored_weights);
+                        const Opener& open = tensor::stored_weights, at::Device device = at::kMeta);
 
   /// Scaled so that values stay near unit variance, as a trained model's do: a GPU's speed depends on its data.
   static Sources random(at::Device device, bool gates = false);

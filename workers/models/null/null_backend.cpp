@@ -93,6 +93,10 @@ Capabilities capabilities_of(const EngineOptions& options) {
     model.weights = file_name(options.model);
     model.fingerprint += ":" + model.weights;
   }
+  if (const std::string file = parameters.text("transformer"); !file.empty()) {
+    model.weights += " with " + file_name(file);
+    model.fingerprint += ":" + file_name(file);
+  }
   if (const std::string file = parameters.text("adapter"); !file.empty()) {
     const AppliedAdapter& adapter =
         model.adapters.emplace_back(adapter_of(file, parameters.number("adapter_strength").value_or(1)));
