@@ -106,6 +106,16 @@ TEST_CASE("each of ComfyUI's forms gives what diffusers or SGLang gives from the
   CHECK(off("pruned_int8", "int8", "pruned_int8_in_8_bits") <= tolerance("bfloat16", "video_latents"));
 }
 
+TEST_CASE("on a GPU a pruned INT8 file gives what SGLang gives", "[gpu]") {
+  if (!have_gpu()) return;
+  const ComfyFolder folder;
+  const EngineOptions options = folder.add(in_int8(coarsely_pruned()), "h3_fl2va", on_gpu());
+  for (const char* precision : {"bf16", "int8"}) {
+    CHECK(distance_from_peer("pruned_int8", final_latents(in_precision(precision, options))) <=
+          tolerance("bfloat16", "video_latents"));
+  }
+}
+
 TEST_CASE("AdaLN layers in INT8, and rotations that are not the engine's, are widened") {
   const ComfyFolder folder;
   const TensorFile file = in_int8(stacked_file(), 127, 16);
