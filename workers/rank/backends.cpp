@@ -21,7 +21,7 @@ BackendKind backend_for(const EngineOptions& options) {
                   "the backend '" + name + "' cannot run the family '" + family.name + "'; leave --backend out"};
   }
 #ifdef BACKLOT_WITH_H3
-  if (name == "h3") return {h3::machine_info, h3::load, h3::bench_main, h3::describe, h3::diagnose};
+  if (name == "h3") return {h3::machine_info, h3::load, h3::bench_main, h3::describe, h3::diagnose, h3::stages_main};
 #endif
 #ifdef BACKLOT_WITH_LTX2
   if (name == "ltx-2") return {ltx2::machine_info, ltx2::load, ltx2::bench_main, ltx2::describe, ltx2::diagnose};

@@ -14,6 +14,7 @@ struct BackendKind {
   int (*bench)(int argc, char** argv, const Parameters& of_profile) = nullptr;
   RankSetup (*describe)(const EngineOptions&, const Placement&) = [](auto&, auto&) { return RankSetup{}; };
   Diagnosis (*diagnose)(const EngineOptions&) = [](auto&) { return Diagnosis{}; };
+  int (*stages)(const Placement&) = nullptr;
 };
 
 /// The one place where a backend is chosen. Throws a Failure for one that this build does not have.

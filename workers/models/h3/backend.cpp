@@ -11,6 +11,7 @@
 #include "workers/models/h3/clip.hpp"
 #include "workers/models/h3/h3.hpp"
 #include "workers/models/h3/loras.hpp"
+#include "workers/models/h3/open_backend.hpp"
 #include "workers/models/h3/transformer_file.hpp"
 #include "workers/text/tokenizer.hpp"
 
@@ -41,7 +42,7 @@ Capabilities capabilities_of(const Plan& plan) {
   return model;
 }
 
-class Backend final : public GenerationBackend {
+class Backend final : public OpenBackend {
 public:
   Backend(const EngineOptions& options, const Placement& placement)
       : plan_{Plan::of(options)},
@@ -55,6 +56,8 @@ public:
   Capabilities capabilities() const override { return capabilities_; }
   std::string device() const override { return model_->group.device().str(); }
   std::map<std::string, std::string> measured() const override { return model_->group.measured(); }
+  Model& model() override { return *model_; }
+  const Tokenizer& tokenizer() const override { return tokenizer_; }
 
   RenderOutcome render(const ClipSpec& request, InputBytes inputs, std::span<const std::byte> resume,
                        RenderListener& listener) override {
@@ -102,12 +105,12 @@ private:
         static_cast<int>(model_->working_memory().rows_that_fit(free_bytes_, model_->group.size()));
   }
 
-  ClipSpec with_defaults(ClipSpec spec) const {
+  ClipSpec with_defaults(ClipSpec spec) const override {
     spec.parameters = spec.parameters.over(capabilities_.parameters);
     return spec;
   }
 
-  Schedule schedule_of(const ClipSpec& spec) const {
+  Schedule schedule_of(const ClipSpec& spec) const override {
     return Schedule::shifted(spec.steps, spec.parameters.number("flow_shift").value(),
                              spec.parameters.number("audio_flow_shift").value(), model_->config.ladder);
   }
@@ -190,6 +193,10 @@ private:
 }  // namespace
 
 std::unique_ptr<GenerationBackend> load(const EngineOptions& options, const Placement& placement) {
+  return load_open(options, placement);
+}
+
+std::unique_ptr<OpenBackend> load_open(const EngineOptions& options, const Placement& placement) {
   return tensor::loading([&] { return std::make_unique<Backend>(options, placement); });
 }
 

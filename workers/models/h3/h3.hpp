@@ -18,4 +18,7 @@ std::unique_ptr<GenerationBackend> load(const EngineOptions& options, const Plac
 /// `backlot bench engine`: argv[0] is the command's name. Returns the exit status.
 int bench_main(int argc, char** argv, const Parameters& of_profile);
 
+/// `backlot-rank stages`: answers each line of JSON on the standard input with one on the standard output.
+int stages_main(const Placement& placement);
+
 }  // namespace backlot::h3
