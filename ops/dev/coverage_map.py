@@ -88,11 +88,13 @@ def checks_for(path: str) -> Selection | None:
     file = Path(path)
     if is_within(path, "tests"):
         folder = file if (ROOT / file).is_dir() else file.parent
-        if file.match("test_*.py") or folder.name in ("e2e", "demo_model"):
+        if file.match("test_*.py") or folder.name in ("e2e", "demo_model", "verify"):
             return Selection(test_files={path if file.match("test_*.py") else str(folder)})
         return Selection({str(folder.relative_to("tests"))}) if any((ROOT / folder).glob("*_test.cpp")) else None
     if is_within(path, "ops/demo-model") or is_within(path, "ops/models/demo"):
         return Selection(test_files={"tests/demo_model"})
+    if is_within(path, "ops/verify") or path == "ops/verify-model" or file.match("workers/models/h3/stages*"):
+        return Selection(test_files={"tests/verify"})
 
     above = sorted((row for row in CHECKS if is_within(path, row)), key=len)[-1:]
     rows = [CHECKS[row] for row in CHECKS if row in above or is_within(row, path)]

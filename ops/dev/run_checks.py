@@ -19,7 +19,7 @@ from coverage_map import ROOT, Selection, select
 
 CORES = int(os.environ.get("JOBS") or len(os.sched_getaffinity(0)))
 LAST_RELEASE = "84991ea"
-DEMO_TESTS = "tests/demo_model"  # All of them run the engine, and merely to list them imports torch.
+TORCH_TESTS = ("tests/demo_model", "tests/verify")  # All of them run the engine, and merely to list them imports torch.
 NO_TESTS_CHOSEN = 5  # From pytest.
 # glibc would give each freed tensor back to the kernel, and the engine's tests would spend a fifth of their time there.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 30), "MALLOC_ARENA_MAX": "1"}
@@ -55,7 +55,7 @@ class Run:
 
     def service_and_engine(self, files: Sequence[str]) -> None:
         # The service's tests mostly wait, so more of them run at once than there are cores.
-        if light := [file for file in files if not file.startswith(DEMO_TESTS)]:
+        if light := [file for file in files if not file.startswith(TORCH_TESTS)]:
             service = partial(self.pytest, light, "not engine and not alone", 2 * CORES + 1)
             self.phase("the service, end to end", service)
         engine = partial(self.pytest, files, "engine or alone", CORES, ONE_CORE_EACH="1", **KEEP_MEMORY)
@@ -66,7 +66,7 @@ class Run:
             return
         self.phase("unit suites", partial(self.ctest, "build", **KEEP_MEMORY))
         self.phase("build the last release", lambda: call(["ops/dev/build-release", LAST_RELEASE]) == 0)
-        self.service_and_engine(["tests/e2e", DEMO_TESTS])
+        self.service_and_engine(["tests/e2e", *TORCH_TESTS])
         self.phase("lint", partial(lint, []))
         if not self.phase("build with sanitizers", partial(ninja, "build-sanitize")):
             return

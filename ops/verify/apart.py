@@ -26,7 +26,9 @@ def run_apart(module: str, function: str, *arguments: object) -> Any:
     try:
         result = ours.recv()
     except EOFError:
-        raise CannotVerify("diffusers did not finish; if memory ran out, free the GPU or pass a smaller --size") from None
+        raise CannotVerify(
+            "diffusers did not finish; if memory ran out, free the GPU or pass a smaller --size"
+        ) from None
     finally:
         process.kill()
         process.join()

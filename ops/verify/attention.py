@@ -31,7 +31,7 @@ class Tiles:
     @staticmethod
     def of(segments: list[int], grid: tuple[int, int, int], sparsity: float, device: torch.device) -> "Tiles":
         """The segments before the video are cut into runs of 64 rows, and the video's grid into boxes of 4x4x4."""
-        *before, video = torch.arange(sum(segments) + math.prod(grid)).split([*segments, math.prod(grid)])
+        *before, video = torch.split(torch.arange(sum(segments) + math.prod(grid)), [*segments, math.prod(grid)])
         runs = torch.cat([pad(rows, (0, -len(rows) % TILE), value=-1) for rows in before]).view(-1, TILE)
         whole = pad(video.view(grid), [end for side in reversed(grid) for end in (0, -side % BOX)], value=-1)
         boxes = whole.unfold(0, BOX, BOX).unfold(1, BOX, BOX).unfold(2, BOX, BOX).reshape(-1, TILE)
@@ -44,7 +44,7 @@ def attend_within(q: Tensor, k: Tensor, v: Tensor, live: Tensor, seen: Tensor) -
     batch = max(1, GATHERED_VALUES // (seen.size(1) * k[0].numel()))
     results = []
     with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):  # cuDNN would make a plan for each shape.
-        for queries, tiles in zip(q.split(batch), seen.split(batch), strict=True):
+        for queries, tiles in zip(torch.split(q, batch), torch.split(seen, batch), strict=True):
             keys, values, mask = (x[tiles].flatten(1, 2)[:, None] for x in (k, v, live))
             results.append(scaled_dot_product_attention(queries[:, None], keys, values, mask[:, None])[:, 0])
     return torch.cat(results)
@@ -65,8 +65,10 @@ def sparse_attention(q: Tensor, k: Tensor, v: Tensor, gate: Tensor, tiles: Tiles
         coarse = (scores.softmax(1) @ means[2]).to(q.dtype)
 
         queries, keys, values = (x[head][tiles.rows] for x in rounded)
-        all_rows = (x[head][None, None] for x in rounded[1:])
-        of_prefix = scaled_dot_product_attention(queries[: tiles.prefix].flatten(0, 1)[None, None], *all_rows)[0, 0]
+        early, all_keys, all_values = (
+            x[None, None] for x in (queries[: tiles.prefix].flatten(0, 1), rounded[1][head], rounded[2][head])
+        )
+        of_prefix = scaled_dot_product_attention(early, all_keys, all_values)[0, 0]
         of_video = attend_within(queries[tiles.prefix :], keys, values, live, torch.cat([prefix, chosen], 1))
         fine = torch.cat([of_prefix, of_video.flatten(0, 1)])
         result[head] = fine[slot_of_row] + gate[head] * coarse[slot_of_row // TILE]

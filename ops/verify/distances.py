@@ -1,7 +1,7 @@
 """How far one result lies from another, and whether that is too far."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Literal
 
 import numpy as np
@@ -82,10 +82,11 @@ class Check:
         return Check(stage, found, Distance(limit, 10 * limit))
 
     @staticmethod
-    def beside(stage: str, found: Distance, yardstick: Distance, margins: Distance) -> "Check":
-        """For a stage that rounds. It may lie so many times as far from float32 as diffusers does by rounding too."""
-        whole, worst_part = margins.whole * yardstick.whole, margins.worst_part * yardstick.worst_part
-        limit = Distance(max(whole, FLOAT32_LIMIT), max(worst_part, 10 * FLOAT32_LIMIT))
+    def beside(stage: str, found: Distance, yardstick: Distance, margins: Distance, *alike: Distance) -> "Check":
+        """For a stage that rounds. It may lie so many times as far from float32 as diffusers does by rounding too, in
+        this run or in any of those that are `alike`."""
+        largest = np.max([astuple(each) for each in (yardstick, *alike)], axis=0)
+        limit = Distance(*np.maximum(largest * astuple(margins), (FLOAT32_LIMIT, 10 * FLOAT32_LIMIT)).tolist())
         return Check(stage, found, limit, yardstick)
 
     @property

@@ -132,7 +132,7 @@ class Engine:
 def is_refusal(order: Json, error: Json) -> bool:
     if order["do"] == "plan":
         return bool(error["code"] != "rank_failed")
-    return order["do"] != "load" and error["blame"] == "request"
+    return bool(order["do"] != "load" and error["blame"] == "request")
 
 
 def with_parameters(options: Json, parameters: Mapping[str, object]) -> Json:

@@ -20,7 +20,7 @@ from verify.page import page
 from verify.progress import say
 from verify.report import Report
 from verify.samples import cases_for
-from verify.stages import all_checks
+from verify.stages import CHECKS_AFTER
 
 EXIT_STATUS = {"pass": 0, "FAIL": 1, "inconclusive": 3}
 COULD_NOT_RUN = 2
@@ -40,14 +40,10 @@ def facts_of(plan: Plan, wishes: Namespace, case: Case, ranks: int) -> dict[str,
 
 def judge(engine: Engine, case: Case, report: Report) -> None:
     say(f"backlot, {case.name}")
-    for action in ("encode", "velocities", "decode", "render"):
+    for action, checks in CHECKS_AFTER.items():
         engine.run(action, case, BF16.name)
-    report.prompts[case.name] = case.prompt
-    report.checks[case.name] = all_checks(case, BF16.name)
-    report.clips[case.name] = {
-        "diffusers, bf16": as_mp4(case, USUAL, "decode"),
-        "backlot, bf16": as_mp4(case, BF16.name, "render"),
-    }
+        report.checks.setdefault(case.name, []).extend(checks(case, BF16.name))
+    report.clips[case.name]["backlot, bf16"] = as_mp4(case, BF16.name, "render")
 
 
 def measure_modes(plain: Engine, wishes: Namespace, base: Json, ranks: int, case: Case, report: Report) -> None:
@@ -64,7 +60,9 @@ def measure_modes(plain: Engine, wishes: Namespace, base: Json, ranks: int, case
                     engine.load(with_parameters(base, mode.parameters))
                 report.modes.append(measure(engine, case, mode))
         except (Refused, EngineError) as error:
-            report.modes.append(Measurement(mode.name, "refused" if isinstance(error, Refused) else "failed", str(error)))
+            report.modes.append(
+                Measurement(mode.name, "refused" if isinstance(error, Refused) else "failed", str(error))
+            )
         else:
             report.clips[case.name][f"backlot, {mode.name}"] = as_mp4(case, mode.name, "render")
         for file in case.folder.glob(f"{mode.name}.*.safetensors"):
@@ -83,12 +81,18 @@ def verify(wishes: Namespace, scratch: Path) -> Report:
     report = Report(facts_of(plan, wishes, cases[0], ranks))
     report.facts |= run_apart("verify.reference_run", "run", plan, *cases)
 
+    report.prompts = {case.name: case.prompt for case in cases}
+    report.clips = {case.name: {"diffusers, bf16": as_mp4(case, USUAL, "decode")} for case in cases}
+
     say(f"backlot: loading on {report.facts['group']}")
-    with Engine(wishes.engine, ranks) as engine:
-        report.facts["fingerprint"] = engine.load(base)
-        for case in cases:
-            judge(engine, case, report)
-        measure_modes(engine, wishes, base, ranks, cases[0], report)
+    try:
+        with Engine(wishes.engine, ranks) as engine:
+            report.facts["fingerprint"] = engine.load(base)
+            for case in cases:
+                judge(engine, case, report)
+            measure_modes(engine, wishes, base, ranks, cases[0], report)
+    except EngineError as error:
+        report.engine_error = str(error)
     return report
 
 

@@ -60,7 +60,9 @@ def parse(words: list[str] | None = None) -> argparse.Namespace:
     add("--output", type=Path, default=Path("verification.html"), metavar="PAGE", help="(default: %(default)s)")
     add("--overwrite", action="store_true", help="replace that page, and the JSON beside it")
     add("--device", choices=["auto", "cpu", "cuda"], default="auto")
-    add("--group-size", type=int, metavar="N", help="GPUs in the group: 1, 2, 4 or 8 (default: 4, or the most that fit)")
+    add(
+        "--group-size", type=int, metavar="N", help="GPUs in the group: 1, 2, 4 or 8 (default: 4, or the most that fit)"
+    )
     add("--share-gpu", action="store_true", help="put all ranks on one GPU")
     add("--kernels", choices=["auto", "hopper", "portable", "plain"], help="as for `backlot serve`")
     everything = list(LOSSY_MODES.values())
@@ -87,7 +89,9 @@ def parse(words: list[str] | None = None) -> argparse.Namespace:
 def engine_options(wishes: argparse.Namespace) -> Json:
     if (Path(wishes.model) / "connectors").is_dir() or re.match(r"[^/]+/(FastVideo-)?LTX-?2", wishes.model, re.I):
         raise CannotVerify(NO_LTX2)
-    parameters = PROFILES[wishes.profile] | {"precision": "bf16"} | ({"kernels": wishes.kernels} if wishes.kernels else {})
+    parameters = (
+        PROFILES[wishes.profile] | {"precision": "bf16"} | ({"kernels": wishes.kernels} if wishes.kernels else {})
+    )
     return {name: getattr(wishes, name) for name in ("model", "revision", "device", "share_gpu")} | {
         "parameters": parameters
     }

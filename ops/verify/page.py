@@ -21,7 +21,7 @@ def table(rows: Table) -> str:
 
 def clips(report: Report, request: str) -> str:
     figures = "".join(
-        f'<figure><video controls muted playsinline src="data:video/mp4;base64,{base64.b64encode(clip).decode()}">'
+        f'<figure><video controls muted preload="auto" src="data:video/mp4;base64,{base64.b64encode(clip).decode()}">'
         f"</video><figcaption>{escape(name)}</figcaption></figure>"
         for name, clip in report.clips[request].items()
     )

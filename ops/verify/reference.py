@@ -2,6 +2,7 @@
 
 import gc
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -58,7 +59,9 @@ def named(step: int, rows: Rows) -> Tensors:
 
 
 def as_arrays(tensors: Tensors) -> Arrays:
-    return {name: (x if x.dtype == torch.uint8 else x.float()).contiguous().cpu().numpy() for name, x in tensors.items()}
+    return {
+        name: (x if x.dtype == torch.uint8 else x.float()).contiguous().cpu().numpy() for name, x in tensors.items()
+    }
 
 
 def to_yuv(rgb: Tensor) -> Tensor:
@@ -73,6 +76,7 @@ class Reference:
     def __init__(self, plan: Plan) -> None:
         torch.set_grad_enabled(False)
         torch.backends.cudnn.allow_tf32 = False
+        warnings.filterwarnings("ignore", ".*weight_norm.* is deprecated")
         diffusers.utils.logging.set_verbosity_error()
         diffusers.utils.logging.disable_progress_bar()
         for adapter in plan.adapters:
@@ -126,7 +130,7 @@ class Reference:
         def dtype_of(name: str) -> torch.dtype:
             return torch.float32 if set(name.split(".")) & set(kind._keep_in_fp32_modules) else dtype
 
-        # A block's activations; and the layers outside the blocks with one that passes through, and the allocator's gaps.
+        # Room is left for a block's activations, the layers outside the blocks, and a block that passes through.
         working = rows * (16 * model.config.hidden_size + 4 * model.config.ffn_dim) * dtype.itemsize
         room = free_bytes(self.device) - working - 600 * model.config.hidden_size**2
         stored = Weights(self.plan.folder / "transformer/diffusion_pytorch_model", self.device, self.plan.adapters)
@@ -186,7 +190,11 @@ class Reference:
     def _tiles(self, state: Any) -> Tiles | None:
         if self.plan.sparsity is None:
             return None
-        before = [len(state.get("text_indices")), state.get("num_condition_video_rows"), len(state.get("audio_indices"))]
+        before = [
+            len(state.get("text_indices")),
+            state.get("num_condition_video_rows"),
+            len(state.get("audio_indices")),
+        ]
         grid = state.get("num_latent_frames"), state.get("latent_height") // 2, state.get("latent_width") // 2
         return Tiles.of(before, grid, self.plan.sparsity, self.device)
 

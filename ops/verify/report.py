@@ -18,13 +18,15 @@ class Report:
     checks: dict[str, list[Check]] = field(default_factory=dict)
     clips: dict[str, dict[str, bytes]] = field(default_factory=dict)
     modes: list[Measurement] = field(default_factory=list)
+    engine_error: str | None = None  # What stopped it in bf16, where diffusers had run.
 
     def stages(self, verdict: Verdict) -> list[str]:
         checks = ((request, check) for request, each in self.checks.items() for check in each)
         return [f"{check.stage} ({request})" for request, check in checks if check.verdict == verdict]
 
     def failures(self) -> list[str]:
-        return self.stages("FAIL") + [f"the mode {each.mode}" for each in self.modes if each.state == "failed"]
+        modes = [f"the mode {each.mode}" for each in self.modes if each.state == "failed"]
+        return self.stages("FAIL") + modes + ([f"the engine stopped: {self.engine_error}"] if self.engine_error else [])
 
     @property
     def verdict(self) -> Verdict:
@@ -46,7 +48,13 @@ class Report:
             {"name": name, "prompt": self.prompts[name], "checks": [asdict(c) | {"verdict": c.verdict} for c in checks]}
             for name, checks in self.checks.items()
         ]
-        whole = {"verdict": self.verdict, **self.facts, "requests": requests, "modes": list(map(asdict, self.modes))}
+        whole = {
+            "verdict": self.verdict,
+            "summary": self.summary(),
+            **self.facts,
+            "requests": requests,
+            "modes": list(map(asdict, self.modes)),
+        }
         return json.dumps(finite(whole), indent=2) + "\n"
 
 
@@ -83,7 +91,9 @@ def mode_table(modes: list[Measurement]) -> Table:
             continue
         errors = map(share, each.step_error.values()) if each.step_error else ["", ""]
         times = (f"{seconds:.2f} s" for seconds in (each.denoising_seconds, each.decoding_seconds))
-        rows.append([each.mode, *errors, decibels(each.decoder_psnr), decibels(each.clip_psnr), str(each.steps), *times])
+        rows.append(
+            [each.mode, *errors, decibels(each.decoder_psnr), decibels(each.clip_psnr), str(each.steps), *times]
+        )
     return rows
 
 

@@ -44,9 +44,18 @@ def encoder_checks(case: Case, source: str) -> list[Check]:
 
 
 def transformer_checks(case: Case, source: str, yardstick: str = USUAL, margins: Distance = MARGINS) -> list[Check]:
-    results = [case.read(each, "velocities") for each in (source, yardstick, EXACT)]
+    """Much of a step's error is common to all rows, above all for the sound, so it varies by chance from run to run.
+    The limit therefore follows from the yardstick's worst step."""
+    ours, theirs, exact = (case.read(each, "velocities") for each in (source, yardstick, EXACT))
+    found, usual = ({key: distance(each[key], exact[key]) for key in exact} for each in (ours, theirs))
     return [
-        rounding_check(f"transformer, step {step + 1}, {part}", [each[f"{name}.{step}"] for each in results], margins)
+        Check.beside(
+            f"transformer, step {step + 1}, {part}",
+            found[f"{name}.{step}"],
+            usual[f"{name}.{step}"],
+            margins,
+            *(usual[f"{name}.{other}"] for other in case.probes),
+        )
         for step in case.probes
         for name, part in PARTS.items()
     ]
@@ -70,6 +79,10 @@ def end_to_end_checks(case: Case, source: str) -> list[Check]:
     return [rounding_check(f"first step as served, {part}", moves[part], END_TO_END_MARGINS) for part in moves]
 
 
-def all_checks(case: Case, source: str) -> list[Check]:
-    decoders = [video_decoder_check(case, source), audio_decoder_check(case, source)]
-    return encoder_checks(case, source) + transformer_checks(case, source) + decoders + end_to_end_checks(case, source)
+# What can be judged once the engine has done each action.
+CHECKS_AFTER: dict[str, Callable[[Case, str], list[Check]]] = {
+    "encode": encoder_checks,
+    "velocities": transformer_checks,
+    "decode": lambda case, source: [video_decoder_check(case, source), audio_decoder_check(case, source)],
+    "render": end_to_end_checks,
+}

@@ -23,7 +23,7 @@ CHANGES = {".weight": (".lora_A.weight", ".lora_B.weight", ".diff", ".set_weight
 
 
 def opened(file: Path) -> Any:
-    return safe_open(file, "pt")  # type: ignore[no-untyped-call]
+    return safe_open(file, "pt")
 
 
 def check_adapter(file: Path) -> None:
@@ -109,7 +109,7 @@ def fill(
         if room >= 0:
             assign(block, wanted)
         else:
-            block.register_forward_pre_hook(lambda module, _, wanted=wanted: assign(module, wanted))  # type: ignore[misc]
+            block.register_forward_pre_hook(lambda module, _, wanted=wanted: assign(module, wanted))
             block.register_forward_hook(empty)
     assign(model, {name: name for name in names.values() if name not in in_blocks})
     for module in model.modules():

@@ -64,6 +64,7 @@ def test_the_debian_package_works_once_it_is_given_libtorch(tmp_path):
     for name, path in libraries.items():
         assert Path(path).is_relative_to(prefix) or not re.match(r"lib(torch|c10|backlot|nccl|cudart)", name), path
     assert "usage" in succeed(prefix / "share/backlot/ops/pull-model", "--help")
+    assert "usage" in succeed(prefix / "share/backlot/ops/verify-model", "--help")
     assert "--group-size" in succeed(prefix / "bin/backlot-fast-h3", "--help")
 
 
