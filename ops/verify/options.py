@@ -9,7 +9,8 @@ from verify.case import CannotVerify, Plan
 from verify.engine import Json
 from verify.modes import LOSSY_MODES, Mode
 
-DEMO = Path(__file__).resolve().parents[1] / "models/demo"
+OPS = Path(__file__).resolve().parents[1]
+DEMO = (OPS if (OPS / "models").is_dir() else OPS.parent) / "models/demo"  # An installation has it beside ops/.
 PROFILES: dict[str, Json] = {"h3": {}, "fast-h3": {"fast": True}, "fast-h3-8": {"fast": True, "eight_step": True}}
 USUAL_GROUP_SIZE = 4
 NO_LTX2 = "LTX-2 cannot be verified, only MiniMax-H3; `backlot qualify` checks that it serves"

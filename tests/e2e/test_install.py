@@ -64,7 +64,8 @@ def test_the_debian_package_works_once_it_is_given_libtorch(tmp_path):
     for name, path in libraries.items():
         assert Path(path).is_relative_to(prefix) or not re.match(r"lib(torch|c10|backlot|nccl|cudart)", name), path
     assert "usage" in succeed(prefix / "share/backlot/ops/pull-model", "--help")
-    assert "usage" in succeed(prefix / "share/backlot/ops/verify-model", "--help")
+    # To say so, it must have found the engine and the demo model.
+    assert "can be 1, 2, 4" in run(prefix / "share/backlot/ops/verify-model", "--group-size", 3, cwd=tmp_path).stderr
     assert "--group-size" in succeed(prefix / "bin/backlot-fast-h3", "--help")
 
 

@@ -48,14 +48,14 @@ int run(int argc, char** argv) {
   const std::string_view command = argc > 1 ? argv[1] : "";
   if ((command == "machine-info" || command == "diagnose") && argc == 3) return answer(command, argv[2]);
   if (command == "bench") return bench(argc - 1, argv + 1);
-  if (command == "stages" && argc == 3) {
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    return backend_for({}).stages(Json::parse(argv[2]));
-  }
   if (command == "serve") {
     // The rank exits when its channel closes. This covers a rank that is stopped, and cannot notice.
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     serve_supervisor(rank::Channel{Descriptor{rank::supervisor_fd}});
+  }
+  if (command == "stages" && argc == 3) {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return backend_for({}).stages(Json::parse(argv[2]));
   }
   fmt::print(stderr, "backlot-rank is started by `backlot serve` and `backlot worker`; see `backlot --help`\n");
   return 2;

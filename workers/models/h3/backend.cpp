@@ -56,8 +56,6 @@ public:
   Capabilities capabilities() const override { return capabilities_; }
   std::string device() const override { return model_->group.device().str(); }
   std::map<std::string, std::string> measured() const override { return model_->group.measured(); }
-  Model& model() override { return *model_; }
-  const Tokenizer& tokenizer() const override { return tokenizer_; }
 
   RenderOutcome render(const ClipSpec& request, InputBytes inputs, std::span<const std::byte> resume,
                        RenderListener& listener) override {
@@ -104,6 +102,9 @@ private:
     capabilities_.max_rows =
         static_cast<int>(model_->working_memory().rows_that_fit(free_bytes_, model_->group.size()));
   }
+
+  Model& model() override { return *model_; }
+  const Tokenizer& tokenizer() const override { return tokenizer_; }
 
   ClipSpec with_defaults(ClipSpec spec) const override {
     spec.parameters = spec.parameters.over(capabilities_.parameters);
