@@ -3,10 +3,10 @@ find_package(Catch2 REQUIRED)
 # The code under test is optimised. Optimising the assertions would only slow the build.
 add_compile_options(-O0)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-# A suite that decodes a file looks for these beside itself.
+# A suite that decodes a file or tries kernels looks for these beside itself.
 set(decoders backlot-image backlot-media)
-foreach(decoder ${decoders})
-  file(CREATE_LINK ../bin/${decoder} ${PROJECT_BINARY_DIR}/tests/${decoder} SYMBOLIC)
+foreach(program ${decoders} backlot-rank)
+  file(CREATE_LINK ../bin/${program} ${PROJECT_BINARY_DIR}/tests/${program} SYMBOLIC)
 endforeach()
 
 backlot_library(test_support support USES backlot::base Catch2::Catch2WithMain Threads::Threads)
@@ -58,8 +58,11 @@ if(BACKLOT_ENGINE)
   backlot_library(test_ranks support/ranks USES backlot::test_support backlot::contract backlot::engine)
   backlot_suite(workers/engine USES backlot::test_ranks APART gpu)
   add_library(old_nvidia_kernels MODULE support/old_nvidia_kernels/version.cpp)
-  set_target_properties(old_nvidia_kernels PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  add_dependencies(workers_engine_test old_nvidia_kernels)
+  add_library(faulty_nvidia_kernels MODULE support/faulty_nvidia_kernels/faults.cpp)
+  target_include_directories(faulty_nvidia_kernels PRIVATE ${PROJECT_SOURCE_DIR})
+  set_target_properties(old_nvidia_kernels faulty_nvidia_kernels
+                        PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_dependencies(workers_engine_test old_nvidia_kernels faulty_nvidia_kernels)
   backlot_suite(workers/models/h3 USES backlot::test_ranks backlot::h3 backlot::media backlot::text
                 APART gpu release long tiled keyframes references)
   add_dependencies(workers_models_h3_test ${decoders})

@@ -31,10 +31,10 @@ if(NOT BACKLOT_ENGINE)
 endif()
 
 include(${PROJECT_SOURCE_DIR}/ops/dev/cmake/libtorch.cmake)
-backlot_library(engine tensor engine
+backlot_library(engine tensor engine engine/trials
   APART tensor/cpu_kernels.cpp
   USES backlot::contract libtorch
-  PRIVATE OpenSSL::Crypto ${CMAKE_DL_LIBS})
+  PRIVATE backlot::group OpenSSL::Crypto ${CMAKE_DL_LIBS})
 set_source_files_properties(tensor/cpu_kernels.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-trapping-math")
 target_compile_definitions(backlot_engine PRIVATE BACKLOT_CUDA=$<BOOL:${BACKLOT_CUDA}>)
 if(BACKLOT_CUDA)

@@ -23,11 +23,11 @@ MAY_INCLUDE = {
     "workers/contract": MODELS,
     "workers/group": RANKS,
     "workers/rank": RANKS,
-    "workers/rank/backends.cpp": f"{RANKS} workers/rank workers/models",
+    "workers/rank/backends.cpp": f"{RANKS} workers/rank workers/models workers/engine/trials/trial_main.hpp",
     "workers/media": f"{JOB} workers/group/process.hpp",
     "workers/text": "scheduler/base",
     "workers/tensor": JOB,
-    "workers/engine": f"{MODELS} workers/contract workers/tensor",
+    "workers/engine": f"{MODELS} workers/contract workers/tensor workers/group/process.hpp",
     "workers/models/*": f"{MODELS} scheduler/models/{{name}}.hpp workers/contract workers/engine workers/tensor "
     "workers/text",
     "actors/runtime": STORAGE,
@@ -47,7 +47,7 @@ MAY_INCLUDE = {
 # The libraries that only some folders may see.
 LIBRARY_USERS = {
     r"ATen/|c10/|torch/": "workers/tensor workers/engine workers/models tests",
-    r"cuda|nccl|cupti": "workers/tensor/cuda workers/engine/cuda ops/bench ops/nvidia-kernels",
+    r"cuda|cudnn|nccl|cupti": "workers/tensor/cuda workers/engine/cuda ops/bench ops/nvidia-kernels",
     r"caf/": "actors api ops/backlot tests",
     r"hiredis/": "storage/redis",
     r"boost/": "api/http",

@@ -146,6 +146,7 @@ std::vector<Parameter> parameter_table() {
   for (Parameter& row : rows) row.by_request = row.by_profile = row.engine_reports = true;
   rows.push_back(precision_parameter({"float32", "bf16", "fp8", "int8"}));
   rows.push_back(attention_precision_parameter());
+  rows.push_back(kernels_parameter());
   std::ranges::move(adapter_parameters(), std::back_inserter(rows));
   return rows;
 }

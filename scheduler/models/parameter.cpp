@@ -97,6 +97,16 @@ Parameter attention_precision_parameter() {
           .help = "of the transformer's attention; auto is 16 bits on a GPU, and int8 needs an H100 or H200"};
 }
 
+Parameter kernels_parameter() {
+  return {.name = "kernels",
+          .type = Parameter::Type::choice,
+          .choices = {"auto", "hopper", "portable", "plain"},
+          .usual = "auto",
+          .by_flag = true,
+          .engine_reports = true,
+          .help = "auto is the fastest that a trial finds right, and portable is what a B200 has"};
+}
+
 Parameter precision_parameter(std::vector<std::string> choices) {
   choices.insert(choices.begin(), "auto");
   return {.name = "precision",

@@ -55,6 +55,7 @@ void check_limits(const Parameters& values, const Parameters& limits);
 /// "adapter", "adapter_strength" and "adapter_alpha".
 std::vector<Parameter> adapter_parameters();
 Parameter attention_precision_parameter();
+Parameter kernels_parameter();
 /// `choices` are those beside "auto".
 Parameter precision_parameter(std::vector<std::string> choices);
 

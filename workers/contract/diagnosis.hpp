@@ -38,6 +38,8 @@ struct Diagnosis {
   std::int64_t movable_bytes = 0;  ///< Weights that each rank holds whole, or else leaves on the host.
   std::int64_t reserve_bytes = 0;  ///< What a rank sets aside on a GPU before it has room for any clip.
   std::int64_t clip_bytes = 0;     ///< What the largest clip takes, over all ranks.
+  /// By group size, what a load has found out about the first group's kernels. Empty if none has.
+  std::map<int, std::map<std::string, std::string>> kernels;
 };
 
 BACKLOT_DECLARE_JSON(RankSetup);

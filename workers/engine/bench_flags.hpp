@@ -36,6 +36,8 @@ inline void add_bench_flags(CLI::App& app, const char* bundled, EngineOptions& o
       ->envname("BACKLOT_PRECISION");
   add_parameter_flag<std::string>(app, options, "attention_precision", "auto or int8")
       ->envname("BACKLOT_ATTENTION_PRECISION");
+  add_parameter_flag<std::string>(app, options, "kernels", "auto, hopper, portable or plain")
+      ->envname("BACKLOT_KERNELS");
   app.add_option("--repeats", choices.repeats, "Timed calls of each stage, after a first one (default: 3)")
       ->check(CLI::PositiveNumber);
   app.add_option("--share-of", choices.share_of, "Run one rank's share of a group of this size, with no exchanges")

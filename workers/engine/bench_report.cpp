@@ -61,6 +61,12 @@ void BenchReport::add(const Distance& distance) {
   fmt::print("{} {}, against nothing in 8 bits: {}\n", distance.workload, distance.stage, text_of(distance));
 }
 
+void BenchReport::add_kernels(const std::map<std::string, std::string>& kernels) {
+  facts_.insert(kernels.begin(), kernels.end());
+  if (choices_.json) return;
+  for (const auto& [name, fact] : kernels) fmt::print("{}: {}\n", name, fact);
+}
+
 void BenchReport::finish(const std::map<std::string, std::string>& more) const {
   if (!choices_.json) return;
   Json report{{"synthetic", synthetic_},

@@ -43,6 +43,8 @@ public:
 
   void add(const StageTiming& timing);
   void add(const Distance& distance);
+  /// The kernels that were chosen, and their trials.
+  void add_kernels(const std::map<std::string, std::string>& kernels);
   /// `more` is for the JSON alone.
   void finish(const std::map<std::string, std::string>& more = {}) const;
 

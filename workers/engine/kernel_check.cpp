@@ -67,7 +67,8 @@ constexpr std::int64_t checked_rows = 1100;
 void check_attention(at::Device device, at::ScalarType type, std::int64_t head_size) {
   const auto attend = [](const Tensor& qkv) { return attention(qkv, 1, Mask::none); };
   check("attention", device, attend, attend, [&](auto& form, const Draw& draw) {
-    return Results{form(draw({2, checked_rows, 3, head_size}, type))};
+    const Tensor qkv = draw({2, checked_rows, 3, head_size}, type);
+    return Results{form(qkv), form(qkv.narrow(0, 1, 1))};
   });
 }
 
@@ -79,12 +80,12 @@ void check_feed_forward(at::Device device, at::ScalarType type) {
   });
 }
 
-void check_side_product(at::Device device, Operand (*rounded)(const Tensor&)) {
+void check_side_product(at::Device device, Rounding rounding) {
   constexpr at::ScalarType type = at::kBFloat16;
   for (const bool gated : {false, true}) {
     check("side product", device, side_product, plain::side_product, [&](auto& form, const Draw& draw) {
-      const Operand x = rounded(draw({checked_rows, 768}, type));
-      const Operand weight = rounded(draw({1024, 768}, type) / 32);
+      const Operand x = plain::rounded(draw({checked_rows, 768}, type), rounding);
+      const Operand weight = plain::rounded(draw({1024, 768}, type) / 32, rounding);
       return Results{form(x, weight, Side{draw({checked_rows, 80}, type), draw({1024, 80}, type) / 8}, gated)};
     });
   }
@@ -125,14 +126,54 @@ void check_bands(at::Device device) {
 }
 
 /// Full tiles and short ones of many sizes, and more of them than a warp has lanes.
-Tiles uneven_tiles(at::Device device, double sparsity = 0.9, SparseKernel kernel = SparseKernel::portable) {
+Tiles uneven_tiles(at::Device device, double sparsity = 0.9) {
   std::vector<std::int32_t> sizes{64, 3, 64, 64, 33};
   for (int size = 1; size <= 17; ++size) sizes.insert(sizes.end(), {size, 1});
-  return {sizes, 2, sparsity, device, kernel};
+  return {sizes, 2, sparsity, device};
 }
 
 /// A value at the edge of a rounding step may go either way, which float32's limit would not allow.
 Results meaning(const Operand& rounded) { return {rounded.widened().to(at::kBFloat16)}; }
+
+constexpr std::int64_t checked_heads = 2;
+
+Tensor heads_over(const Tiles& tiles, const Draw& draw, at::ScalarType type) {
+  return draw({tiles.rows.back().end(), 3 * checked_heads, 128}, type);
+}
+
+Tensor scores_among(const Tiles& tiles, const Draw& draw) {
+  return draw({checked_heads, tiles.count(), tiles.count()});
+}
+
+void check_sparse_attention(at::Device device, at::ScalarType type) {
+  check("sparse attention", device, attend_tiles, plain::attend_tiles, [&](auto& form, const Draw& draw) {
+    const Tiles tiles = uneven_tiles(draw.device(), 0.1);  // Each list is then longer than a warp too.
+    const Tensor chosen = choose_tiles(scores_among(tiles, draw), tiles);
+    return Results{form(heads_over(tiles, draw, type), tiles, chosen)};
+  });
+}
+
+void check_float8_product(at::Device device) {
+  check("8-bit product", device, float8_product, plain::float8_product, [&](auto& form, const Draw& draw) {
+    const Operand x = plain::to_float8(draw({37, 512}));
+    return Results{form(x, plain::to_float8(draw({256, 512})), 16 * draw({256}, at::kBFloat16))};
+  });
+}
+
+void check_int8_product(at::Device device, at::ScalarType type) {
+  const bool half = type == at::kHalf;
+  for (const auto& [activation, biased] : {std::pair{Activation::none, false},
+                                           {Activation::none, true},
+                                           {Activation::swiglu, half},
+                                           {Activation::gelu, true}}) {
+    check("INT8 product", device, int8_product, plain::int8_product,
+          [&, activation = activation, biased = biased](auto& form, const Draw& draw) {
+            const Operand x = plain::to_int8(draw({300, 768}));
+            const Operand weight = plain::to_int8(draw({512, 768}) / 32);
+            return Results{form(x, weight, Ending{type, biased ? draw({512}) : Tensor{}, activation})};
+          });
+  }
+}
 
 }  // namespace
 
@@ -146,7 +187,7 @@ void check_dense_kernels(at::Device device, at::ScalarType type) {
   check_attention(device, decoder, 64);
   for (const at::ScalarType each : {type, decoder}) check_feed_forward(device, each);
   check_decoders(device, decoder);
-  if (device.is_cuda() && type == at::kBFloat16) check_side_product(device, [](const Tensor& x) { return Operand{x}; });
+  if (device.is_cuda() && type == at::kBFloat16) check_side_product(device, Rounding::none);
 }
 
 void check_head_kernels(at::Device device, at::ScalarType type) {
@@ -207,11 +248,8 @@ void check_float8_kernels(at::Device device) {
     return meaning(form(x, Update{}, RmsNorm{table()[0], 0.1}, Modulation{table(), table()}, Tensor{}, type));
   });
   try {
-    check("8-bit product", device, float8_product, plain::float8_product, [&](auto& form, const Draw& draw) {
-      const Operand x = plain::to_float8(draw({37, 512}));
-      return Results{form(x, plain::to_float8(draw({256, 512})), 16 * draw({256}, type))};
-    });
-    if (device.is_cuda()) check_side_product(device, plain::to_float8);
+    check_float8_product(device);
+    if (device.is_cuda()) check_side_product(device, Rounding::float8);
   } catch (const c10::Error& error) {
     throw Failure{
         Blame::group, errc::no_float8,
@@ -236,19 +274,8 @@ void check_int8_kernels(at::Device device, at::ScalarType type) {
     const SparseTerms terms{draw({2, 5, 640}, type), draw({2, 3, 640}, type)};
     return meaning(form(terms, draw({5, 2 * 640}, type), at::tensor({0, 0, 1, 2, 2}).to(draw.device())));
   });
-  const bool half = type == at::kHalf;
-  for (const auto& [activation, biased] : {std::pair{Activation::none, false},
-                                           {Activation::none, true},
-                                           {Activation::swiglu, half},
-                                           {Activation::gelu, true}}) {
-    check("INT8 product", device, int8_product, plain::int8_product,
-          [&, activation = activation, biased = biased](auto& form, const Draw& draw) {
-            const Operand x = plain::to_int8(draw({300, 768}));
-            const Operand weight = plain::to_int8(draw({512, 768}) / 32);
-            return Results{form(x, weight, Ending{type, biased ? draw({512}) : Tensor{}, activation})};
-          });
-  }
-  if (device.is_cuda() && type == at::kBFloat16) check_side_product(device, plain::to_int8);
+  check_int8_product(device, type);
+  if (device.is_cuda() && type == at::kBFloat16) check_side_product(device, Rounding::int8);
 }
 
 void check_int8_attention(at::Device device, at::ScalarType type) {
@@ -280,31 +307,45 @@ void check_kernels_for(at::Device device, const Precisions& precisions) {
   if (precisions.int8_attention) check_int8_attention(device, type);
 }
 
-void check_sparse_kernels(at::Device device, at::ScalarType type, SparseKernel kernel) {
-  constexpr std::int64_t heads = 2;
-  const auto qkv = [&](const Draw& draw, const Tiles& tiles) {
-    return draw({tiles.rows.back().end(), 3 * heads, 128}, type);
-  };
-  const auto scores = [](const Draw& draw, const Tiles& tiles) { return draw({heads, tiles.count(), tiles.count()}); };
-
+void check_sparse_kernels(at::Device device, at::ScalarType type) {
   check("tile pooling", device, pool_tiles, plain::pool_tiles, [&](auto& form, const Draw& draw) {
     const Tiles tiles = uneven_tiles(draw.device());
-    return Results{form(qkv(draw, tiles), tiles)};
+    return Results{form(heads_over(tiles, draw, type), tiles)};
   });
   check("tile choice", device, choose_tiles, plain::choose_tiles, [&](auto& form, const Draw& draw) {
     const Tiles tiles = uneven_tiles(draw.device());
-    const Tensor weights = scores(draw, tiles);
+    const Tensor weights = scores_among(tiles, draw);
     return Results{form(weights, tiles), weights};
   });
-  check("sparse attention", device, attend_tiles, plain::attend_tiles, [&](auto& form, const Draw& draw) {
-    const Tiles tiles = uneven_tiles(draw.device(), 0.1, kernel);  // Each list is then longer than a warp too.
-    const Tensor chosen = choose_tiles(scores(draw, tiles), tiles);
-    return Results{form(qkv(draw, tiles), tiles, chosen)};
-  });
+  check_sparse_attention(device, type);
   check("coarse gate", device, add_coarse, plain::add_coarse, [&](auto& form, const Draw& draw) {
     const SparseTerms terms{draw({2, 5, 640}, type), draw({2, 3, 640}, type)};
     return Results{form(terms, draw({5, 2 * 640}, type), at::tensor({0, 0, 1, 2, 2}).to(draw.device()))};
   });
+}
+
+void check_operation(Operation operation, at::Device device, Rounding rounding) {
+  switch (operation) {
+    case Operation::attention:
+      for (const std::int64_t head_size : {64, 72, 128}) check_attention(device, at::kBFloat16, head_size);
+      return;
+    case Operation::decoder_attention:
+      return check_attention(device, at::kHalf, 64);
+    case Operation::sparse_attention:
+      return check_sparse_attention(device, at::kBFloat16);
+    case Operation::int8_attention:
+      return check_int8_attention(device, at::kBFloat16);
+    case Operation::swiglu_product:
+      for (const at::ScalarType type : {at::kBFloat16, at::kHalf}) check_feed_forward(device, type);
+      return;
+    case Operation::fp8_product:
+      return check_float8_product(device);
+    case Operation::int8_product:
+      for (const at::ScalarType type : {at::kBFloat16, at::kHalf}) check_int8_product(device, type);
+      return;
+    case Operation::side_product:
+      return check_side_product(device, rounding);
+  }
 }
 
 void require_agreement(std::string_view kernel, const Tensor& got, const Tensor& want,
@@ -318,8 +359,8 @@ void require_agreement(std::string_view kernel, const Tensor& got, const Tensor&
       Blame::group, errc::kernel_mismatch,
       fmt::format("the {} kernel gives wrong results on {}: in {} they differ from its plain form's by {:.2g} "
                   "of their size, where rounding explains {}. If this GPU's neighbours pass, replace it. "
-                  "Otherwise report the GPU's model and driver, and build with -DBACKLOT_CUDA=OFF to run "
-                  "without these kernels",
+                  "Otherwise report the GPU's model and driver, and run with --kernels plain, which does "
+                  "without ours",
                   kernel, got.device().str(), c10::toString(type), error / size, limit)};
 }
 

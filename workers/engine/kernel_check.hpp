@@ -30,7 +30,10 @@ void check_int8_kernels(at::Device device, at::ScalarType type);
 void check_int8_attention(at::Device device, at::ScalarType type);
 
 /// Those of sparse.hpp.
-void check_sparse_kernels(at::Device device, at::ScalarType type, SparseKernel kernel = SparseKernel::portable);
+void check_sparse_kernels(at::Device device, at::ScalarType type);
+
+/// Only the kernels in use for one heavy operation. `rounding` is that of a side product.
+void check_operation(Operation operation, at::Device device, Rounding rounding);
 
 /// Their comparison. Indices must be equal; what rounding may do to other values depends on their type, unless
 /// the kernel has its `own_limit`.

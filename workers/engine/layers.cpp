@@ -1,19 +1,15 @@
 #include "workers/engine/layers.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include <ATen/ops/_addmm_activation.h>
-#include <ATen/ops/_scaled_dot_product_cudnn_attention.h>
-#include <ATen/ops/_scaled_dot_product_flash_attention.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/block_diag.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/pow.h>
-#include <ATen/ops/scaled_dot_product_attention.h>
 #include <ATen/ops/stack.h>
 
 #include "scheduler/base/error.hpp"
@@ -21,9 +17,6 @@
 
 namespace backlot::tensor {
 namespace {
-
-/// Our kernels need this many to fill a GPU, and cuDNN to repay preparing itself for each new length.
-constexpr std::int64_t many_rows = 1024;
 
 /// Most CPUs have no 16-bit products, and ATen's stand-in is many times slower than widening. A GPU's products also
 /// accumulate in float32 and round once.
@@ -80,21 +73,9 @@ Tensor product_with_side(const Linear& layer, const Operand& x, bool gated) {
   return side_product(x, weight, side, gated);
 }
 
-bool suits_tensor_cores(const Tensor& q) {
-  return q.is_cuda() && q.element_size() == 2 && q.size(-1) % 8 == 0 && q.size(-1) <= 128;
-}
-
-/// [rows, heads, head size] as [1, heads, rows, head size].
-Tensor by_head(const Tensor& x) { return x.unsqueeze(0).transpose(1, 2); }
-
-Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, bool causal) {
-  if (must_widen(q)) return attend(wide(q), wide(k), wide(v), causal).to(q.scalar_type());
-  if (!suits_tensor_cores(q))
-    return at::scaled_dot_product_attention(q, k, v, {}, 0, causal, {}, q.size(1) != k.size(1));
-  if (causal || q.size(2) < many_rows) {
-    return std::get<0>(at::_scaled_dot_product_flash_attention(q, k, v, 0.0, causal));
-  }
-  return std::get<0>(at::_scaled_dot_product_cudnn_attention(q, k, v, {}, /*compute_log_sumexp=*/false));
+Operand activated_in_float8(const Linear& up, const Operand& x, Activation activation) {
+  if (up.side.defined()) return activated_to_float8(up.of(x), activation);
+  return activated_float8_product(x, {up.weight, up.scales}, up.bias, activation);
 }
 
 }  // namespace
@@ -222,7 +203,7 @@ void Linear::add_to(const Tensor& sum, const Operand& x) const {
 
 Tensor FeedForward::operator()(const Operand& x) const {
   if (up.side.defined() && !up.bias.defined()) return down(product_with_side(up, x, /*gated=*/true));
-  if (x.rounding() == Rounding::float8) return down.of(activated_to_float8(up.of(x), Activation::swiglu));
+  if (x.rounding() == Rounding::float8) return down.of(activated_in_float8(up, x, Activation::swiglu));
   if (x.rounding() == Rounding::int8) {
     return down(int8_product(x, {up.weight, up.scales}, {up.result_type, up.bias, Activation::swiglu}));
   }
@@ -232,7 +213,7 @@ Tensor FeedForward::operator()(const Operand& x) const {
 }
 
 Tensor GeluFeedForward::operator()(const Operand& x) const {
-  if (x.rounding() == Rounding::float8) return down.of(activated_to_float8(up.of(x), Activation::gelu));
+  if (x.rounding() == Rounding::float8) return down.of(activated_in_float8(up, x, Activation::gelu));
   if (x.rounding() == Rounding::int8 && !up.side.defined()) {
     return down(int8_product(x, {up.weight, up.scales}, {up.result_type, up.bias, Activation::gelu}));
   }
@@ -241,29 +222,6 @@ Tensor GeluFeedForward::operator()(const Operand& x) const {
                     up.bias.scalar_type() == x.values.scalar_type();
   if (fuse) return down(at::_addmm_activation(up.bias, x.values, up.weight.t(), 1, 1, /*use_gelu=*/true));
   return down(plain::activated(up.of(x), Activation::gelu));
-}
-
-Tensor attention(const Tensor& qkv, std::int64_t query_heads, Mask mask) {
-  const std::int64_t key_heads = (qkv.size(2) - query_heads) / 2;
-  if (mask == Mask::none && key_heads == query_heads && qkv.size(1) >= many_rows) {
-    if (Tensor fused = fused_attention(qkv); fused.defined()) return fused;
-  }
-  const auto parts = qkv.transpose(1, 2).split_with_sizes({query_heads, key_heads, key_heads}, 1);
-  const Tensor result = attend(parts[0], parts[1], parts[2], mask == Mask::causal);
-  return result.transpose(1, 2).contiguous().view({qkv.size(0) * qkv.size(1), -1});
-}
-
-Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v) {
-  return attend(by_head(q), by_head(k), by_head(v), /*causal=*/false)[0].transpose(0, 1).flatten(1).contiguous();
-}
-
-std::pair<Tensor, Tensor> attention_with_totals(const Tensor& q, const Tensor& k, const Tensor& v) {
-  if (suits_tensor_cores(q)) {
-    const auto results = at::_scaled_dot_product_flash_attention(by_head(q), by_head(k), by_head(v));
-    return {std::get<0>(results)[0].transpose(0, 1), std::get<1>(results)[0].t()};
-  }
-  const Tensor scores = by_head(wide(q)).matmul(by_head(wide(k)).mT()).div_(std::sqrt(q.size(2)));
-  return {scores.softmax(-1).matmul(by_head(wide(v)))[0].transpose(0, 1), scores.logsumexp(-1)[0].t()};
 }
 
 Tensor angles(const Tensor& positions, std::int64_t count, double theta) {

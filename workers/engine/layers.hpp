@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "workers/engine/updates.hpp"
+#include "workers/tensor/attention.hpp"
 #include "workers/tensor/float8.hpp"
 #include "workers/tensor/int8.hpp"
 
@@ -68,19 +69,6 @@ struct GeluFeedForward {
 
   Tensor operator()(const Operand& x) const;
 };
-
-enum class Mask { none, causal };
-
-/// Attention within each sequence of [batch, rows, query | key | value heads, head size], as [batch · rows, channels].
-/// Long sequences of 16-bit values on a GPU go to our kernel on Hopper, and otherwise to cuDNN.
-Tensor attention(const Tensor& qkv, std::int64_t query_heads, Mask mask);
-
-/// The same for one sequence of queries and another of keys and values, each [rows, heads, head size].
-Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v);
-
-/// With each query's log of its summed exponentials, [rows, heads] in float32, by which results over parts of the keys
-/// can be merged. The result is [rows, heads, head size]. It is for few queries.
-std::pair<Tensor, Tensor> attention_with_totals(const Tensor& q, const Tensor& k, const Tensor& v);
 
 /// position ⊗ ω for each axis of `positions` [rows, axes], side by side, where ωj = theta^(−j/count). In float32.
 Tensor angles(const Tensor& positions, std::int64_t count, double theta);

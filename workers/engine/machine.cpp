@@ -27,14 +27,6 @@ std::vector<Gpu> gpus_for(const std::string& device) {
   return gpus;
 }
 
-/// Its plain form gives the same anywhere, but on a GPU it would take many times as long as 16 bits do.
-void require_attention_kernel(const Precisions& precisions) {
-  if (has_hopper_kernels(/*on_gpu=*/true) && precisions.type() == at::kBFloat16) return;
-  throw Failure{Blame::group, errc::no_gpu,
-                "--attention-precision int8 needs an H100 or H200, a build with nvcc, and a --precision other than "
-                "float32; use --attention-precision auto"};
-}
-
 }  // namespace
 
 bool has_hopper_kernels(bool on_gpu) {
@@ -46,7 +38,6 @@ Precisions fit_to_machine(const ModelFamily& family, const EngineOptions& option
   machine.gpus = gpus_for(options.device);
   const bool on_gpu = !machine.gpus.empty();
   const Precisions precisions = Precisions::of(family, options.parameters, on_gpu);
-  if (on_gpu && precisions.int8_attention) require_attention_kernel(precisions);
   if (on_gpu && !built_with_cuda()) machine.group_sizes = {1};
   if (options.synthetic_weights && !on_gpu) {
     throw Failure{Blame::group, errc::no_gpu,

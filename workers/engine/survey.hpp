@@ -3,6 +3,7 @@
 #include "workers/contract/diagnosis.hpp"
 #include "workers/engine/merge.hpp"
 #include "workers/engine/precision.hpp"
+#include "workers/engine/trials/trials.hpp"
 
 /// What every model's answer to `backlot doctor` has in common.
 namespace backlot::tensor {
@@ -16,6 +17,18 @@ void add_precisions(const Precisions& precisions, Facts& facts);
 void add_adapter_facts(const Adapter& adapter, const Parameters& parameters, Facts& facts);
 /// Its group sizes, its defaults and its warnings.
 void add_machine_info(const MachineInfo& machine, Diagnosis& found);
+
+/// For the first group of each size.
+template <class Plan>
+void recall_kernels(const Plan& plan, bool share_gpu, Diagnosis& found) {
+  for (const int ranks : plan.machine.group_sizes) {
+    const int gpus = share_gpu ? 1 : ranks;
+    if (gpus > std::ssize(plan.machine.gpus)) continue;
+    std::vector<KernelTrials> of_ranks(gpus);
+    for (int gpu = 0; gpu < gpus; ++gpu) of_ranks[gpu] = plan.trials(gpu, ranks);
+    found.kernels[ranks] = recalled(of_ranks);
+  }
+}
 
 /// Looks at the machine, and then has `examine` add the model, with options that this machine can run. A Failure
 /// becomes the fault.

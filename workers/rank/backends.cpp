@@ -4,6 +4,7 @@
 #include "workers/models/null/null_backend.hpp"
 
 #ifdef BACKLOT_WITH_H3
+#include "workers/engine/trials/trial_main.hpp"
 #include "workers/models/h3/diagnosis.hpp"
 #include "workers/models/h3/h3.hpp"
 #endif
@@ -32,6 +33,12 @@ BackendKind backend_for(const EngineOptions& options) {
   const char* const options_needed = name == "ltx-2" ? "-DBACKLOT_ENGINE=ON -DBACKLOT_LTX2=ON" : "-DBACKLOT_ENGINE=ON";
   throw Failure{Blame::request, errc::invalid_option,
                 "this backlot-rank has no backend '" + name + "'; build it with " + options_needed};
+}
+
+void try_kernels([[maybe_unused]] int gpu, [[maybe_unused]] bool own_kernels) {
+#ifdef BACKLOT_WITH_H3
+  tensor::trial_main(gpu, own_kernels);
+#endif
 }
 
 }  // namespace backlot

@@ -20,4 +20,7 @@ struct BackendKind {
 /// The one place where a backend is chosen. Throws a Failure for one that this build does not have.
 BackendKind backend_for(const EngineOptions& options);
 
+/// Tries kernels for the rank that started this process, and ends it. It returns only in a build without the engine.
+void try_kernels(int gpu, bool own_kernels);
+
 }  // namespace backlot

@@ -48,6 +48,7 @@ int run(int argc, char** argv) {
   const std::string_view command = argc > 1 ? argv[1] : "";
   if ((command == "machine-info" || command == "diagnose") && argc == 3) return answer(command, argv[2]);
   if (command == "bench") return bench(argc - 1, argv + 1);
+  if (command == "trial" && argc == 4) try_kernels(std::stoi(argv[2]), argv[3] == std::string_view{"own"});
   if (command == "serve") {
     // The rank exits when its channel closes. This covers a rank that is stopped, and cannot notice.
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);

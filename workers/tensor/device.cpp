@@ -37,7 +37,7 @@ at::Device open_device(std::optional<int> gpu, int cpu_threads) {
   context.setAllowTF32CuBLAS(false);
   context.setAllowTF32CuDNN(false);
   context.setDeterministicCuDNN(true);
-  const at::Device device{at::kCUDA, static_cast<at::DeviceIndex>(*gpu)};
+  const at::Device device = device_of(gpu);
   at::accelerator::setDeviceIndex(device.index());
   return device;
 }
@@ -115,6 +115,12 @@ GpuMemory gpu_memory(at::Device device) {
 void trim_gpu_memory(at::Device device) {
   at::accelerator::emptyCache();
   at::accelerator::resetPeakStats(device.index());
+}
+
+std::optional<int> make_room_on(at::Device device) {
+  if (!device.is_cuda()) return std::nullopt;
+  trim_gpu_memory(device);
+  return device.index();
 }
 
 }  // namespace backlot::tensor

@@ -12,6 +12,10 @@ namespace backlot::tensor {
 /// Prepares the calling thread for a GPU, or with none for the CPU. float32 then means float32, not TF32, and the
 /// same inputs give the same bits. `cpu_threads` of 0 means every core.
 at::Device open_device(std::optional<int> gpu, int cpu_threads);
+/// The same device, without touching it.
+inline at::Device device_of(std::optional<int> gpu) {
+  return gpu ? at::Device{at::kCUDA, static_cast<at::DeviceIndex>(*gpu)} : at::kCPU;
+}
 
 /// For a GPU: the stream that ATen is using, and a stream for work that should run beside it.
 c10::Stream current_stream(at::Device device);
@@ -63,5 +67,7 @@ GpuMemory gpu_memory(at::Device device);
 
 /// Returns cached blocks to the driver, and starts a new peak.
 void trim_gpu_memory(at::Device device);
+/// The same for any device, before another process uses it. Returns its GPU.
+std::optional<int> make_room_on(at::Device device);
 
 }  // namespace backlot::tensor

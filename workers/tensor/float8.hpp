@@ -18,6 +18,9 @@ Operand norm_to_float8(const Tensor& x, const Update& update, const RmsNorm& nor
 /// x · weightᵀ + bias in bf16. On a GPU it needs tensor cores for 8 bits: Ada, Hopper or later.
 Tensor float8_product(const Operand& x, const Operand& weight, const Tensor& bias = {});
 
+/// That product through an activation, and rounded to 8 bits again.
+Operand activated_float8_product(const Operand& x, const Operand& weight, const Tensor& bias, Activation activation);
+
 namespace plain {
 
 Operand to_float8(const Tensor& x);

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 #include <link.h>
 
+#include "scheduler/base/crypto.hpp"
 #include "scheduler/base/error.hpp"
 
 namespace backlot::tensor {
@@ -20,11 +21,15 @@ int call(void* driver, const char* name, Arguments... arguments) {
   return function ? function(arguments...) : not_found;
 }
 
-std::filesystem::path cuda_backend_path() {
+/// Empty unless it is loaded.
+std::filesystem::path loaded_library(const char* name) {
   link_map* loaded = nullptr;
-  void* library = dlopen("libtorch_cpu.so", RTLD_LAZY);
-  if (!library || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) != 0) return "libtorch_cuda.so";
-  return std::filesystem::path{loaded->l_name}.replace_filename("libtorch_cuda.so");
+  void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+  return library && dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) == 0 ? loaded->l_name : "";
+}
+
+std::filesystem::path cuda_backend_path() {
+  return loaded_library("libtorch_cpu.so").replace_filename("libtorch_cuda.so");
 }
 
 /// 0 unless the library is loaded.
@@ -60,11 +65,13 @@ GpuList visible_gpus() {
     std::array<char, 256> name{};
     std::size_t bytes = 0;
     int major = 0;
+    std::array<char, 16> uuid{};
     call(driver, "cuDeviceGet", &device, index);
     call(driver, "cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), device);
     call(driver, "cuDeviceTotalMem_v2", &bytes, device);
     call(driver, "cuDeviceGetAttribute", &major, capability_major, device);
-    list.gpus.push_back({name.data(), static_cast<std::int64_t>(bytes), major});
+    call(driver, "cuDeviceGetUuid_v2", uuid.data(), device);
+    list.gpus.push_back({name.data(), static_cast<std::int64_t>(bytes), major, to_hex({uuid.data(), uuid.size()})});
   }
   return list;
 }
@@ -119,5 +126,7 @@ void load_cuda_backend() {
 }
 
 bool built_with_cuda() { return BACKLOT_CUDA; }
+
+std::filesystem::path own_kernel_library() { return loaded_library("libbacklot_cuda.so"); }
 
 }  // namespace backlot::tensor

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@ struct GpuInfo {
   std::string name;
   std::int64_t memory_bytes = 0;
   int generation = 0;  ///< The major of its compute capability.
+  std::string uuid;    ///< In hex.
 
   static constexpr int ampere = 8;
   static constexpr int hopper = 9;
@@ -42,5 +44,7 @@ void load_cuda_backend();
 
 /// Whether this build has our own kernels and NCCL. Without them a GPU runs the plain forms, in groups of one.
 bool built_with_cuda();
+/// The file that holds them. Empty in a build without.
+std::filesystem::path own_kernel_library();
 
 }  // namespace backlot::tensor

@@ -12,11 +12,60 @@
 namespace backlot::tensor {
 namespace {
 
-/// The sums of integers, in float32.
-Tensor integer_product(const Tensor& x, const Tensor& weight) {
-  const bool fits = x.is_cuda() && x.size(0) > 16 && weight.size(0) % 16 == 0 && weight.size(1) % 16 == 0;
-  if (fits) return at::_int_mm(x, weight.t()).to(at::kFloat);
-  return x.to(at::kFloat).mm(weight.to(at::kFloat).t());
+/// Calls `fill` with runs of x's rows, and the same of the result. Their sums are wide, so not all are held at once.
+template <class Fill>
+Tensor in_runs(const Operand& x, const Operand& weight, const Ending& ending, const Fill& fill) {
+  constexpr std::int64_t sums_at_once = 1 << 27;
+  const Range rows{0, x.values.size(0)};
+  const auto runs = static_cast<int>(rows.count * weight.values.size(0) / sums_at_once + 1);
+  Tensor out = x.values.new_empty({rows.count, ending.width_of(weight)}, ending.type);
+  for (int index = 0; index < runs; ++index) {
+    const Range run = rows.share(index, runs);
+    const auto part = [&](const Tensor& all) { return all.narrow(0, run.first, run.count); };
+    fill(Operand{part(x.values), part(x.scales)}, part(out));
+  }
+  return out;
+}
+
+/// `sums` are in float32, and are overwritten.
+void finish_plainly(const Tensor& sums, const Operand& x, const Operand& weight, const Ending& ending,
+                    const Tensor& out) {
+  sums.mul_(x.scales).mul_(weight.scales.t());
+  if (ending.bias.defined()) sums.add_(ending.bias);
+  out.copy_(plain::activated(sums, ending.activation));
+}
+
+/// Undefined where it does not fit, like the next.
+Tensor int8_product_by_cublas(const Operand& x, const Operand& weight, const Ending& ending) {
+  if (x.values.size(0) <= 16 || weight.values.size(0) % 16 != 0 || weight.values.size(1) % 16 != 0) return {};
+  return in_runs(x, weight, ending, [&](const Operand& rows, const Tensor& out) {
+    const Tensor sums = at::_int_mm(rows.values, weight.values.t());
+    const cuda::FinishSums job{.integers = true,
+                               .type = type_of(ending.type),
+                               .activation = static_cast<cuda::Activation>(ending.activation),
+                               .rows = size(out, 0),
+                               .width = size(out, 1),
+                               .sums = data(sums, at::kInt),
+                               .scales = scales_of(rows, weight, ending.bias),
+                               .out = data(out, ending.type)};
+    if (!launched(job, out)) finish_plainly(sums.to(at::kFloat), rows, weight, ending, out);
+  });
+}
+
+Tensor int8_product_on_hopper(const Operand& x, const Operand& weight, const Ending& ending) {
+  const Tensor out = x.values.new_empty({x.values.size(0), ending.width_of(weight)}, ending.type);
+  const cuda::Int8Product job{.type = type_of(ending.type),
+                              .activation = static_cast<cuda::Activation>(ending.activation),
+                              .rows = size(x.values, 0),
+                              .depth = size(x.values, 1),
+                              .outputs = size(weight.values, 0),
+                              .x = data(x.values, at::kChar),
+                              .x_scales = floats(x.scales),
+                              .weight = data(weight.values, at::kChar),
+                              .weight_scales = floats(weight.scales),
+                              .bias = floats(ending.bias),
+                              .out = data(out, ending.type)};
+  return launched(job, out) ? out : Tensor{};
 }
 
 }  // namespace
@@ -64,20 +113,10 @@ Operand heads_to_int8(const SparseTerms& terms, const Tensor& gate, const Tensor
 }
 
 Tensor int8_product(const Operand& x, const Operand& weight, const Ending& ending) {
-  if (x.values.is_cuda()) {
-    Tensor out = x.values.new_empty({x.values.size(0), ending.width_of(weight)}, ending.type);
-    const cuda::Int8Product job{.type = type_of(ending.type),
-                                .activation = static_cast<cuda::Activation>(ending.activation),
-                                .rows = size(x.values, 0),
-                                .depth = size(x.values, 1),
-                                .outputs = size(weight.values, 0),
-                                .x = data(x.values, at::kChar),
-                                .x_scales = floats(x.scales),
-                                .weight = data(weight.values, at::kChar),
-                                .weight_scales = floats(weight.scales),
-                                .bias = floats(ending.bias),
-                                .out = data(out, ending.type)};
-    if (launched(job, out)) return out;
+  if (!x.values.is_cuda()) return plain::int8_product(x, weight, ending);
+  for (const Kernel kernel : kernels_for(Operation::int8_product)) {
+    const auto product = kernel == Kernel::hopper ? int8_product_on_hopper : int8_product_by_cublas;
+    if (Tensor out = product(x, weight, ending); out.defined()) return out;
   }
   return plain::int8_product(x, weight, ending);
 }
@@ -101,17 +140,10 @@ Operand heads_to_int8(const SparseTerms& terms, const Tensor& gate, const Tensor
 }
 
 Tensor int8_product(const Operand& x, const Operand& weight, const Ending& ending) {
-  constexpr std::int64_t sums_at_once = 1 << 27;  // They take four bytes each.
-  const std::int64_t rows_at_once = sums_at_once / weight.values.size(0);
-  const std::int64_t rows = x.values.size(0);
-  Tensor out = x.values.new_empty({rows, ending.width_of(weight)}, ending.type);
-  for (std::int64_t first = 0; first < rows; first += rows_at_once) {
-    const auto part = [&](const Tensor& all) { return all.slice(0, first, first + rows_at_once); };
-    const Tensor sums = integer_product(part(x.values), weight.values).mul_(part(x.scales)).mul_(weight.scales.t());
-    if (ending.bias.defined()) sums.add_(ending.bias);
-    part(out).copy_(activated(sums, ending.activation));
-  }
-  return out;
+  const Tensor wide_weight = weight.values.to(at::kFloat).t();
+  return in_runs(x, weight, ending, [&](const Operand& rows, const Tensor& out) {
+    finish_plainly(rows.values.to(at::kFloat).mm(wide_weight), rows, weight, ending, out);
+  });
 }
 
 }  // namespace plain

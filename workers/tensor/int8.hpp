@@ -41,7 +41,7 @@ struct Ending {
   }
 };
 
-/// x · weightᵀ. Only Hopper has the kernel.
+/// x · weightᵀ
 Tensor int8_product(const Operand& x, const Operand& weight, const Ending& ending);
 
 namespace plain {

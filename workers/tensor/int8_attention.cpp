@@ -53,7 +53,8 @@ Tensor attend_with_float8_weights(const Tensor& q, const Tensor& k, const Tensor
 }  // namespace
 
 SparseTerms int8_attention(const Tensor& qkv, const QkNorm& norm, const Rotation& rotation, const Tiles& tiles) {
-  if (!qkv.is_cuda()) return plain::int8_attention(qkv, norm, rotation, tiles);
+  if (!qkv.is_cuda() || !comes_first(Operation::int8_attention, Kernel::hopper))
+    return plain::int8_attention(qkv, norm, rotation, tiles);
   const std::int64_t heads = norm.query_heads;
   const Tensor records = qkv.new_empty({heads, tiles.count(), cuda::RoundedHeads::tile_bytes}, at::kByte);
   const Tensor value_tops = qkv.new_zeros({heads, qkv.size(2)}, at::kFloat);

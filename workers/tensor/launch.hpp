@@ -5,6 +5,7 @@
 #include "scheduler/base/error.hpp"
 #include "workers/tensor/cuda/kernels.hpp"
 #include "workers/tensor/device.hpp"
+#include "workers/tensor/kernel_choice.hpp"
 #include "workers/tensor/operand.hpp"
 #include "workers/tensor/ops.hpp"
 #include "workers/tensor/sparse.hpp"
@@ -40,7 +41,7 @@ inline int size(const Tensor& tensor, int axis) { return tensor.defined() ? stat
 template <class Job>
 bool launched([[maybe_unused]] const Job& job, [[maybe_unused]] const Tensor& on) {
 #if BACKLOT_CUDA
-  if (cuda::launch(job, current_stream(on.device()).native_handle())) {
+  if (kernels_in_use().own_kernels && cuda::launch(job, current_stream(on.device()).native_handle())) {
     ++launches;
     return true;
   }
@@ -109,6 +110,11 @@ inline cuda::AddCoarse coarse_job(const SparseTerms& terms, const Tensor& gate, 
           .coarse = data(terms.coarse, type),
           .tile_of_row = data<std::int32_t>(tile_of_row, at::kInt),
           .gate = data(gate, type)};
+}
+
+/// `bias` is in float32, or undefined.
+inline cuda::SumScales scales_of(const Operand& x, const Operand& weight, const Tensor& bias) {
+  return {floats(x.scales), floats(weight.scales), floats(bias)};
 }
 
 inline Operand empty_operand(const Tensor& on, std::int64_t rows, std::int64_t width, at::ScalarType type) {

@@ -7,8 +7,8 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
-#include <link.h>
 
+#include "workers/tensor/gpus.hpp"
 #include "workers/tensor/launch.hpp"
 #include "workers/tensor/nvidia_interface.hpp"
 
@@ -27,12 +27,8 @@ std::string named_nvidia_library() {
 
 /// Empty in a build without our own kernels.
 std::filesystem::path usual_nvidia_library() {
-  void* const ours = dlopen("libbacklot_cuda.so", RTLD_LAZY | RTLD_NOLOAD);
-  if (!ours) return {};
-  link_map* loaded = nullptr;
-  dlinfo(ours, RTLD_DI_LINKMAP, static_cast<void*>(&loaded));
-  dlclose(ours);
-  return loaded ? std::filesystem::absolute(loaded->l_name).replace_filename("libbacklot_nvidia.so") : "";
+  const std::filesystem::path ours = own_kernel_library();
+  return ours.empty() ? ours : std::filesystem::absolute(ours).replace_filename("libbacklot_nvidia.so");
 }
 
 Failure unusable_library(const std::filesystem::path& file, std::string_view cause) {

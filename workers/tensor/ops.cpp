@@ -4,6 +4,7 @@
 
 #include "workers/tensor/cpu_kernels.hpp"
 #include "workers/tensor/launch.hpp"
+#include "workers/tensor/nvidia_sparse.hpp"
 
 namespace backlot::tensor {
 namespace {
@@ -50,6 +51,7 @@ Tensor swiglu(const Tensor& x) {
 
 Tensor fused_swiglu_product(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   if (!x.is_cuda() || !x.is_contiguous() || !weight.is_contiguous()) return {};
+  if (!comes_first(Operation::swiglu_product, Kernel::hopper)) return {};
   const at::ScalarType type = x.scalar_type();
   const Tensor out = x.new_empty({x.size(0), weight.size(0) / 2});
   const cuda::SwiGluProduct job{.type = type_of(type),
@@ -61,21 +63,6 @@ Tensor fused_swiglu_product(const Tensor& x, const Tensor& weight, const Tensor&
                                 .bias = data(bias, type),
                                 .out = data(out, type)};
   return launched(job, x) ? out : Tensor{};
-}
-
-Tensor fused_attention(const Tensor& qkv) {
-  if (!qkv.is_cuda() || !qkv.is_contiguous()) return {};
-  const at::ScalarType type = qkv.scalar_type();
-  const Tensor out = qkv.new_empty({qkv.size(0) * qkv.size(1), qkv.size(2) / 3 * qkv.size(3)});
-  const cuda::AttendRows job{.type = type_of(type),
-                             .sequences = size(qkv, 0),
-                             .length = size(qkv, 1),
-                             .queries = size(qkv, 1),
-                             .heads = size(qkv, 2) / 3,
-                             .head_size = size(qkv, 3),
-                             .qkv = data(qkv, type),
-                             .out = data(out, type)};
-  return launched(job, qkv) ? out : Tensor{};
 }
 
 Tensor qk_norm_rotate(const Tensor& qkv, const QkNorm& norm, const Rotation& rotation) {
@@ -172,21 +159,26 @@ Tensor choose_tiles(const Tensor& scores, const Tiles& tiles) {
   return plain::choose_tiles(scores, tiles);
 }
 
+Tensor attend_tiles_with(Kernel kernel, const Tensor& qkv, const Tiles& tiles, const Tensor& chosen) {
+  if (!qkv.is_cuda()) return {};
+  if (kernel == Kernel::nvidia) return attend_tiles_by_nvidia(qkv, tiles, chosen);
+  const at::ScalarType type = qkv.scalar_type();
+  const Tensor out = qkv.new_empty({qkv.size(0), qkv.size(1) / 3 * qkv.size(2)});
+  const cuda::AttendTiles job{.type = type_of(type),
+                              .tiles = table_of(tiles),
+                              .rows = size(qkv, 0),
+                              .heads = size(qkv, 1) / 3,
+                              .head_size = size(qkv, 2),
+                              .qkv = data(qkv, type),
+                              .chosen = data<std::int32_t>(chosen, at::kInt),
+                              .out = data(out, type)};
+  const cuda::AttendTilesOnHopper on_hopper{job, static_cast<int>(tiles.rows[tiles.prefix].first)};
+  return (kernel == Kernel::hopper ? launched(on_hopper, qkv) : launched(job, qkv)) ? out : Tensor{};
+}
+
 Tensor attend_tiles(const Tensor& qkv, const Tiles& tiles, const Tensor& chosen) {
-  if (qkv.is_cuda()) {
-    const at::ScalarType type = qkv.scalar_type();
-    Tensor out = qkv.new_empty({qkv.size(0), qkv.size(1) / 3 * qkv.size(2)});
-    const cuda::AttendTiles job{.type = type_of(type),
-                                .tiles = table_of(tiles),
-                                .rows = size(qkv, 0),
-                                .heads = size(qkv, 1) / 3,
-                                .head_size = size(qkv, 2),
-                                .qkv = data(qkv, type),
-                                .chosen = data<std::int32_t>(chosen, at::kInt),
-                                .out = data(out, type)};
-    const cuda::AttendTilesOnHopper on_hopper{job, static_cast<int>(tiles.rows[tiles.prefix].first)};
-    if (tiles.kernel == SparseKernel::hopper && launched(on_hopper, qkv)) return out;
-    if (launched(job, qkv)) return out;
+  for (const Kernel kernel : kernels_for(Operation::sparse_attention)) {
+    if (Tensor out = attend_tiles_with(kernel, qkv, tiles, chosen); out.defined()) return out;
   }
   return plain::attend_tiles(qkv, tiles, chosen);
 }

@@ -11,6 +11,9 @@
 /// form (namespace plain), which is also the kernel's test. Both compute in float32 and round once.
 namespace backlot::tensor {
 
+/// Our heavy kernels need this many to fill a GPU, and cuDNN to repay its planning.
+inline constexpr std::int64_t many_rows = 1024;
+
 /// In these, a table is [classes, width] in the type of x. Row r of x uses the table's row classes[r] (int32), or its
 /// only row if `classes` is undefined. An undefined member is left out of the formula.
 struct Update {
@@ -39,12 +42,9 @@ enum class Activation { none, swiglu, gelu };
 /// [rows, value | gate] -> value ⊙ silu(gate)
 Tensor swiglu(const Tensor& x);
 
-/// swiglu(x · weightᵀ + bias) in one kernel, which only Hopper has. Undefined where that does not fit.
+/// swiglu(x · weightᵀ + bias) in one kernel, which only Hopper has. Undefined where that does not fit, or is not
+/// the chosen one.
 Tensor fused_swiglu_product(const Tensor& x, const Tensor& weight, const Tensor& bias);
-
-/// Attention within each sequence of [batch, rows, query | key | value heads, head size], with as many heads of each
-/// kind, as [batch · rows, channels]. Undefined unless Hopper's kernel fits.
-Tensor fused_attention(const Tensor& qkv);
 
 /// Turns channel j with channel j + m of a head, for j < m. Undefined tensors: no rotation.
 struct Rotation {

@@ -28,7 +28,7 @@ Tensor float8_product_beside(const Operand& x, const Operand& weight, const Side
 }
 
 Tensor int8_product_beside(const Operand& x, const Operand& weight, const Side& side) {
-  return plain::int8_product(x, weight, {at::kFloat}).add_(for_product(side.x).mm(for_product(side.weight).t()));
+  return int8_product(x, weight, {at::kFloat}).add_(for_product(side.x).mm(for_product(side.weight).t()));
 }
 
 }  // namespace
@@ -36,7 +36,8 @@ Tensor int8_product_beside(const Operand& x, const Operand& weight, const Side& 
 Tensor side_product(const Operand& x, const Operand& weight, const Side& side, bool gated) {
   constexpr at::ScalarType type = at::kBFloat16;
   const at::ScalarType own = weight.values.scalar_type();
-  if (side.x.is_cuda() && side.x.scalar_type() == type && x.values.is_contiguous()) {
+  const bool chosen = comes_first(Operation::side_product, Kernel::hopper);
+  if (chosen && side.x.is_cuda() && side.x.scalar_type() == type && x.values.is_contiguous()) {
     Tensor out = side.x.new_empty({x.values.size(0), weight.values.size(0) / (gated ? 2 : 1)});
     const Tensor side_x = side.x.contiguous();
     const cuda::SideProduct job{.rounding = static_cast<cuda::Rounding>(x.rounding()),
@@ -55,6 +56,11 @@ Tensor side_product(const Operand& x, const Operand& weight, const Side& side, b
     if (launched(job, out)) return out;
   }
   return plain::side_product(x, weight, side, gated);
+}
+
+Operand plain::rounded(const Tensor& x, Rounding rounding) {
+  if (rounding == Rounding::none) return {x};
+  return rounding == Rounding::int8 ? plain::to_int8(x) : plain::to_float8(x);
 }
 
 Tensor plain::side_product(const Operand& x, const Operand& weight, const Side& side, bool gated) {

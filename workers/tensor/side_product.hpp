@@ -18,6 +18,8 @@ Tensor side_product(const Operand& x, const Operand& weight, const Side& side, b
 
 namespace plain {
 
+/// As one side of a product.
+Operand rounded(const Tensor& x, Rounding rounding);
 Tensor side_product(const Operand& x, const Operand& weight, const Side& side, bool gated = false);
 
 }  // namespace plain

@@ -20,9 +20,8 @@ std::int64_t gather_limit(const Tensor& on) { return on.is_cuda() ? 1 << 26 : 1 
 
 }  // namespace
 
-Tiles::Tiles(const std::vector<std::int32_t>& sizes, std::int64_t prefix_tiles, double sparsity, at::Device device,
-             SparseKernel with)
-    : prefix{prefix_tiles}, kernel{with} {
+Tiles::Tiles(const std::vector<std::int32_t>& sizes, std::int64_t prefix_tiles, double sparsity, at::Device device)
+    : prefix{prefix_tiles} {
   std::vector<std::int32_t> firsts{0};
   std::vector<std::int32_t> owners;
   for (const std::int32_t size : sizes) {

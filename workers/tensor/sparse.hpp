@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "workers/tensor/kernel_choice.hpp"
 #include "workers/tensor/range.hpp"
 #include "workers/tensor/tensor.hpp"
 
@@ -10,17 +11,13 @@
 /// [rows, query | key | value heads, head size] with as many heads of each kind, and nothing waits for a GPU.
 namespace backlot::tensor {
 
-/// Which kernel attends on a GPU. Where Hopper's does not fit, the portable one does.
-enum class SparseKernel { portable, hopper };
-
 /// A sequence cut into tiles of 1 to 64 consecutive rows. The first few are its prefix, and the rest its video.
 /// A prefix tile sees every tile. A video tile sees the prefix, and the `kept` video tiles that are chosen for it.
 struct Tiles {
   static constexpr std::int64_t slots = 64;
 
   /// `sparsity` is the share of video tiles that are not kept. At least one is.
-  Tiles(const std::vector<std::int32_t>& sizes, std::int64_t prefix_tiles, double sparsity, at::Device device,
-        SparseKernel with = SparseKernel::portable);
+  Tiles(const std::vector<std::int32_t>& sizes, std::int64_t prefix_tiles, double sparsity, at::Device device);
   /// Full tiles that are all prefix, which is dense attention.
   static Tiles dense(std::int64_t rows, at::Device device);
 
@@ -33,7 +30,6 @@ struct Tiles {
   std::int64_t kept;
   Tensor starts;  ///< Each tile's first row, and then the number of rows. These two are int32, on the device.
   Tensor tile_of_row;
-  SparseKernel kernel;
 };
 
 /// Tiles padded to 64 slots with their last rows.
@@ -63,6 +59,8 @@ Selection select_tiles(const Tensor& means, const Tiles& tiles, at::ScalarType t
 /// Each row's attention over the rows of the tiles that its tile sees, as [rows, channels]. The kernels, which are
 /// for bf16 and heads of 128, also round the softmax's weights to bf16.
 Tensor attend_tiles(const Tensor& qkv, const Tiles& tiles, const Tensor& chosen);
+/// By one kernel. Undefined where that does not fit.
+Tensor attend_tiles_with(Kernel kernel, const Tensor& qkv, const Tiles& tiles, const Tensor& chosen);
 
 /// The two terms of sparse attention, in the type of `qkv`.
 struct SparseTerms {

@@ -12,7 +12,9 @@
 
 #include "scheduler/base/error.hpp"
 #include "scheduler/base/json.hpp"
+#include "tests/support/ranks/kernel_set.hpp"
 #include "tests/support/skip.hpp"
+#include "workers/engine/trials/lineup.hpp"
 #include "workers/tensor/gpus.hpp"
 
 namespace backlot::test {
@@ -23,7 +25,14 @@ constexpr const char* placement_variable = "BACKLOT_TEST_PLACEMENT";
 // Before any test, since one on the CPU may use ATen before one on the GPU does.
 const tensor::GpuList gpus = [] {
   tensor::GpuList list = tensor::visible_gpus();
-  if (!list.gpus.empty()) tensor::load_cuda_backend();
+  if (list.gpus.empty()) return list;
+  tensor::load_cuda_backend();
+  // For the tests that load no model, and so hold no trials.
+  tensor::Lineup lineup = tensor::Lineup::of({{{"kernels", kernel_set()}}}, {}, /*on_gpu=*/true);
+  lineup.with_nvidia = false;
+  tensor::KernelChoice choice = tensor::KernelChoice::built_in();
+  for (auto& [operation, ranked] : choice.ranked) ranked = lineup.candidates(operation);
+  tensor::use_kernels(choice);
   return list;
 }();
 
@@ -111,8 +120,8 @@ bool have_kernels() {
 
 bool have_hopper() {
   if (!have_kernels()) return false;
-  const bool is_hopper = tensor::visible_gpus().gpus.front().generation == tensor::GpuInfo::hopper;
-  if (!is_hopper) note_skip("it needs an H100 or H200");
+  const bool is_hopper = gpus.gpus.front().generation == tensor::GpuInfo::hopper && kernel_set() != "portable";
+  if (!is_hopper) note_skip("it needs the kernels of an H100 or H200");
   return is_hopper;
 }
 

@@ -8,6 +8,7 @@
 
 #include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
+#include "tests/support/ranks/kernel_set.hpp"
 #include "tests/support/ranks/ranks.hpp"
 #include "workers/engine/kernel_check.hpp"
 #include "workers/engine/layers.hpp"
@@ -128,12 +129,14 @@ TEST_CASE("the INT8 kernels equal their plain forms", "[gpu]") {
   const std::int64_t before = kernel_launches();
   check_int8_kernels(gpu, at::kBFloat16);
   check_int8_kernels(gpu, at::kHalf);
-  CHECK(kernel_launches() == before + 22);
+  CHECK(kernel_launches() == before + 24);
   check_int8_attention(gpu, at::kBFloat16);
 }
 
-TEST_CASE("Hopper's INT8 product equals the library's, over many tiles and part of one", "[gpu]") {
-  if (!have_hopper()) return;
+TEST_CASE("each INT8 product equals the plain form, over many tiles and part of one", "[gpu]") {
+  const Kernel kernel = GENERATE(Kernel::cublas, Kernel::hopper);
+  if (kernel == Kernel::hopper ? !have_hopper() : !have_kernels()) return;
+  const ScopedKernels in_use{Operation::int8_product, {kernel}};
   const at::Device gpu = open_device(0, 1);
   const auto [rows, depth, outputs] = GENERATE(table<int, int, int>({{4099, 5376, 7168}, {130, 14336, 1024}}));
   const Operand x = to_int8(seeded({rows, depth}, 1).to(gpu));

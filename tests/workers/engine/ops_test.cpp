@@ -6,6 +6,7 @@
 
 #include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
+#include "tests/support/ranks/kernel_set.hpp"
 #include "tests/support/ranks/ranks.hpp"
 #include "workers/engine/kernel_check.hpp"
 #include "workers/engine/layers.hpp"
@@ -220,10 +221,11 @@ TEST_CASE("each sparse attention kernel equals the plain form", "[gpu]") {
                                Shape{12, 3, 2, 0, 8}, Shape{38, 2, 1, 0.1, 1}, Shape{52, 48, 56, 0.5, 1});
   CAPTURE(shape.tiles, shape.prefix, shape.heads);
   const Random random{0};
-  Tiles tiles = mixed_tiles(shape.tiles, shape.prefix, shape.sparsity, random.device());
-  tiles.kernel = GENERATE(SparseKernel::portable, SparseKernel::hopper);
-  CAPTURE(tiles.kernel);
-  if (tiles.kernel == SparseKernel::hopper && !have_hopper()) return;
+  const Tiles tiles = mixed_tiles(shape.tiles, shape.prefix, shape.sparsity, random.device());
+  const Kernel kernel = GENERATE(Kernel::portable, Kernel::hopper);
+  CAPTURE(kernel);
+  if (kernel == Kernel::hopper && !have_hopper()) return;
+  const ScopedKernels in_use{Operation::sparse_attention, {kernel, Kernel::portable}};
   const Tensor qkv = shape.spread * random({tiles.rows.back().end(), 3 * shape.heads, 128}, at::kBFloat16);
   const Tensor chosen = choose_tiles(random({shape.heads, shape.tiles, shape.tiles}), tiles);
 
@@ -356,12 +358,27 @@ TEST_CASE("Hopper's attention equals the CPU's, however far later scores outgrow
   const Tensor qkv = random({3, length, 3 * 2, type == at::kHalf ? 64 : 128}, type);
   qkv.narrow(2, 2, 2).mul_(1 + growth / length * qkv.new_ones({length, 1, 1}, at::kFloat).cumsum(0));
 
-  const Tensor got = by_kernel([&] { return fused_attention(qkv); });
+  const Tensor got = by_kernel([&] { return attention_by(Kernel::hopper, qkv); });
 
   CHECK(distance(got, attention(qkv.cpu().to(at::kFloat), 2, Mask::none)) < (type == at::kHalf ? 5e-4 : 4e-3));
-  CHECK(fused_attention(qkv.narrow(0, 1, 1).repeat({3, 1, 1, 1}))
+  CHECK(attention_by(Kernel::hopper, qkv.narrow(0, 1, 1).repeat({3, 1, 1, 1}))
             .narrow(0, 0, length)
             .equal(got.narrow(0, length, length)));
+}
+
+TEST_CASE("cuDNN's ragged attention serves any length with one plan, and reads nothing beyond it", "[gpu]") {
+  if (!have_kernels()) return;
+  const Random random{0};
+  for (const std::int64_t length : {2048, 1025, 1501, 1500, 1025}) {
+    CAPTURE(length);
+    const Tensor memory = random({1, length + 256, 3 * 7, 128}, at::kBFloat16);
+    memory.slice(1, length).fill_(NAN);
+    const Tensor qkv = memory.slice(1, 0, length);
+
+    const Tensor got = by_kernel([&] { return attention_by(Kernel::cudnn_ragged, qkv); });
+
+    CHECK(distance(got, attention(qkv.to(at::kFloat), 7, Mask::none)) < 4e-3);
+  }
 }
 
 TEST_CASE("attention on tensor cores equals the CPU's", "[gpu]") {

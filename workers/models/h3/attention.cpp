@@ -115,7 +115,7 @@ tensor::SparseTerms SelfAttention::attend(const Wave& wave, const Tensor& qkv, c
                                           std::int64_t length, const tensor::Tiles* tiles) const {
   if (sizes_.int8_attention) return int8_attention(qkv, wave.norm, rotation, *tiles);
   if (is_sparse(tiles)) return sparse_attention(qkv, *tiles);
-  return {attention(qkv.unflatten(0, {-1, length}), wave.norm.query_heads, tensor::Mask::none)};
+  return {attention(qkv.unflatten(0, {-1, length}), wave.norm.query_heads, tensor::Mask::none, sizes_.length)};
 }
 
 Tensor SelfAttention::operator()(const Operand& u, const tensor::Rotation& rotation, std::int64_t length,

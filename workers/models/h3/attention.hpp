@@ -18,6 +18,7 @@ struct BlockSizes {
   bool gated = false;                                  ///< It has the gate of sparse attention.
   tensor::Rounding rounding = tensor::Rounding::none;  ///< Of its products.
   bool int8_attention = false;
+  tensor::Recurs length = tensor::Recurs::often;
 };
 
 /// Self-attention with normalised, rotated queries and keys: unmasked, or sparse over tiles.

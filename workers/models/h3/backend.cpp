@@ -47,15 +47,18 @@ public:
   Backend(const EngineOptions& options, const Placement& placement)
       : plan_{Plan::of(options)},
         tokenizer_{Tokenizer::load(plan_.checkpoint.tokenizer())},
-        memory_return_{
-            tensor::open_device(tensor::gpu_for(plan_.machine, placement, options.share_gpu), options.cpu_threads)},
+        memory_return_{tensor::device_of(tensor::gpu_for(plan_.machine, placement, options.share_gpu))},
         model_{Model::load(plan_, options, placement)} {
     prepare(options);
   }
 
   Capabilities capabilities() const override { return capabilities_; }
   std::string device() const override { return model_->group.device().str(); }
-  std::map<std::string, std::string> measured() const override { return model_->group.measured(); }
+  std::map<std::string, std::string> measured() const override {
+    auto facts = model_->kernels;
+    facts.insert(model_->group.measured().begin(), model_->group.measured().end());
+    return facts;
+  }
 
   RenderOutcome render(const ClipSpec& request, InputBytes inputs, std::span<const std::byte> resume,
                        RenderListener& listener) override {

@@ -75,6 +75,8 @@ struct Outcome {
 
 /// Of the stages that have something in 8 bits under `compared`.
 std::vector<Outcome> outcomes_of(const Trial& trial, const Plan& plan, const Precisions& compared) {
+  tensor::make_room_on(device_for(plan, trial.options, 1));
+  choose_kernels(plan, 1);
   const auto model = model_for(trial, plan, 1);
   const Schedule schedule = Schedule::shifted(1, plan.config.flow_shift, plan.config.audio_flow_shift);
   const Dit& dit = model->partition->dit;
@@ -127,6 +129,11 @@ StageTiming time_sparse_layer(const std::string& workload, const Model& model, c
 }
 
 }  // namespace
+
+tensor::KernelFacts choose_kernels(const Plan& plan, int ranks) {
+  const auto gpu = tensor::gpu_for(plan.machine, {.peers = std::vector(ranks, -1)}, /*share_gpu=*/false);
+  return plan.trials(gpu, ranks).choose(tensor::Mesh::alone(ranks));
+}
 
 std::vector<Distance> distances(const Trial& trial) {
   Plan plan = Plan::of(trial.options);

@@ -35,6 +35,11 @@ struct Trial {
   int lora_rank = 0;  ///< Of a random LoRA that each forward is also timed with. 0: none.
 };
 
+struct Plan;
+
+/// Puts those in use that rank 0 of a group of `ranks` would choose.
+std::map<std::string, std::string> choose_kernels(const Plan& plan, int ranks);
+
 /// Loads rank 0's share of a group of `ranks`, and times each stage of each workload, reporting as it goes. The other
 /// ranks do not exist, and exchanges with them are skipped.
 void time_stages(const Trial& trial, int repeats, int ranks, const std::function<void(const StageTiming&)>& report);

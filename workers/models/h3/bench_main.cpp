@@ -25,12 +25,15 @@ void run(Trial trial, const tensor::BenchChoices& choices, double load_gib) {
   if (load_gib > 0) {
     report.add(time_loading(options, std::llround(load_gib * (1 << 30)), choices.repeats));
   } else {
+    report.add_kernels(choose_kernels(plan, choices.share_of));
     time_stages(trial, choices.repeats, choices.share_of, [&](const StageTiming& timing) { report.add(timing); });
   }
   if (load_gib == 0 && choices.share_of == 1 && !choices.only_times) {
     for (const Distance& distance : distances(trial)) report.add(distance);
   }
-  report.finish({{"sparse_kernel", plan.config.dit.hopper_kernel ? "hopper" : "portable"}});
+  const std::vector<tensor::Kernel>& sparse = tensor::kernels_for(tensor::Operation::sparse_attention);
+  const bool chosen = load_gib == 0 && !plan.machine.gpus.empty() && !sparse.empty();
+  report.finish({{"sparse_kernel", name_of(chosen ? sparse.front() : tensor::Kernel::portable)}});
 }
 
 }  // namespace
@@ -82,7 +85,7 @@ int bench_main(int argc, char** argv, const Parameters& of_profile) {
   add_parameter_flag<std::string>(app, options, "transformer", "ComfyUI's file of the transformer, as for serve")
       ->envname("BACKLOT_TRANSFORMER");
   add_parameter_flag<double>(app, options, "sparsity", "Of sparse attention (default: the checkpoint's, or 0.9)");
-  add_parameter_flag<std::string>(app, options, "sparse_kernel", "auto, portable or hopper")
+  add_parameter_flag<std::string>(app, options, "sparse_kernel", "auto, portable, hopper or nvidia")
       ->envname("BACKLOT_SPARSE_KERNEL");
   add_parameter_flag<std::string>(app, options, "decoder_precision", "auto or int8")
       ->envname("BACKLOT_DECODER_PRECISION");

@@ -54,7 +54,6 @@ struct DitConfig {
   double final_epsilon = 1e-5;
   /// With gates: the share of video tiles that a tile does not attend to.
   double sparsity = 0.9;
-  bool hopper_kernel = false;     ///< The operator's choice for that attention. It is no part of the fingerprint.
   bool takes_references = false;  ///< It is Ref2VA's. Nothing in its own files says so.
 
   /// A video row is 2x2 latents.

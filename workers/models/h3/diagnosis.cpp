@@ -106,6 +106,7 @@ Diagnosis diagnose(const EngineOptions& options) {
     Tokenizer::load(plan.checkpoint.tokenizer());
     weigh(plan, found);
     for (const auto& adapter : plan.adapters()) adapter->sha256.get();  // It throws if that is not the pinned one.
+    tensor::recall_kernels(plan, possible.share_gpu, found);
   });
 }
 

@@ -39,6 +39,7 @@ Dit::Dit(const tensor::Weights& weights, const DitConfig& config, const tensor::
       int8_attention_{precisions.int8_attention} {
   const std::int64_t width = config.width;
   BlockSizes sizes{width, config.ffn_width, config.heads, config.head_size, config.epsilon, config.qk_epsilon};
+  sizes.length = tensor::Recurs::seldom;
 
   text_in_ = Linear::load(weights / "context_embedder", config.text_width, width, Bias::yes);
   for (int layer = 0; layer < config.refiner_layers; ++layer) {
@@ -52,6 +53,7 @@ Dit::Dit(const tensor::Weights& weights, const DitConfig& config, const tensor::
   video_out_ = Linear::load(wide / "proj_out", width, config.video_row_width(), Bias::yes);
   audio_out_ = Linear::load(wide / "audio_proj_out", width, config.audio_channels, Bias::yes);
 
+  sizes.length = tensor::Recurs::often;
   sizes.gated = sparse_;
   sizes.rounding = rounding_;
   sizes.int8_attention = int8_attention_;
@@ -100,7 +102,7 @@ Dit::Conditioning Dit::condition(const PackedSequence& sequence, const Tensor& r
     const Tensor to_tiles = at::tensor(order.video_rows);
     const Tensor of_video = rows_of(all_positions, sequence.video);
     of_video.copy_(of_video.index_select(0, to_tiles));
-    tiles.emplace(order.sizes, order.prefix_tiles, config_.sparsity, device, sparse_kernel());
+    tiles.emplace(order.sizes, order.prefix_tiles, config_.sparsity, device);
     reordering = {to_tiles.to(device), to_tiles.argsort().to(device)};
   } else if (int8_attention_) {
     tiles = tensor::Tiles::dense(sequence.rows(), device);

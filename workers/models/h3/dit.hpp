@@ -51,9 +51,6 @@ public:
   Dit plus(const tensor::Updates& updates) const;
 
   bool is_sparse() const { return sparse_; }
-  tensor::SparseKernel sparse_kernel() const {
-    return config_.hopper_kernel ? tensor::SparseKernel::hopper : tensor::SparseKernel::portable;
-  }
 
   /// The text encoder's output as rows of the sequence.
   Tensor refine(const Tensor& text_embeddings) const;

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include <fmt/ranges.h>
-
 #include "scheduler/base/error.hpp"
 #include "workers/engine/hub.hpp"
 #include "workers/models/h3/h3.hpp"
 #include "workers/models/h3/recipe.hpp"
+#include "workers/models/h3/served_shapes.hpp"
 #include "workers/models/h3/transformer_file.hpp"
 
 namespace backlot::h3 {
@@ -15,19 +14,6 @@ namespace {
 
 /// The release is 5,376 wide. No trained H3 but the demo model is anywhere near this.
 constexpr std::int64_t widest_toy = 512;
-
-bool wants_hopper(const std::string& kernel, bool on_gpu) {
-  if (kernel != "auto" && kernel != "portable" && kernel != "hopper") {
-    throw Failure{Blame::group, errc::bad_option,
-                  fmt::format("the sparse kernel must be auto, portable or hopper, not '{}'", kernel)};
-  }
-  const bool can = tensor::has_hopper_kernels(on_gpu);
-  if (kernel == "hopper" && !can) {
-    throw Failure{Blame::group, errc::no_gpu,
-                  "--sparse-kernel hopper needs an H100 or H200, and a build with nvcc; use --sparse-kernel auto"};
-  }
-  return can && kernel != "portable";
-}
 
 Checkpoint checkpoint_for(const EngineOptions& options, bool references) {
   const std::string transformer = options.parameters.text("transformer");
@@ -64,8 +50,7 @@ Plan Plan::of(const EngineOptions& options) {
   plan.machine.tokenizer_folder = plan.checkpoint.tokenizer();
 
   plan.precisions = tensor::fit_to_machine(family(), options, plan.machine);
-  plan.config.dit.hopper_kernel =
-      wants_hopper(options.parameters.text("sparse_kernel", "auto"), !plan.machine.gpus.empty());
+  plan.lineup = tensor::Lineup::of(options.parameters, plan.precisions, !plan.machine.gpus.empty());
   return plan;
 }
 
@@ -73,6 +58,10 @@ std::vector<std::shared_ptr<const tensor::Adapter>> Plan::adapters() const {
   std::vector all{beneath, adapter};
   std::erase(all, nullptr);
   return all;
+}
+
+tensor::KernelTrials Plan::trials(std::optional<int> gpu, int ranks) const {
+  return tensor::KernelTrials::on(gpu, lineup, lineup.contests(served_shapes(config, sparse, ranks), precisions));
 }
 
 bool Plan::has_random_weights() const { return synthetic || (config.dit.width <= widest_toy && !is_demo()); }

@@ -6,6 +6,7 @@
 
 #include "workers/contract/options.hpp"
 #include "workers/engine/machine.hpp"
+#include "workers/engine/trials/trials.hpp"
 #include "workers/models/h3/checkpoint.hpp"
 #include "workers/models/h3/config.hpp"
 
@@ -30,11 +31,14 @@ struct Plan {
   bool distilled = false;                          ///< The weights were made for a few steps.
   int usual_steps = 0;                             ///< What a request that gives none is likely to get.
   MachineInfo machine;
+  tensor::Lineup lineup;
 
   static Plan of(const EngineOptions& options);
 
   /// In the order in which they apply.
   std::vector<std::shared_ptr<const tensor::Adapter>> adapters() const;
+
+  tensor::KernelTrials trials(std::optional<int> gpu, int ranks) const;
 
   bool is_demo() const { return machine.defaults.has_value(); }
   /// They are synthetic, or those of a checkpoint for tests.

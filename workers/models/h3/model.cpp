@@ -42,6 +42,17 @@ Json shared_sizes(const ModelConfig& config) {
   return {all.at("text"), all.at("vision"), all.at("video"), all.at("audio")};
 }
 
+std::unique_ptr<Model> loaded(const Plan& plan, tensor::Group group, tensor::KernelFacts kernels) {
+  const Sources sources = Sources::of(plan, group.device());
+  auto model = std::make_unique<Model>(plan.config, sources, std::move(group), plan.precisions);
+  model->kernels = std::move(kernels);
+  return model;
+}
+
+tensor::KernelFacts choose_kernels_again(const Plan& plan, const tensor::Group& group) {
+  return plan.trials(tensor::make_room_on(group.device()), group.size()).choose(group.mesh());
+}
+
 }  // namespace
 
 Partition::Partition(const ModelConfig& config, const Sources& sources, const tensor::Group& group,
@@ -75,14 +86,15 @@ Model::Model(const ModelConfig& sizes, const Sources& sources, tensor::Group ran
 }
 
 std::unique_ptr<Model> Model::load(const Plan& plan, const EngineOptions& options, const Placement& placement) {
-  const at::Device device =
-      tensor::open_device(tensor::gpu_for(plan.machine, placement, options.share_gpu), options.cpu_threads);
-  return load(plan, {{placement.rank, placement.peers}, device, options.share_gpu});
+  const std::optional<int> gpu = tensor::gpu_for(plan.machine, placement, options.share_gpu);
+  const tensor::Mesh mesh{placement.rank, placement.peers};
+  tensor::KernelFacts kernels = plan.trials(gpu, mesh.size()).choose(mesh);
+  return loaded(plan, {mesh, tensor::open_device(gpu, options.cpu_threads), options.share_gpu}, std::move(kernels));
 }
 
 std::unique_ptr<Model> Model::load(const Plan& plan, tensor::Group group) {
-  const Sources sources = Sources::of(plan, group.device());
-  return std::make_unique<Model>(plan.config, sources, std::move(group), plan.precisions);
+  tensor::KernelFacts kernels = choose_kernels_again(plan, group);
+  return loaded(plan, std::move(group), std::move(kernels));
 }
 
 bool Model::can_turn(const Plan& loaded, const Plan& other) const {
@@ -100,7 +112,7 @@ bool Model::can_turn(const Plan& loaded, const Plan& other) const {
 void Model::turn_to(const Plan& plan) {
   partition.reset();
   encoded.prompts.shrink_to(0);
-  if (group.device().is_cuda()) tensor::trim_gpu_memory(group.device());
+  kernels = choose_kernels_again(plan, group);
   const Sources sources = Sources::of(plan, group.device());
   config = plan.config;
   partition = std::make_unique<Partition>(config, sources, group, precisions);
@@ -112,7 +124,7 @@ void Model::check_kernels() const {
   const at::Device device = group.device();
   const at::ScalarType type = precisions.type();
   tensor::check_kernels_for(device, precisions);
-  if (dit.is_sparse()) tensor::check_sparse_kernels(device, type, dit.sparse_kernel());
+  if (dit.is_sparse()) tensor::check_sparse_kernels(device, type);
   if (precisions.int8_decoder) tensor::check_int8_kernels(device, decoder_type(precisions, device));
 }
 

@@ -44,8 +44,9 @@ struct Model {
   Model& operator=(const Model&) = delete;
   ~Model() = default;
 
-  /// Opens the rank's device, joins its group and loads.
+  /// Chooses kernels, opens the rank's device, joins its group and loads.
   static std::unique_ptr<Model> load(const Plan& plan, const EngineOptions& options, const Placement& placement);
+  /// In place of a model that has been freed.
   static std::unique_ptr<Model> load(const Plan& plan, tensor::Group group);
 
   /// Whether `other` differs in its partition alone from the plan that this was `loaded` by.
@@ -94,6 +95,7 @@ struct Model {
   std::string text_digest;
   std::string media_digest;  ///< Of the weights that `image_encoder`, `video` and `audio` have.
   std::string fingerprint;
+  tensor::KernelFacts kernels;
   Encoded encoded;
   std::optional<tensor::Previewer> previewer;
 };

@@ -50,7 +50,17 @@ std::vector<Range> deal(Range round, int ranks, int busy_for) {
   return hands;
 }
 
+int batch_for(int tiles_per_chunk, int ranks, bool on_gpu) {
+  return std::clamp((tiles_per_chunk + ranks - 1) / ranks, on_gpu ? min_gpu_batch : 1, max_batch);
+}
+
 }  // namespace
+
+std::pair<std::int64_t, std::int64_t> usual_decoder_batch(const VideoConfig& config, Size canvas, int ranks) {
+  constexpr std::int64_t side = tile_pixels / patch_pixels;
+  const int tiles = tiling(canvas.height / patch_pixels).count() * tiling(canvas.width / patch_pixels).count();
+  return {batch_for(tiles, ranks, /*on_gpu=*/true), chunk_latents * side * side + config.registers + 1};
+}
 
 VideoDecoder::VideoDecoder(const tensor::Weights& weights, const VideoConfig& config, tensor::Rounding rounding)
     : config_{config},
@@ -151,8 +161,7 @@ Tensor ClipDecoder::cut(std::int64_t tile) const {
 
 void ClipDecoder::decode_round() {
   const int ranks = group_->size();
-  const int batch =
-      std::clamp((tiles_per_chunk() + ranks - 1) / ranks, prepared_.is_cuda() ? min_gpu_batch : 1, max_batch);
+  const int batch = batch_for(tiles_per_chunk(), ranks, prepared_.is_cuda());
   const Range round{tiles_dealt_, std::min<std::int64_t>(batch * ranks, chunks_ * tiles_per_chunk() - tiles_dealt_)};
   tiles_dealt_ = round.end();
 

@@ -47,6 +47,9 @@ private:
   tensor::Linear out_;
 };
 
+/// How many whole tiles a rank's GPU decodes in one call, and the tokens of each.
+std::pair<std::int64_t, std::int64_t> usual_decoder_batch(const VideoConfig& config, Size canvas, int ranks);
+
 /// A clip being decoded, chunk by chunk. The tiles of all its chunks form one list, which is dealt out to the ranks a
 /// round at a time and collected on rank 0, so ranks have work even when a chunk has fewer tiles than there are ranks.
 class ClipDecoder {

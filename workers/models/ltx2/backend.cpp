@@ -15,14 +15,20 @@ public:
   Backend(const EngineOptions& options, const Placement& placement)
       : plan_{Plan::of(options)},
         tokenizer_{GemmaTokenizer::load(plan_.checkpoint.tokenizer)},
-        device_{tensor::open_device(tensor::gpu_for(plan_.machine, placement, options.share_gpu), options.cpu_threads)},
+        gpu_{tensor::gpu_for(plan_.machine, placement, options.share_gpu)},
+        kernels_{plan_.trials(gpu_, placement.group_size()).choose({placement.rank, placement.peers})},
+        device_{tensor::open_device(gpu_, options.cpu_threads)},
         memory_return_{device_} {
     prepare(options, {{placement.rank, placement.peers}, device_, options.share_gpu});
   }
 
   Capabilities capabilities() const override { return capabilities_; }
   std::string device() const override { return device_.str(); }
-  std::map<std::string, std::string> measured() const override { return model_->group.measured(); }
+  std::map<std::string, std::string> measured() const override {
+    auto facts = kernels_;
+    facts.insert(model_->group.measured().begin(), model_->group.measured().end());
+    return facts;
+  }
 
   RenderOutcome render(const ClipSpec& request, InputBytes inputs, std::span<const std::byte> resume,
                        RenderListener& listener) override {
@@ -47,6 +53,7 @@ public:
       tensor::Group group = std::move(model_->group);
       loras_ = {};
       model_.reset();
+      kernels_ = plan_.trials(tensor::make_room_on(device_), group.size()).choose(group.mesh());
       prepare(options, std::move(group));
     });
   }
@@ -139,6 +146,8 @@ private:
 
   Plan plan_;
   GemmaTokenizer tokenizer_;
+  std::optional<int> gpu_;
+  tensor::KernelFacts kernels_;
   at::Device device_;
   tensor::MemoryReturn memory_return_;
   std::unique_ptr<Model> model_;

@@ -77,8 +77,9 @@ void time_clip(const Model& model, const ClipSpec& spec, const Time& time) {
 
 void time_stages(const Plan& plan, const EngineOptions& options, const tensor::BenchChoices& choices,
                  tensor::BenchReport& report) {
-  const at::Device device =
-      tensor::open_device(tensor::gpu_for(plan.machine, {}, options.share_gpu), options.cpu_threads);
+  const std::optional<int> gpu = tensor::gpu_for(plan.machine, {}, options.share_gpu);
+  report.add_kernels(plan.trials(gpu, choices.share_of).choose(tensor::Mesh::alone(choices.share_of)));
+  const at::Device device = tensor::open_device(gpu, options.cpu_threads);
   std::unique_ptr<Model> model;
   report.add(
       tensor::time_calls({"", "load"}, device, 0, [&] { model = model_alone(plan, options, choices.share_of); }));

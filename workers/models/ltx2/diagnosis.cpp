@@ -59,6 +59,7 @@ Diagnosis diagnose(const EngineOptions& options) {
     tensor::add_machine_info(plan.machine, found);
     GemmaTokenizer::load(plan.checkpoint.tokenizer);
     weigh(plan, found);
+    tensor::recall_kernels(plan, possible.share_gpu, found);
   });
 }
 

@@ -52,6 +52,7 @@ Plan Plan::of(const EngineOptions& options) {
   const ModelConfig& config = plan.config;
   plan.machine.group_sizes = group_sizes_for(config.dit);
   plan.precisions = tensor::fit_to_machine(family(), options, plan.machine);
+  plan.lineup = tensor::Lineup::of(options.parameters, plan.precisions, !plan.machine.gpus.empty());
 
   plan.machine.defaults = defaults_of(
       {!config.dit.video.modulates_text, config.distilled, config.upsampler.has_value(), config.dit.layers});
@@ -69,6 +70,19 @@ Plan Plan::of(const EngineOptions& options) {
                      options.parameters.number("adapter_alpha"), config.dit, plan.machine.warnings));
   }
   return plan;
+}
+
+tensor::KernelTrials Plan::trials(std::optional<int> gpu, int ranks) const {
+  using enum tensor::cuda::Activation;
+  const std::int64_t length = LatentShape::of({.size = {1920, 1088}, .frames = 121}).video_rows();
+  const Heads& heads = config.dit.video.heads;
+  const auto product = [&](std::int64_t in, std::int64_t out, tensor::cuda::Activation then) {
+    return tensor::ProductShape{length / ranks, in * heads.width(), out * heads.width(), then, /*biased=*/true};
+  };
+  const tensor::ServedShapes shapes{
+      {1, length, tensor::ServedShapes::heads_at_once(heads.count, ranks), heads.size},
+      {product(1, 3, none), product(1, 1, none), product(1, 4, gelu), product(4, 1, none)}};
+  return tensor::KernelTrials::on(gpu, lineup, lineup.contests(shapes, precisions));
 }
 
 bool Plan::has_random_weights() const { return synthetic || config.dit.video.heads.width() <= widest_toy; }

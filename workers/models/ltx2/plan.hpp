@@ -4,6 +4,7 @@
 
 #include "workers/engine/machine.hpp"
 #include "workers/engine/merge.hpp"
+#include "workers/engine/trials/trials.hpp"
 #include "workers/models/ltx2/checkpoint.hpp"
 
 namespace backlot::ltx2 {
@@ -17,8 +18,12 @@ struct Plan {
   std::shared_ptr<const tensor::Adapter> adapter;  ///< Null if there is nothing to merge.
   Parameters defaults;                             ///< What a request gets for those that it leaves out.
   MachineInfo machine;
+  tensor::Lineup lineup;
 
   static Plan of(const EngineOptions& options);
+
+  /// At the shapes of the last stage of five seconds at 1920x1088.
+  tensor::KernelTrials trials(std::optional<int> gpu, int ranks) const;
 
   /// They are synthetic, or those of a checkpoint for tests.
   bool has_random_weights() const;

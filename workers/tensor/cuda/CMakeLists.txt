@@ -14,6 +14,8 @@ enable_language(CUDA)
 set(wheels ${TORCH_ROOT}/../nvidia)
 find_library(NCCL_LIBRARY NAMES libnccl.so.2 HINTS ${wheels}/nccl/lib ${TORCH_ROOT}/lib REQUIRED)
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${wheels}/nccl/include REQUIRED)
+find_library(CUDNN_LIBRARY NAMES libcudnn.so.9 HINTS ${wheels}/cudnn/lib ${TORCH_ROOT}/lib REQUIRED)
+find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${wheels}/cudnn/include REQUIRED)
 string(REGEX MATCH "^[0-9]+" cuda_major ${CMAKE_CUDA_COMPILER_VERSION})
 find_library(CUDART_LIBRARY NAMES libcudart.so.${cuda_major}
   HINTS ${wheels}/cu${cuda_major}/lib ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
@@ -24,11 +26,13 @@ target_include_directories(backlot_hopper PRIVATE ${PROJECT_SOURCE_DIR})
 set_target_properties(backlot_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real POSITION_INDEPENDENT_CODE ON)
 
 # Shared, so that the folders which link it need not enable the CUDA language.
-add_library(backlot_cuda SHARED attention.cu frames.cu heads.cu padding.cu rows.cu snake.cu tiles.cu voxels.cu
+add_library(backlot_cuda SHARED attention.cu cudnn_attention.cpp frames.cu heads.cu padding.cu rows.cu snake.cu
+                                sums.cu tiles.cu voxels.cu
                                 ${PROJECT_SOURCE_DIR}/workers/engine/cuda/nccl.cpp)
 target_include_directories(backlot_cuda PRIVATE ${PROJECT_SOURCE_DIR})
-target_include_directories(backlot_cuda SYSTEM PRIVATE ${NCCL_INCLUDE_DIR} ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
-target_link_libraries(backlot_cuda PRIVATE backlot_hopper ${NCCL_LIBRARY} ${CUDART_LIBRARY})
+target_include_directories(backlot_cuda SYSTEM PRIVATE ${NCCL_INCLUDE_DIR} ${CUDNN_INCLUDE_DIR}
+                                                       ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+target_link_libraries(backlot_cuda PRIVATE backlot_hopper ${NCCL_LIBRARY} ${CUDNN_LIBRARY} ${CUDART_LIBRARY})
 set_target_properties(backlot_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 # For benchmarks alone.

@@ -36,12 +36,31 @@ struct ResidualNorm {
   float* out_scales;
 };
 
+/// What the sums of a bare 8-bit product still lack.
+struct SumScales {
+  const float* of_rows;  ///< Null: they lack nothing.
+  const float* of_outputs;
+  const float* bias;
+};
+
+struct FinishSums {
+  bool integers;  ///< The sums are int32. Otherwise they are bf16, and `out` may be the same array.
+  Type type;      ///< Of out.
+  Activation activation;
+  int rows;
+  int width;  ///< Of out.
+  const void* sums;
+  SumScales scales;
+  void* out;
+};
+
 struct ToFloat8 {
   Type type;
   Activation activation;  ///< Of x, which for SwiGLU is twice as wide.
   int rows;
   int width;
   const void* x;
+  SumScales scales;  ///< Of x.
   void* out;
   float* out_scales;
 };
@@ -106,6 +125,8 @@ struct AttendRows {
   const void* qkv;
   void* out;
 };
+
+struct AttendRowsByCudnn : AttendRows {};
 
 struct QkNormRotate {
   Type type;
@@ -333,6 +354,8 @@ bool launch(const ResidualNorm& job, void* stream);
 bool launch(const SwiGlu& job, void* stream);
 bool launch(const SwiGluProduct& job, void* stream);
 bool launch(const AttendRows& job, void* stream);
+bool launch(const AttendRowsByCudnn& job, void* stream);
+bool launch(const FinishSums& job, void* stream);
 bool launch(const ToFloat8& job, void* stream);
 bool launch(const QkNormRotate& job, void* stream);
 bool launch(const NormAcrossHeads& job, void* stream);

@@ -3,6 +3,7 @@
 #include "workers/tensor/cuda/common.cuh"
 #include "workers/tensor/cuda/float8.cuh"
 #include "workers/tensor/cuda/int8.cuh"
+#include "workers/tensor/cuda/sums.cuh"
 
 namespace backlot::tensor::cuda {
 namespace {
@@ -57,21 +58,12 @@ __global__ void __launch_bounds__(max_block, 2) residual_norm(const __grid_const
 }
 
 template <class T>
-__device__ Pack<float> load_swiglu(const void* x, std::int64_t row, int packs, int column) {
-  Pack<float> value = load<T>(x, 2 * row * packs + column);
-  const Pack<float> gate = load<T>(x, (2 * row + 1) * packs + column);
-#pragma unroll
-  for (int i = 0; i < pack_size; ++i) value.at[i] *= silu(gate.at[i]);
-  return value;
-}
-
-template <class T>
 __global__ void swiglu(const __grid_constant__ SwiGlu job) {
   const int packs = job.width / pack_size;
   const int column = blockIdx.x * blockDim.x + threadIdx.x;
   if (column >= packs) return;
   for (std::int64_t row = blockIdx.y; row < job.rows; row += gridDim.y) {
-    store<T>(job.out, row * packs + column, load_swiglu<T>(job.x, row, packs, column));
+    store<T>(job.out, row * packs + column, load_activated<T, Activation::swiglu>(job.x, {}, row, packs, column));
   }
 }
 
@@ -94,7 +86,7 @@ constexpr int rounded_packs = 4;  ///< For each thread, so that several rows fit
 constexpr int max_rounding_block = 512;
 
 /// A block for each row, which stays in registers until its scale is known.
-template <class T, Activation activation>
+template <class T, Activation activation, bool scaled>
 __global__ void __launch_bounds__(max_rounding_block) to_float8(const __grid_constant__ ToFloat8 job) {
   const int packs = job.width / pack_size;
   const std::int64_t row = blockIdx.x;
@@ -103,8 +95,9 @@ __global__ void __launch_bounds__(max_rounding_block) to_float8(const __grid_con
   for (int k = 0; k < rounded_packs; ++k) {
     const int column = threadIdx.x + k * blockDim.x;
     if (column >= packs) continue;
-    mine[k] = activation == Activation::swiglu ? load_swiglu<T>(job.x, row, packs, column)
-                                               : load<T>(job.x, row * packs + column);
+    // GELU waits until all loads are under way.
+    constexpr Activation at_once = activation == Activation::swiglu ? activation : Activation::none;
+    mine[k] = load_activated<T, at_once>(job.x, scaled ? job.scales : SumScales{}, row, packs, column);
   }
   if constexpr (activation == Activation::gelu) {
 #pragma unroll
@@ -116,7 +109,14 @@ __global__ void __launch_bounds__(max_rounding_block) to_float8(const __grid_con
   store_float8_row(mine, packs, job.out, job.out_scales);
 }
 
-/// The same for INT8.
+template <bool scaled>
+auto float8_kernel(Activation activation) {
+  return activation == Activation::swiglu ? to_float8<__nv_bfloat16, Activation::swiglu, scaled>
+         : activation == Activation::gelu ? to_float8<__nv_bfloat16, Activation::gelu, scaled>
+                                          : to_float8<__nv_bfloat16, Activation::none, scaled>;
+}
+
+/// As to_float8, for INT8.
 template <class T, bool gated>
 __global__ void __launch_bounds__(max_rounding_block, 2) to_int8(const __grid_constant__ ToInt8 job) {
   const int packs = job.rows.parts * job.rows.width / pack_size;
@@ -229,9 +229,7 @@ bool launch(const ToFloat8& job, void* stream) {
   const int block = blocks_for(job.width / pack_size, rounded_packs * warp_size) * warp_size;
   if (job.type != Type::bfloat16 || job.rows == 0 || job.width % pack_size != 0 || block > max_rounding_block)
     return false;
-  const auto kernel = job.activation == Activation::swiglu ? to_float8<__nv_bfloat16, Activation::swiglu>
-                      : job.activation == Activation::gelu ? to_float8<__nv_bfloat16, Activation::gelu>
-                                                           : to_float8<__nv_bfloat16, Activation::none>;
+  const auto kernel = job.scales.of_rows ? float8_kernel<true>(job.activation) : float8_kernel<false>(job.activation);
   return start(kernel, job.rows, block, job, stream);
 }
 

@@ -155,7 +155,11 @@ TEST_CASE("options that cannot work are refused before anything is loaded") {
   CHECK_THAT(complaint({.model = tiny_model(), .device = "cpu", .synthetic_weights = true}),
              ContainsSubstring("needs a GPU"));
   CHECK_THAT(complaint({.model = tiny_model(), .parameters = {{{"sparse_kernel", "fast"}}}}),
-             ContainsSubstring("portable or hopper"));
+             ContainsSubstring("portable, hopper or nvidia"));
+  CHECK_THAT(complaint({.model = tiny_model(), .device = "cpu", .parameters = {{{"kernels", "hopper"}}}}),
+             ContainsSubstring("use --kernels auto"));
+  CHECK_THAT(complaint({.model = tiny_model(), .device = "cpu", .parameters = {{{"sparse_kernel", "nvidia"}}}}),
+             ContainsSubstring("build-nvidia-kernels"));
   CHECK_THAT(complaint({.model = tiny_model(), .device = "cpu", .parameters = {{{"sparse_kernel", "hopper"}}}}),
              ContainsSubstring("needs an H100 or H200"));
   if (tensor::visible_gpus().gpus.empty()) CHECK_THAT(complaint(on_gpu()), ContainsSubstring("--device cpu"));

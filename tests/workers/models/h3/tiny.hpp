@@ -5,6 +5,7 @@
 
 #include "scheduler/models/h3.hpp"
 #include "tests/support/files.hpp"
+#include "tests/support/ranks/kernel_set.hpp"
 #include "workers/contract/options.hpp"
 
 namespace backlot::test {
@@ -36,7 +37,7 @@ inline EngineOptions on_gpu(const std::filesystem::path& model = tiny_model(), c
           .device = "cuda",
           .share_gpu = true,
           .cpu_threads = 1,
-          .parameters = {{{"precision", precision}}}};
+          .parameters = {{{"precision", precision}, {"kernels", kernel_set()}}}};
 }
 
 /// With a first and a last frame.

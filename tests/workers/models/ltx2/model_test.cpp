@@ -33,6 +33,8 @@ std::map<std::string, tensor::Tally> asked_for(const ltx2::ModelConfig& config) 
   return tallies;
 }
 
+const char* fewest_attention_bits() { return have_hopper() ? "int8" : "auto"; }
+
 /// Two blocks and a VAE at the release's widths, which are what the tuned kernels take.
 std::unique_ptr<ltx2::Model> wide_model(const std::string& precision, const std::string& attention,
                                         const Placement& placement = {}) {
@@ -191,18 +193,21 @@ TEST_CASE("LTX-2's loader asks for just the tensors that the release has", "[rel
 }
 
 TEST_CASE("at the release's widths, LTX-2 stays near float32 in every precision", "[gpu]") {
-  if (!have_hopper()) return;
+  if (!have_kernels()) return;
   const auto wanted = wide_results(*wide_model("float32", "auto"));
-  for (const auto& [precision, attention] : {std::pair{"bf16", "auto"}, {"fp8", "auto"}, {"int8", "int8"}}) {
+  for (const auto& [precision, attention] :
+       {std::pair{"bf16", "auto"}, {"fp8", "auto"}, {"int8", fewest_attention_bits()}}) {
     check_wide(wide_results(*wide_model(precision, attention)), wanted, precision);
   }
+  tensor::trim_gpu_memory(tensor::device_of(0));  // Or five copies would not fit in 80 GB.
   CHECK(on_rank_processes(4, "one NCCL rank of LTX-2 at the release's widths") == 0);
 }
 
 TEST_CASE("one NCCL rank of LTX-2 at the release's widths", "[.]") {
   const auto wanted = wide_results(*wide_model("float32", "auto"));
-  const auto [precision, attention] = GENERATE(table<std::string, std::string>({{"bf16", "auto"}, {"int8", "int8"}}));
-  const auto model = wide_model(precision, attention, inherited_placement());
+  const std::string precision = GENERATE("bf16", "int8");
+  const auto model =
+      wide_model(precision, precision == "int8" ? fewest_attention_bits() : "auto", inherited_placement());
   check_wide(wide_results(*model), wanted, precision);
   model->group.mesh().poll(0);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tests/support/files.hpp"
+#include "tests/support/ranks/kernel_set.hpp"
 #include "workers/models/ltx2/model.hpp"
 
 namespace backlot::test {
@@ -14,12 +15,14 @@ inline EngineOptions ltx2_on(const std::string& device, const std::string& preci
           .device = device,
           .share_gpu = true,
           .cpu_threads = 1,
-          .parameters = {{{"precision", precision}}}};
+          .parameters = {{{"precision", precision}, {"kernels", device == "cuda" ? kernel_set() : "auto"}}}};
 }
 
 inline std::unique_ptr<ltx2::Model> load_model(const ltx2::Plan& plan, const Placement& placement = {}) {
-  const at::Device device = tensor::open_device(tensor::gpu_for(plan.machine, placement, true), 1);
-  return ltx2::Model::load(plan, {{placement.rank, placement.peers}, device, true});
+  const std::optional<int> gpu = tensor::gpu_for(plan.machine, placement, true);
+  const tensor::Mesh mesh{placement.rank, placement.peers};
+  plan.trials(gpu, mesh.size()).choose(mesh);
+  return ltx2::Model::load(plan, {mesh, tensor::open_device(gpu, 1), true});
 }
 
 /// On rank 0, [frame, y, x, RGB], not yet clamped to [0, 1].
