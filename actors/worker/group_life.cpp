@@ -75,7 +75,11 @@ void GroupLife::handle(const GroupLoaded& loaded) {
                                profiles_.current().profile));
   for (const auto& [name, fact] : loaded.setup) {
     if (name == "exchange_rate") log(Level::info, "each rank exchanges " + fact);
-    if (name.ends_with("_warning")) log(Level::warning, fact);
+    if (name.ends_with("_warning")) {
+      log(Level::warning, fact);
+    } else if (name.starts_with("kernel_")) {
+      log(Level::info, fmt::format("{}: {}", name, fact));
+    }
   }
   phase_ = Phase::ready;
   model_ = {loaded, std::chrono::ceil<std::chrono::milliseconds>(now_ - since_).count()};

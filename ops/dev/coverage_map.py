@@ -57,7 +57,7 @@ CHECKS = {
     "ops/backlot/batch": ("ops", "batch_command"),
     "ops/backlot/cli": ("", "commands manual profiles families render_command"),
     "ops/backlot/client": ("ops", "admin commands batch_command render_command bulk_actions qualify"),
-    "ops/backlot/doctor": ("", "doctor"),
+    "ops/backlot/doctor": ("actors", "doctor"),
     "ops/backlot/film": ("ops", "render_command"),
     "ops/backlot/service": ("actors", "commands profiles weights ltx2"),
     "ops/bench": ("", "bench chaos cluster"),

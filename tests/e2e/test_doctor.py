@@ -90,6 +90,22 @@ def test_cores_are_judged_against_the_gpus(doctor, driver, machine, encoding):
 
 
 @pytest.mark.engine
+def test_kernels_are_tried_only_by_a_load(doctor, driver, tmp_path):
+    machine = {"LD_LIBRARY_PATH": driver, "STAND_IN": B200S, "XDG_CACHE_HOME": tmp_path}
+    kernels = doctor("--device", "cuda", "--synthetic-weights", **machine)["kernels"]
+    assert kernels["health"] == "skipped"
+    assert "--load" in kernels["found"]
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.engine
+@pytest.mark.parametrize("flags", [["--kernels", "hopper"], ["--sparse-kernel", "hopper"], ["--attention-precision", "int8"]])
+def test_hoppers_kernels_are_refused_on_a_b200(doctor, driver, flags):
+    found = doctor("--device", "cuda", *flags, LD_LIBRARY_PATH=driver, STAND_IN=B200S)["checkpoint"]["found"]
+    assert f"{' '.join(flags)} needs an H100 or H200" in found
+
+
+@pytest.mark.engine
 def test_the_weights_are_reckoned_as_they_were_measured(doctor, driver):
     def memory(*flags):
         return doctor("--synthetic-weights", *flags, LD_LIBRARY_PATH=driver, STAND_IN="1 80 9 13000 0 H100")["memory"]

@@ -220,7 +220,7 @@ void print_record(const Report& report, std::ostream& out) {
     out << fmt::format("\nRan on {}: {}, with {}\n", group.value("id", ""), group.value("hardware", ""),
                        group.value("profile", ""));
     for (const auto& [name, fact] : group.at("setup").items()) {
-      out << fmt::format("  {:18}{}\n", name, fact.get<std::string>());
+      out << fmt::format("  {:26}{}\n", name, fact.get<std::string>());
     }
   }
   if (!report.why_no_groups.empty()) out << "\nWhat it ran on is unknown: " << report.why_no_groups << ".\n";

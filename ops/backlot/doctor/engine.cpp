@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <fstream>
 #include <future>
-#include <sstream>
 
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include "ops/backlot/doctor/cores.hpp"
 #include "ops/backlot/doctor/finding.hpp"
+#include "ops/backlot/doctor/kernels.hpp"
 #include "ops/backlot/service/profiles.hpp"
 #include "workers/group/rank_group.hpp"
 
@@ -69,16 +69,10 @@ Finding checkpoint(ModelProfile profile, const Diagnosis& seen) {
           how_to_fetch(profile.family())};
 }
 
-/// The MachineInfo's warnings, one on each line. A warning ends with its remedy, after a semicolon.
+/// The MachineInfo's warnings.
 Findings assumptions(const Diagnosis& seen) {
-  Findings findings;
-  const char* const check = seen.facts.contains("adapter") ? "adapter" : "defaults";
-  std::istringstream lines{seen.facts.contains("warnings") ? fact(seen, "warnings") : ""};
-  for (std::string line; std::getline(lines, line);) {
-    const std::size_t end = line.rfind("; ");
-    findings.push_back({check, Health::warning, line.substr(0, end), line.substr(end + 2)});
-  }
-  return findings;
+  if (!seen.facts.contains("warnings")) return {};
+  return warnings_in(seen.facts.contains("adapter") ? "adapter" : "defaults", fact(seen, "warnings"));
 }
 
 class Examination {
@@ -98,7 +92,8 @@ public:
       std::ranges::move(assumptions(seen), std::back_inserter(own));
       own.push_back(memory(seen));
       const bool sound = machine_is_sound && std::ranges::count(own, Health::failed, &Finding::health) == 0;
-      if (load) own.push_back(sound ? trial(profile) : Finding{"load", Health::skipped, "the faults above come first"});
+      std::ranges::move(load && sound ? real_load(profile) : past_kernels(seen), std::back_inserter(own));
+      if (load && !sound) own.push_back({"load", Health::skipped, "the faults above come first"});
       for (Finding& finding : own) {
         finding.profile = profile.name;
         findings.push_back(std::move(finding));
@@ -211,14 +206,21 @@ private:
     return {"nccl", Health::ok, fact(seen_, "nccl") + "; the GPUs of a group reach each other's memory"};
   }
 
+  /// Trials take a GPU's memory and time, which a worker may be using, so only a load holds them.
+  Findings past_kernels(const Diagnosis& seen) const {
+    if (!plan_ || !seen.kernels.contains(plan_->size)) return {};
+    Findings findings = examine_kernels(seen.kernels.at(plan_->size));
+    if (!findings.empty()) return findings;
+    return {{"kernels", Health::skipped, "none has been tried on this GPU with this build; --load tries them"}};
+  }
+
   /// A load ends with a small render, in which the ranks exchange as they would for a job.
-  Finding trial(const ModelProfile& profile) const {
-    std::promise<std::optional<Error>> ended;
+  Findings real_load(const ModelProfile& profile) const {
+    std::promise<GroupEvent> ended;
     bool told = false;
     const auto listen = [&](const GroupEvent& event) {
-      const auto* failed = std::get_if<GroupFailed>(&event);
-      if ((!failed && !std::holds_alternative<GroupLoaded>(event)) || std::exchange(told, true)) return;
-      ended.set_value(failed ? std::optional{failed->error} : std::nullopt);
+      const bool is_end = std::holds_alternative<GroupLoaded>(event) || std::holds_alternative<GroupFailed>(event);
+      if (is_end && !std::exchange(told, true)) ended.set_value(event);
     };
     RankGroupOptions ranks{
         .program = options_.rank_program, .engine = engine_for(options_, profile), .size = plan_->size};
@@ -228,11 +230,18 @@ private:
     if (outcome.wait_for(std::chrono::duration<double>{3 * options_.stall_seconds}) == std::future_status::timeout) {
       group.abort({Blame::group, errc::rank_hung, "the load took three times --stall-seconds"});
     }
-    if (const std::optional<Error> error = outcome.get()) {
-      return {"load", Health::failed, error->message,
-              "stop whatever else uses these GPUs; NCCL_DEBUG=INFO shows how the ranks connect"};
+    const GroupEvent end = outcome.get();
+    if (const auto* failed = std::get_if<GroupFailed>(&end)) {
+      return {{"load", Health::failed, failed->error.message,
+               "stop whatever else uses these GPUs; NCCL_DEBUG=INFO shows how the ranks connect"}};
     }
-    return {"load", Health::ok, fmt::format("{} rank(s) loaded the model and rendered together", plan_->size)};
+    auto facts = std::get<GroupLoaded>(end).setup;
+    Findings findings = examine_kernels(facts);
+    const std::string rate = facts.contains("exchange_rate") ? "; each exchanges " + facts["exchange_rate"] : "";
+    findings.push_back(
+        {"load", Health::ok, fmt::format("{} rank(s) loaded the model and rendered together{}", plan_->size, rate)});
+    std::ranges::move(warnings_in("load", facts["exchange_warning"]), std::back_inserter(findings));
+    return findings;
   }
 
   const ServiceOptions& options_;
