@@ -60,6 +60,32 @@ void settle_eight_steps(Plan& plan) {
   take_eight_steps(config);
 }
 
+/// With no ladder the profile gives the number of steps, and it may know nothing of a distilled file.
+void settle_steps(const TransformerFile& file, const Recipe& recipe, Plan& plan) {
+  if (!plan.config.ladder.empty() || !recipe.ladder.empty()) return;
+  const int steps = file.named_steps;
+  if (recipe.fast) {
+    if (steps == 0 || steps == released_steps) return;
+    tensor::throw_bad_file(
+        file.path, fmt::format("by its name it was distilled for {0} steps, and fast-h3 takes {1}; give it a "
+                               "profile that is based on h3, with {2}",
+                               steps, released_steps, file.is_fast_h3 ? "a ladder" : fmt::format("steps = {}", steps)));
+  }
+  if (!file.is_fast_h3) {
+    plan.machine.warnings.push_back(
+        fmt::format("{} is a few-step distillation by its name or its header, but states no ladder, so it takes the "
+                    "profile's steps, which for h3 are 50; see that the profile has {}, or give it the ladder",
+                    file.path.string(), steps == 0 ? "the right steps" : fmt::format("steps = {}", steps)));
+    return;
+  }
+  if (steps != released_steps) {
+    tensor::throw_bad_file(file.path,
+                           "it is FastH3, but nothing tells which release, and so how many steps it takes; put 4step "
+                           "or 8step in its name, or give the profile a ladder");
+  }
+  plan.config.ladder = {1, 0.75, 0.5, 0.25};  // The even steps that fast-h3 takes.
+}
+
 /// Settles what a merged checkpoint would state, for a transformer's file.
 void follow_file(const TransformerFile& file, const Recipe& recipe, Plan& plan) {
   const Checkpoint& checkpoint = plan.checkpoint;
@@ -74,13 +100,20 @@ void follow_file(const TransformerFile& file, const Recipe& recipe, Plan& plan) 
                            "distillation a profile that is based on h3, or give the file a name without turbo or "
                            "lightning");
   }
-  const int steps = file.named_steps == 0 && recipe.eight_step ? 8 : file.named_steps;
-  if (file.is_fast_h3 && steps == 8) take_eight_steps(plan.config);
+  if (file.is_fast_h3 && file.named_steps == 8) take_eight_steps(plan.config);
   file.sampling.apply_to(plan.config);
   if (recipe.eight_step && plan.config.ladder.size() != 8) {
-    tensor::throw_bad_file(file.path,
-                           "it is not FastH3's 8-step release; give fast-h3-8 a file of that, such as "
-                           "fastvideo_fasth3_8step_v2_pruned_bf16.safetensors, or choose another profile");
+    tensor::throw_bad_file(
+        file.path,
+        "it is not FastH3's 8-step release; give fast-h3-8 a file of that with 8step in its name, such as "
+        "fastvideo_fasth3_8step_v2_pruned_bf16.safetensors, or choose another profile");
+  }
+  if (file.is_distilled) settle_steps(file, recipe, plan);
+  if (recipe.fast && file.is_distilled && !file.is_fast_h3) {
+    plan.machine.warnings.push_back(
+        fmt::format("{} is a few-step distillation by its name or its header, so FastH3's adapter is left out; give it "
+                    "a profile that is based on h3, or rename it if it is no distillation",
+                    file.path.string()));
   }
   if (file.takes_references) return;
   plan.machine.warnings.push_back(

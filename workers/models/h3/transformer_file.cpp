@@ -105,7 +105,9 @@ TransformerFile TransformerFile::open(const std::filesystem::path& path, std::op
   file.is_fast_h3 = header.count_keys("to_gate_compress") > 0 || found_in(path.filename(), "fast.?h3");
   file.is_distilled = file.is_fast_h3 || header.is_distillation;
   file.is_ambiguous = !file.is_distilled && header.is_ambiguous;
-  file.named_steps = std::stoi(found_in(path.filename(), R"((?:^|\D)(\d\d?)[-_]?step)").value_or("0"));
+  // A trainer's "epoch_10_step_3000" or "h3_step1300" names no count, but "8step_768p" does.
+  const char* const count = R"((?:^|\D)(\d\d?)[-_]?(?:step|nfe)(?!s?[-_]?\d+(?![\dp])))";
+  file.named_steps = std::stoi(found_in(path.filename(), count).value_or("0"));
   file.sampling = header.sampling;
   if (!file.is_fast_h3) return file;
 

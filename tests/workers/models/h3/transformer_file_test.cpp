@@ -6,7 +6,7 @@
 #include <ATen/ops/ones.h>
 #include <ATen/ops/randn.h>
 #include <ATen/ops/zeros.h>
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include "tests/support/catch.hpp"
 #include "tests/support/ranks/distance.hpp"
@@ -425,7 +425,7 @@ TEST_CASE("FastH3's own file is run as its release says, and gets no adapter") {
   const Recipe eight{.fast = true, .eight_step = true};
 
   for (const EngineOptions& options : {with(eight, folder.add(gated, released)), folder.add(gated, released),
-                                       with(eight, folder.add(gated, "renamed"))}) {
+                                       with({.fast = true}, folder.add(gated, released))}) {
     const h3::Plan plan = h3::Plan::of(options);
     CHECK((plan.sparse && plan.distilled && !plan.adapter && plan.machine.warnings.empty()));
     CHECK((plan.usual_steps == 8 && plan.config.flow_shift == 10 && plan.config.dit.sparsity == 0.8));
@@ -439,6 +439,38 @@ TEST_CASE("FastH3's own file is run as its release says, and gets no adapter") {
   CHECK_THAT(complaint(with(eight, folder.add(stacked_file()))),
              ContainsSubstring("it is not FastH3's 8-step release"));
   CHECK_THAT(complaint(folder.add(gated, "fasth3_omniref_8step")), ContainsSubstring("(Omni), which is not supported"));
+}
+
+TEST_CASE("a distilled file never takes another number of steps unnoticed") {
+  const ComfyFolder folder;
+  const TensorFile gated = with_random_gates(stacked_file());
+  const Recipe fast{.fast = true};
+  const auto warnings = [](const EngineOptions& options) {
+    return fmt::format("{}", fmt::join(h3::Plan::of(options).machine.warnings, "\n"));
+  };
+
+  SECTION("FastH3's four steps hold under any profile") {
+    const EngineOptions options = folder.add(gated, "fasth3_4step");
+    CHECK(h3::load(options, {})->capabilities().steps == 4);
+    CHECK(final_latents(options).equal(final_latents(with(fast, options))));
+    CHECK(warnings(options).empty());
+  }
+  SECTION("FastH3 with no count needs a profile that has one") {
+    const EngineOptions options = folder.add(gated, GENERATE("renamed", "fasth3_step1300"));
+    CHECK_THAT(complaint(options), ContainsSubstring("put 4step or 8step in its name"));
+    CHECK_THAT(complaint(with({.fast = true, .eight_step = true}, options)), ContainsSubstring("8step in its name"));
+    CHECK(h3::Plan::of(with(fast, options)).usual_steps == 4);
+    CHECK(h3::Plan::of(with({.ladder = {1, 0.5}}, options)).usual_steps == 2);
+  }
+  SECTION("another distillation's name is a hint") {
+    const EngineOptions eight = folder.add(stacked_file(), "h3_fl2va_turbo_8step_768p");
+    CHECK_THAT(complaint(with(fast, eight)), ContainsSubstring("based on h3, with steps = 8"));
+    CHECK_THAT(warnings(eight), ContainsSubstring("steps = 8"));
+    CHECK(warnings(with({.ladder = {1, 0.5}}, eight)).empty());
+    CHECK_THAT(warnings(with(fast, folder.add(stacked_file(), "h3_fl2va_turbo_4step"))),
+               ContainsSubstring("FastH3's adapter is left out"));
+    CHECK(warnings(with(fast, folder.add(stacked_file(), "h3_fl2va_epoch_10_step_3000"))).empty());
+  }
 }
 
 TEST_CASE("the noise levels are the file's, and never those of a transformer that it replaces") {
