@@ -21,6 +21,10 @@ class EngineError(CannotVerify):
     """The group is gone."""
 
 
+class TimedOut(EngineError):
+    """An order passed the group's time limit."""
+
+
 class Refused(CannotVerify):
     """The machine or the model rules out these options or this request. The group can still be used."""
 
@@ -29,7 +33,7 @@ class Engine:
     """Use it from the thread that made it: the ranks are killed when that thread ends."""
 
     def __init__(self, program: Path, size: int = 1, time_limit: float | None = None) -> None:
-        self._time_limit = time_limit
+        self.time_limit = time_limit  # In seconds, for each order.
         self._ranks: list[subprocess.Popen[bytes]] = []
         with ExitStack() as sockets:
             peers = [[-1] * size for _ in range(size)]
@@ -60,7 +64,8 @@ class Engine:
                 pass
 
     def plan(self, options: Json) -> Plan:
-        found = self._ask({"do": "plan", "options": options})
+        """It also checks a pinned adapter's bytes, which a load would only do after diffusers' whole run."""
+        found = self._ask({"do": "plan", "options": options, "check_pins": True})
         machine = found.pop("machine")
         demo_size = (machine["defaults"] or {}).get("size")
         found |= {"folder": Path(found["folder"]), "adapters": [Path(file) for file in found["adapters"]]}
@@ -71,11 +76,12 @@ class Engine:
             demo_size=(demo_size["width"], demo_size["height"]) if demo_size else None,
         )
 
-    def load(self, options: Json) -> str:
-        """Loads and warms up as `serve` does, and returns the fingerprint."""
-        self.plan(options)
+    def load(self, options: Json) -> dict[str, str]:
+        """Loads and warms up as `serve` does. Returns the fingerprint and what was measured, such as the kernels."""
+        self._ask({"do": "plan", "options": options, "check_pins": False})
         threads = max(1, len(os.sched_getaffinity(0)) // len(self._ranks))
-        return str(self._ask({"do": "load", "options": {"cpu_threads": threads} | options})["fingerprint"])
+        loaded = self._ask({"do": "load", "options": {"cpu_threads": threads} | options})
+        return {"fingerprint": loaded["fingerprint"], **loaded["measured"]}
 
     def run(self, action: str, case: Case, source: str, fields: Mapping[str, object] | None = None) -> None:
         """Leaves the results in the case's folder, as those of `source`. `fields` are the request's parameters."""
@@ -103,7 +109,7 @@ class Engine:
                     rank.stdin.write(json.dumps(order).encode() + b"\n")
                     rank.stdin.flush()
                 waiting.register(rank.stdout, selectors.EVENT_READ, number)
-            while waiting.get_map() and (ready := waiting.select(CAUSE_SECONDS if faults else self._time_limit)):
+            while waiting.get_map() and (ready := waiting.select(CAUSE_SECONDS if faults else self.time_limit)):
                 for key, _ in ready:
                     waiting.unregister(key.fileobj)
                     answers[key.data] = self._answer_of(key.data)
@@ -114,7 +120,9 @@ class Engine:
         if faults or len(answers) < len(self._ranks):
             self.close()
             causes = [fault["message"] for fault in sorted(faults, key=lambda fault: fault["code"] == "peer_lost")]
-            raise EngineError(causes[0] if causes else f"the engine did not {order['do']} in {self._time_limit} s")
+            if causes:
+                raise EngineError(causes[0])
+            raise TimedOut(f"the engine did not answer '{order['do']}' in {self.time_limit:.0f} s")
         if "error" in answers[0]:
             raise Refused(answers[0]["error"]["message"])
         return answers[0]

@@ -37,7 +37,7 @@ LOSSY_MODES = {
 @dataclass
 class Measurement:
     mode: str
-    state: str = "measured"  # Or "refused", or "failed".
+    state: str = "measured"  # Or "refused", "failed", "timed out" or "unfinished".
     why: str | None = None
     steps: int | None = None
     step_error: dict[str, float] | None = None  # For picture and sound, the worst of the probed steps.

@@ -8,10 +8,12 @@ from pathlib import Path
 from verify.case import CannotVerify, Plan
 from verify.engine import Json
 from verify.modes import LOSSY_MODES, Mode
+from verify.variables import NO, YES, follow_variables
 
 OPS = Path(__file__).resolve().parents[1]
 DEMO = (OPS if (OPS / "models").is_dir() else OPS.parent) / "models/demo"  # An installation has it beside ops/.
 PROFILES: dict[str, Json] = {"h3": {}, "fast-h3": {"fast": True}, "fast-h3-8": {"fast": True, "eight_step": True}}
+USUAL_WISHES = {"model": str(DEMO), "revision": "", "profile": "h3", "device": "auto", "share_gpu": False}
 USUAL_GROUP_SIZE = 4
 NO_LTX2 = "LTX-2 cannot be verified, only MiniMax-H3; `backlot qualify` checks that it serves"
 NO_REFERENCES = "h3-ref cannot be verified; --profile h3 covers its decoders, its text encoder and its blocks' code"
@@ -40,9 +42,17 @@ def modes(word: str) -> list[Mode]:
     return [mode for name, mode in LOSSY_MODES.items() if name in names]
 
 
+def truth(word: str) -> bool:
+    if word.lower() not in YES + NO:
+        raise argparse.ArgumentTypeError(f"must be true or false, not '{word}'")
+    return word.lower() in YES
+
+
 def profile(word: str) -> str:
     if word in PROFILES:
         return word
+    if "," in word:
+        raise argparse.ArgumentTypeError(f"a run verifies one profile, not '{word}'; pass each in turn as --profile")
     why = NO_LTX2 if word.startswith("ltx") else NO_REFERENCES if word == "h3-ref" else None
     raise argparse.ArgumentTypeError(why or f"must be one of {', '.join(PROFILES)}, not '{word}'")
 
@@ -52,20 +62,22 @@ def parse(words: list[str] | None = None) -> argparse.Namespace:
         prog="ops/verify-model",
         description="Runs diffusers and then backlot on the same weights, judges each stage, measures each lossy mode, "
         "and writes a page with the clips side by side.",
-        epilog="The exit status is 0 for a pass, 1 for a failure, 2 if it could not run, and 3 if it cannot tell.",
+        epilog="A flag that `backlot serve` has too can also be BACKLOT_<FLAG> in the environment. "
+        "The exit status is 0 for a pass, 1 for a failure, 2 if it could not run, and 3 if it cannot tell.",
     )
     add = parser.add_argument
-    add("--model", default=str(DEMO), help="a folder, or a hub id in the Hugging Face cache (default: the demo model)")
-    add("--revision", default="", help="for a hub id: a commit, branch or tag (default: main)")
-    add("--profile", type=profile, default="h3", help=f"{', '.join(PROFILES)} (default: h3)")
+    add("--model", help="a folder, or a hub id in the Hugging Face cache (default: the demo model)")
+    add("--revision", help="for a hub id: a commit, branch or tag (default: main)")
+    add("--profile", type=profile, help=f"{', '.join(PROFILES)} (default: h3)")
     add("--output", type=Path, default=Path("verification.html"), metavar="PAGE", help="(default: %(default)s)")
     add("--overwrite", action="store_true", help="replace that page, and the JSON beside it")
-    add("--device", choices=["auto", "cpu", "cuda"], default="auto")
+    add("--device", choices=["auto", "cpu", "cuda"])
     add(
         "--group-size", type=int, metavar="N", help="GPUs in the group: 1, 2, 4 or 8 (default: 4, or the most that fit)"
     )
-    add("--share-gpu", action="store_true", help="put all ranks on one GPU")
+    add("--share-gpu", nargs="?", type=truth, const=True, metavar="BOOL", help="put all ranks on one GPU")
     add("--kernels", choices=["auto", "hopper", "portable", "plain"], help="as for `backlot serve`")
+    add("--sparse-kernel", choices=["auto", "portable", "hopper", "nvidia"], help="as for `backlot serve`")
     everything = list(LOSSY_MODES.values())
     add("--modes", type=modes, default=everything, help=f"none, or some of {','.join(LOSSY_MODES)} (default: all)")
     add("--prompt", help="(default: one that suits the model)")
@@ -76,6 +88,8 @@ def parse(words: list[str] | None = None) -> argparse.Namespace:
     add("--seed", type=number("a whole number below 2^63", lambda seed: seed < 1 << 63), default=0)
     add("--engine", type=Path, required=True, help=argparse.SUPPRESS)  # backlot-rank, from the launcher.
     wishes = parser.parse_args(words)
+    follow_variables(parser, wishes)
+    vars(wishes).update({name: usual for name, usual in USUAL_WISHES.items() if getattr(wishes, name) is None})
 
     if wishes.prompt is not None and not wishes.prompt.strip():
         parser.error("--prompt is empty")
@@ -90,9 +104,8 @@ def parse(words: list[str] | None = None) -> argparse.Namespace:
 def engine_options(wishes: argparse.Namespace) -> Json:
     if (Path(wishes.model) / "connectors").is_dir() or re.match(r"[^/]+/(FastVideo-)?LTX-?2", wishes.model, re.I):
         raise CannotVerify(NO_LTX2)
-    parameters = (
-        PROFILES[wishes.profile] | {"precision": "bf16"} | ({"kernels": wishes.kernels} if wishes.kernels else {})
-    )
+    kernels = {name: chosen for name in ("kernels", "sparse_kernel") if (chosen := getattr(wishes, name))}
+    parameters = PROFILES[wishes.profile] | {"precision": "bf16"} | kernels
     return {name: getattr(wishes, name) for name in ("model", "revision", "device", "share_gpu")} | {
         "parameters": parameters
     }

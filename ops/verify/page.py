@@ -31,11 +31,12 @@ def clips(report: Report, request: str) -> str:
 
 
 def page(report: Report) -> str:
+    facts = report.facts | report.mode_facts
     return Template(Path(__file__).with_name("page.html").read_text()).substitute(
         model=escape(report.facts["model"]),
         verdict=report.verdict,
         summary=escape(report.summary()),
-        facts="".join(f"<dt>{escape(name)}<dd>{escape(value)}" for name, value in report.facts.items()),
+        facts="".join(f"<dt>{escape(name)}<dd>{escape(value)}" for name, value in facts.items()),
         clips="".join(clips(report, request) for request in report.clips),
         modes=table(mode_table(report.modes)),
         stages="".join(

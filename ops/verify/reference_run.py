@@ -5,7 +5,19 @@ import torch
 
 from verify.case import EXACT, USUAL, Array, Case, Plan
 from verify.progress import say
-from verify.reference import Reference, as_arrays, named
+from verify.reference import Encoded, Reference, Tensors, as_arrays, named
+
+
+def write_moves(reference: Reference, request: Encoded, exact_velocities: Tensors) -> None:
+    """How far each probed step moved the rows in bf16, and how far it would have in float32."""
+    moves: dict[str, Tensors] = {USUAL: {}, EXACT: {}}
+    for step in request.case.probes:
+        video, audio = request.rows(step)
+        exact = reference.advance(request, step, (exact_velocities[f"video.{step}"], exact_velocities[f"audio.{step}"]))
+        for source, after in ((USUAL, request.rows(step + 1)), (EXACT, exact)):
+            moves[source] |= named(step, (after[0] - video, after[1] - audio))
+    for source, each in moves.items():
+        request.case.write(source, "resume", as_arrays(each))
 
 
 def run_case(reference: Reference, case: Case, picture: Array | None) -> Array:
@@ -28,6 +40,7 @@ def run_case(reference: Reference, case: Case, picture: Array | None) -> Array:
         exact = reference.probe(request, EXACT)
     first = reference.advance(request, 0, (exact["video.0"], exact["audio.0"]))
     case.write(EXACT, "render", as_arrays(named(1, first)))
+    write_moves(reference, request, exact)
     request.save()
 
     say(f"diffusers, {case.name}: the decoders")

@@ -18,30 +18,40 @@ class Report:
     checks: dict[str, list[Check]] = field(default_factory=dict)
     clips: dict[str, dict[str, bytes]] = field(default_factory=dict)
     modes: list[Measurement] = field(default_factory=list)
+    mode_facts: dict[str, str] = field(default_factory=dict)  # The kernels of each mode, where they are not bf16's.
     engine_error: str | None = None  # What stopped it in bf16, where diffusers had run.
+    is_judged: bool = False  # The engine has been through every stage.
 
     def stages(self, verdict: Verdict) -> list[str]:
         checks = ((request, check) for request, each in self.checks.items() for check in each)
         return [f"{check.stage} ({request})" for request, check in checks if check.verdict == verdict]
 
     def failures(self) -> list[str]:
-        modes = [f"the mode {each.mode}" for each in self.modes if each.state == "failed"]
+        modes = [f"the mode {each.mode}" for each in self.modes if each.state in ("failed", "timed out")]
         return self.stages("FAIL") + modes + ([f"the engine stopped: {self.engine_error}"] if self.engine_error else [])
 
     @property
     def verdict(self) -> Verdict:
-        return "FAIL" if self.failures() else "inconclusive" if self.stages("inconclusive") else "pass"
+        if self.failures():
+            return "FAIL"
+        return "pass" if self.is_judged and not self.stages("inconclusive") else "inconclusive"
 
     def summary(self) -> str:
         if failures := self.failures():
             return f"FAIL: {'; '.join(failures)}."
+        if not self.is_judged:
+            return "Unfinished: diffusers has run, but backlot has not been judged."
         if unsure := self.stages("inconclusive"):
             return f"Inconclusive: diffusers itself lies too far from float32 to judge {'; '.join(unsure)}."
-        return f"Pass: backlot agrees with diffusers in all {len(self.stages('pass'))} checks."
+        return f"Pass: backlot agrees with diffusers in all {len(self.stages('pass'))} checks of {self.facts['model']}."
 
-    def as_text(self) -> str:
+    def stages_as_text(self) -> str:
         sections = [f"{request}\n{aligned(check_table(checks))}" for request, checks in self.checks.items()]
-        return "\n\n".join([*sections, f"against bf16\n{aligned(mode_table(self.modes))}", self.summary()])
+        return "\n\n".join([listed(self.facts), *sections, self.summary()])
+
+    def modes_as_text(self) -> str:
+        sections = [f"against bf16\n{aligned(mode_table(self.modes))}", listed(self.mode_facts), self.summary()]
+        return "\n\n".join(filter(None, sections))
 
     def as_json(self) -> str:
         requests = [
@@ -52,6 +62,7 @@ class Report:
             "verdict": self.verdict,
             "summary": self.summary(),
             **self.facts,
+            **self.mode_facts,
             "requests": requests,
             "modes": list(map(asdict, self.modes)),
         }
@@ -95,6 +106,11 @@ def mode_table(modes: list[Measurement]) -> Table:
             [each.mode, *errors, decibels(each.decoder_psnr), decibels(each.clip_psnr), str(each.steps), *times]
         )
     return rows
+
+
+def listed(facts: dict[str, str]) -> str:
+    width = max(map(len, facts), default=0)
+    return "\n".join(f"{name:{width}}  {line}" for name, value in facts.items() for line in value.splitlines())
 
 
 def aligned(table: Table) -> str:

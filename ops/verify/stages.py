@@ -1,8 +1,8 @@
 """Each stage's check, from the files that diffusers and the engine have left for a case."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from verify.case import EXACT, USUAL, Array, Case
+from verify.case import EXACT, USUAL, Array, Arrays, Case
 from verify.distances import Check, Distance, distance, picture_distance, token_distance
 
 PARTS = {"video": "picture", "audio": "sound"}
@@ -43,22 +43,27 @@ def encoder_checks(case: Case, source: str) -> list[Check]:
     return [*checks, near("text encoder", "text")]
 
 
-def transformer_checks(case: Case, source: str, yardstick: str = USUAL, margins: Distance = MARGINS) -> list[Check]:
+def step_checks(stage: str, results: list[Arrays], steps: Sequence[int], margins: Distance) -> list[Check]:
     """Much of a step's error is common to all rows, above all for the sound, so it varies by chance from run to run.
     The limit therefore follows from the yardstick's worst step."""
-    ours, theirs, exact = (case.read(each, "velocities") for each in (source, yardstick, EXACT))
-    found, usual = ({key: distance(each[key], exact[key]) for key in exact} for each in (ours, theirs))
+    ours, theirs, exact = results
+    usual = {key: distance(theirs[key], exact[key]) for key in exact}
     return [
         Check.beside(
-            f"transformer, step {step + 1}, {part}",
-            found[f"{name}.{step}"],
+            f"{stage}, step {step + 1}, {part}",
+            distance(ours[f"{name}.{step}"], exact[f"{name}.{step}"]),
             usual[f"{name}.{step}"],
             margins,
-            *(usual[f"{name}.{other}"] for other in case.probes),
+            *(each for key, each in usual.items() if key.startswith(name)),
         )
-        for step in case.probes
+        for step in steps
         for name, part in PARTS.items()
     ]
+
+
+def transformer_checks(case: Case, source: str, yardstick: str = USUAL, margins: Distance = MARGINS) -> list[Check]:
+    results = [case.read(each, "velocities") for each in (source, yardstick, EXACT)]
+    return step_checks("transformer", results, case.probes, margins)
 
 
 def video_decoder_check(case: Case, source: str, yardstick: str = USUAL, margins: Distance = MARGINS) -> Check:
@@ -79,10 +84,17 @@ def end_to_end_checks(case: Case, source: str) -> list[Check]:
     return [rounding_check(f"first step as served, {part}", moves[part], END_TO_END_MARGINS) for part in moves]
 
 
+def resumed_checks(case: Case, source: str) -> list[Check]:
+    """The same for later steps, which the served loop takes from a resume point that holds diffusers' rows."""
+    results = [case.read(each, "resume") for each in (source, USUAL, EXACT)]
+    return step_checks("resumed as served", results, [step for step in case.probes if step > 0], END_TO_END_MARGINS)
+
+
 # What can be judged once the engine has done each action.
 CHECKS_AFTER: dict[str, Callable[[Case, str], list[Check]]] = {
     "encode": encoder_checks,
     "velocities": transformer_checks,
     "decode": lambda case, source: [video_decoder_check(case, source), audio_decoder_check(case, source)],
     "render": end_to_end_checks,
+    "resume": resumed_checks,
 }

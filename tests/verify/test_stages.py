@@ -25,6 +25,7 @@ from verify.stages import CHECKS_AFTER, MARGINS
 pytestmark = [pytest.mark.engine, pytest.mark.xdist_group("stages")]
 
 PICTURE = np.random.default_rng(0).integers(256, size=(32, 64, 3), dtype=np.uint8)
+AS_SERVED = {"first step as served", "resumed as served"}
 FAULTS = {
     "vision tower": ("text_encoder/model.visual.merger.linear_fc2.weight", 1.1),
     "text encoder": ("text_encoder/model.language_model.layers.0.mlp.down_proj.weight", 2),
@@ -99,7 +100,7 @@ def test_the_reference_is_diffusers_pipeline_even_streamed_from_a_partial_downlo
 def test_fast_h3_passes_on_two_ranks_and_fails_without_its_adapter(fast_case):
     with Engine(RANK, 2) as engine:
         assert failing_stages(engine, fast_case, options(fast=True)) == set()
-        assert failing_stages(engine, fast_case, options()) == {"transformer", "first step as served"}
+        assert failing_stages(engine, fast_case, options()) == {"transformer", *AS_SERVED}
 
 
 @pytest.mark.parametrize(
@@ -107,7 +108,15 @@ def test_fast_h3_passes_on_two_ranks_and_fails_without_its_adapter(fast_case):
 )
 def test_a_fault_fails_its_own_stage_and_is_not_passed_on(engine, fast_case, tmp_path, stages):
     faulty = with_tensors_scaled(TINY, tmp_path / "faulty", dict(FAULTS[stage] for stage in stages))
-    assert failing_stages(engine, fast_case, options(faulty, fast=True)) - {"first step as served"} == stages
+    assert failing_stages(engine, fast_case, options(faulty, fast=True)) - AS_SERVED == stages
+
+
+def test_a_resumed_step_is_judged_by_its_move(engine, fast_case):
+    engine.load(options(fast=True))
+    engine.run("resume", fast_case, "bf16", {"audio_flow_shift": 1.5})
+    verdicts = {check.stage: check.verdict for check in CHECKS_AFTER["resume"](fast_case, "bf16")}
+    assert verdicts.keys() == {"resumed as served, step 2, picture", "resumed as served, step 2, sound"}
+    assert verdicts["resumed as served, step 2, sound"] == "FAIL"
 
 
 def test_step_skipping_is_measured_where_it_skips(engine, tmp_path):

@@ -54,6 +54,10 @@ def test_agrees(matrix_of, cell):
 
     checks = matrix.checks(cell)
     assert all(check.verdict == "pass" for check in checks), aligned(check_table(checks))
+    if cell.widths == "release":
+        kernels = matrix.kernels[cell]
+        assert "kernel_attention" in kernels
+        assert cell.kernels == "auto" or not any("hopper" in each for each in kernels.values()), kernels
     if cell.mode == "fp8" and cell.attention == "dense":
         # The mode was in force, and the limits can tell a few percent in each product from none.
         assert all(check.verdict == "FAIL" for check in matrix.checks(cell, as_mode="bf16"))

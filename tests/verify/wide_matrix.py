@@ -12,7 +12,7 @@ from verify.case import USUAL, Case
 from verify.distances import Distance
 from verify.engine import Engine, EngineError, Refused
 from verify.progress import say
-from verify.report import aligned, check_table
+from verify.report import aligned, check_table, listed
 from verify.stages import audio_decoder_check, transformer_checks, video_decoder_check
 
 TIME_LIMIT = 300  # For one load or one forward, so that a hang fails only its own cell.
@@ -86,6 +86,15 @@ def cells(widths, kernel_sets, modes):
     return [cell for cell in every if cell.ranks == 1 or cell.weights == "harsh" or cell.kernels == kernel_sets[0]]
 
 
+class KernelWarning(Exception):
+    """A candidate was passed over, so the cell would test another kernel than it means to."""
+
+
+def is_crowded_out(error):
+    """A trial takes up to 20 GB. One that found no room is not cached, so the next load holds it again."""
+    return "out of memory" in str(error).lower() or (isinstance(error, KernelWarning) and " untried" in str(error))
+
+
 def grouped(items, key):
     groups = {}
     for item in items:
@@ -100,6 +109,7 @@ class Matrix:
         self.root = root
         self.device = "cuda" if chosen[0].widths == "release" else "cpu"
         self.errors = {}
+        self.kernels = {}  # For each cell that has loaded: each operation's candidates, with the one in use first.
         self.room_for_longest = threading.Lock()
         models = {
             model: ({cell.clip: self.case(cell) for cell in each}, {cell.clip for cell in each if cell.decodes})
@@ -107,7 +117,7 @@ class Matrix:
         }
         run_apart("wide_reference", "run", root, chosen[0].widths, self.device, models, {cell.mode for cell in chosen})
         self.run_side_by_side(chosen)
-        crowded_out = [cell for cell, error in self.errors.items() if "out of memory" in str(error).lower()]
+        crowded_out = [cell for cell, error in self.errors.items() if is_crowded_out(error)]
         self.errors = {cell: error for cell, error in self.errors.items() if cell not in crowded_out}
         for of_a_group in grouped(crowded_out, lambda cell: (cell.ranks, cell.kernels)).values():
             self.run_group(of_a_group)
@@ -140,14 +150,18 @@ class Matrix:
 
     def run_load(self, engine, of_a_load):
         try:
-            engine.load(self.options(of_a_load[0]))
-            say(f"loaded {of_a_load[0].source} {of_a_load[0].model}")
+            loaded = engine.load(self.options(of_a_load[0]))
+            if "kernel_warning" in loaded:
+                raise KernelWarning(loaded["kernel_warning"])
+            kernels = {name: value for name, value in loaded.items() if name.startswith("kernel_")}
+            self.kernels |= dict.fromkeys(of_a_load, kernels)
+            say(f"loaded {of_a_load[0].source} {of_a_load[0].model}\n{listed(kernels)}")
             for cell in of_a_load:
                 with self.room_for_longest if cell.clip is LONGEST else nullcontext():
                     for action in ["velocities"] + ["decode"] * cell.decodes:
                         engine.run(action, self.case(cell), cell.source)
                 say(f"{cell}\n{aligned(check_table(self.checks(cell)))}")
-        except (EngineError, Refused) as error:
+        except (EngineError, KernelWarning, Refused) as error:
             self.errors |= dict.fromkeys(of_a_load, error)
 
     def checks(self, cell, as_mode=None):

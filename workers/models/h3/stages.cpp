@@ -58,6 +58,22 @@ private:
   std::vector<Tensor> frames_;
 };
 
+/// Stops a render after one step, which leaves rank 0 a resume point.
+class OneStep final : public tensor::QuietListener {
+public:
+  const std::vector<std::byte>& state() const { return state_; }
+
+private:
+  bool should_stop() override { return stepped_; }
+  void step_finished(int /*step*/) override { stepped_ = true; }
+  void resume_point(int /*step*/, std::span<const std::byte> state) override {
+    state_.assign(state.begin(), state.end());
+  }
+
+  bool stepped_ = false;
+  std::vector<std::byte> state_;
+};
+
 void add_rows(NamedTensors& results, int step, const Latents& rows) {
   results[fmt::format("video.{}", step)] = rows.video.cpu();
   results[fmt::format("audio.{}", step)] = rows.audio.cpu();
@@ -161,18 +177,39 @@ NamedTensors StageRunner::render() const {
 
   NamedTensors results = keeper.media();
   results["seconds"] = at::tensor({Seconds{keeper.last_step() - start}.count(), decoding.count()});
-  for (const std::vector<std::byte>& bytes : keeper.resume_points()) add_resume_point(results, bytes);
+  for (const std::vector<std::byte>& bytes : keeper.resume_points()) {
+    const auto [step, rows] = read_resume_point(bytes);
+    add_rows(results, step, rows);
+  }
   return results;
 }
 
-void StageRunner::add_resume_point(NamedTensors& results, std::span<const std::byte> bytes) const {
+NamedTensors StageRunner::resume(std::span<const int> steps) const {
+  NamedTensors results;
+  for (const int step : steps) {
+    if (step == 0) continue;
+    const Latents before = rows_after(step);
+    const Tensor values = Solver{before}.values().cpu();
+    const std::vector<std::byte> point =
+        tensor::write_resume(render_identity(model_->fingerprint, spec_), step,
+                             {values.const_data_ptr<float>(), static_cast<std::size_t>(values.numel())});
+    OneStep listener;
+    backend_->render(spec_, inputs(), point, listener);
+    if (listener.state().empty()) continue;
+    const Latents after = read_resume_point(listener.state()).second;
+    add_rows(results, step, {after.video - before.video.cpu(), after.audio - before.audio.cpu()});
+  }
+  return results;
+}
+
+std::pair<int, Latents> StageRunner::read_resume_point(std::span<const std::byte> bytes) const {
   const LatentShape shape = LatentShape::of(spec_);
   const std::array<std::int64_t, 2> video{shape.video_rows(), model_->config.dit.video_row_width()};
   const std::array<std::int64_t, 2> audio{shape.audio_rows(), model_->config.dit.audio_channels};
   const tensor::ResumePoint point = tensor::read_resume(
       bytes, render_identity(model_->fingerprint, spec_), spec_.steps,
       [&](int) { return Solver::size_for(video[0] * video[1] + audio[0] * audio[1], is_multistep(spec_)); });
-  add_rows(results, point.step, Solver::restored(at::tensor(point.values), video, audio, at::kCPU).latents());
+  return {point.step, Solver::restored(at::tensor(point.values), video, audio, at::kCPU).latents()};
 }
 
 }  // namespace backlot::h3

@@ -33,13 +33,17 @@ public:
   /// The request as it is served, from nothing but the picture: the rows after the first step and after the last, the
   /// sound, the frames, and the seconds that it took to denoise and to decode.
   NamedTensors render() const;
+  /// How far each of those steps moves the rows, as video.N and audio.N, when the request is served from a resume point
+  /// that holds the given rows before it. Only for Euler's steps. The first step has no such point, and is left out.
+  NamedTensors resume(std::span<const int> steps) const;
 
 private:
   Tensor given(const std::string& name) const;
   Latents rows_after(int steps) const;
   InputBytes inputs() const;
   Latents velocity(const Dit::Conditioning& conditioning, int step) const;
-  void add_resume_point(NamedTensors& results, std::span<const std::byte> bytes) const;
+  /// Its finished steps, and its rows on the host.
+  std::pair<int, Latents> read_resume_point(std::span<const std::byte> bytes) const;
 
   OpenBackend* backend_;
   Model* model_;

@@ -36,10 +36,13 @@ void write_results(const std::filesystem::path& path, NamedTensors results) {
   if (!file) throw_errno(Blame::group, errc::disk_full, "writing " + path.string() + " (TMPDIR chooses the folder)");
 }
 
-/// What a load would come to. It reads no weight and creates no CUDA context.
-Json plan_as_json(const Plan& plan) {
+/// What a load would come to. It creates no CUDA context, and reads no weight but to check an adapter's pin.
+Json plan_as_json(const Plan& plan, bool check_pins) {
   std::vector<std::string> adapters;
-  for (const auto& adapter : plan.adapters()) adapters.push_back(adapter->file);
+  for (const auto& adapter : plan.adapters()) {
+    if (check_pins) adapter->sha256.get();
+    adapters.push_back(adapter->file);
+  }
   return {{"folder", plan.checkpoint.root.string()},
           {"name", plan.checkpoint.name()},
           {"original_layout", plan.checkpoint.layout == Layout::original},
@@ -59,7 +62,7 @@ public:
 
   Json answer(const Json& order) {
     const std::string action = order.at("do");
-    if (action == "plan") return plan_as_json(Plan::of(order.at("options")));
+    if (action == "plan") return plan_as_json(Plan::of(order.at("options")), order.at("check_pins"));
     if (action == "load") return load_or_turn(order.at("options"));
 
     invariant(backend_ != nullptr, "a load comes before any stage");
@@ -78,13 +81,14 @@ private:
     } else {
       backend_ = load_open(options, placement_);
     }
-    return {{"fingerprint", backend_->capabilities().fingerprint}};
+    return {{"fingerprint", backend_->capabilities().fingerprint}, {"measured", backend_->measured()}};
   }
 
   NamedTensors run(const std::string& action, const Json& order) const try {
     const StageRunner stages{*backend_, order.at("spec"), order.at("given").get<std::string>()};
     if (action == "encode") return stages.encode();
     if (action == "velocities") return stages.velocities(order.at("steps").get<std::vector<int>>());
+    if (action == "resume") return stages.resume(order.at("steps").get<std::vector<int>>());
     if (action == "decode") return stages.decode(order.at("frame_stride"));
     invariant(action == "render", "an order names a stage");
     return stages.render();
