@@ -99,7 +99,9 @@ def test_kernels_are_tried_only_by_a_load(doctor, driver, tmp_path):
 
 
 @pytest.mark.engine
-@pytest.mark.parametrize("flags", [["--kernels", "hopper"], ["--sparse-kernel", "hopper"], ["--attention-precision", "int8"]])
+@pytest.mark.parametrize(
+    "flags", [["--kernels", "hopper"], ["--sparse-kernel", "hopper"], ["--attention-precision", "int8"]]
+)
 def test_hoppers_kernels_are_refused_on_a_b200(doctor, driver, flags):
     found = doctor("--device", "cuda", *flags, LD_LIBRARY_PATH=driver, STAND_IN=B200S)["checkpoint"]["found"]
     assert f"{' '.join(flags)} needs an H100 or H200" in found

@@ -15,7 +15,7 @@ Link link_of(at::Device device, bool share_gpu) {
 }
 
 std::string how_to_connect(at::Device device) {
-  const std::string remedy = "see that no rank is stopped, or short of memory or cores";
+  std::string remedy = "see that no rank is stopped, or short of memory or cores";
   if (!device.is_cuda()) return remedy;
   return remedy +
          ", and that nvidia-smi answers. On a host with NVSwitch, nvidia-fabricmanager must run. NCCL_DEBUG=INFO shows "

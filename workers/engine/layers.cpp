@@ -50,7 +50,7 @@ void set_side(Linear& layer, SideUpdate side) {
 
 /// The layer's side as set_side() was given it.
 SideUpdate plain_side(const Linear& layer) {
-  const SideUpdate side{
+  SideUpdate side{
       layer.side_scales.defined() ? Operand{layer.side.down, layer.side_scales}.widened() : wide(layer.side.down),
       wide(layer.side.up)};
   if (layer.rounding() != Rounding::int8 || !side.defined()) return side;
