@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -74,6 +75,25 @@ def test_random_weights_get_the_small_sample_alone(api, tmp_path):
     assert (report["passed"], report["full_size"]) == (True, None)
     assert skipped(report) == ["not_blank", "not_noise", "full_size"]
     assert [path.name for path in tmp_path.glob("*.mp4")] == ["h3.mp4"]
+
+
+def test_the_full_size_sample_replaces_only_a_clip_that_backlot_made(api, tmp_path):
+    output, derived = tmp_path / "h3.mp4", tmp_path / "h3.full-size.mp4"
+    flags = ["--steps", "1", "--samples", "both", "-o", output]
+    qualify(api.url, "--steps", "1", "-o", output)
+    small = output.read_bytes()
+    subprocess.run(["ffmpeg", "-v", "error", "-i", output, "-c", "copy", "-t", "1", derived], check=True)
+
+    for theirs in (derived.read_bytes(), b"notes"):
+        derived.write_bytes(theirs)
+        refused = backlot("qualify", "--url", api.url, *flags)
+        assert derived.read_bytes() == theirs
+        assert refused.returncode != 0
+        assert f"{derived} is not a clip that backlot made" in refused.stderr
+
+    derived.write_bytes(small)
+    assert qualify(api.url, *flags)["passed"]
+    assert probe(derived)["video"]["width"] == 1344
 
 
 def test_a_server_that_has_no_room_for_the_full_size_sample_fails(cluster):

@@ -16,6 +16,7 @@
 #include "ops/backlot/client/video_service.hpp"
 #include "scheduler/base/error.hpp"
 #include "scheduler/models/family.hpp"
+#include "workers/media/video/mp4_reader.hpp"
 #include "workers/media/video/noise.hpp"
 #include "workers/media/video/versions.hpp"
 
@@ -110,6 +111,22 @@ std::string why_not_full_size(const Json& first_job, const QualifyOptions& optio
   return is_toy ? "the weights are random or a toy's; --samples both asks for it" : "";
 }
 
+bool is_our_clip(const std::filesystem::path& path) try {
+  return !Mp4Reader{path}.tags().provenance.empty();
+} catch (const Failure&) {
+  return false;
+}
+
+/// For a name that the user did not give, and that may be their own file's.
+void check_replaceable(const std::filesystem::path& path) {
+  check_writable(path);
+  if (!std::filesystem::exists(path) || is_our_clip(path)) return;
+  throw Failure{Blame::request, errc::output_not_writable,
+                fmt::format("{} is not a clip that backlot made, and the full-size sample would replace it; move it "
+                            "away, or give another --output",
+                            path.string())};
+}
+
 class ServerQualification {
 public:
   explicit ServerQualification(const QualifyOptions& options)
@@ -119,7 +136,7 @@ public:
     if (options.output.empty()) return;
     check_writable(options.output);
     full_size_output_ = std::filesystem::path{options.output}.replace_extension("full-size.mp4");
-    if (options.samples != "small") check_writable(full_size_output_);
+    if (options.samples != "small") check_replaceable(full_size_output_);
   }
 
   /// Nothing after SIGINT.
