@@ -46,6 +46,21 @@ fs::path snapshot_of(const std::string& model, const std::string& revision) {
   return repository / "snapshots" / commit;
 }
 
+/// "owner/name/path"
+struct HubFile {
+  std::string repository;
+  std::string path;
+
+  static std::optional<HubFile> parse(const std::string& name) {
+    const std::size_t slash = name.find('/', name.find('/') + 1);
+    if (slash == std::string::npos || !is_hub_id(name.substr(0, slash))) return std::nullopt;
+    return HubFile{name.substr(0, slash), name.substr(slash + 1)};
+  }
+
+  /// Not with operator/, which would take a path that starts with a slash out of the cache.
+  fs::path in_cache(const std::string& revision) const { return snapshot_of(repository, revision) += "/" + path; }
+};
+
 [[noreturn]] void throw_no_adapter(const std::string& why) {
   throw Failure{Blame::group, errc::adapter_not_found, why};
 }
@@ -97,18 +112,16 @@ FoundAdapter find_adapter(const std::string& adapter, std::span<const Pin> pins)
   const std::size_t at = adapter.ends_with(".safetensors") ? std::string::npos : adapter.rfind('@');
   const std::string name = adapter.substr(0, at);
   const std::string revision = at == std::string::npos ? "" : adapter.substr(at + 1);
-  const std::size_t slash = name.find('/', name.find('/') + 1);
-  const std::string repository = name.substr(0, slash);
-  if (slash == std::string::npos || !is_hub_id(repository)) {
+  const std::optional<HubFile> file = HubFile::parse(name);
+  if (!file)
     throw_no_adapter(fmt::format("the adapter '{}' is neither a file nor owner/name/path on the hub", adapter));
-  }
 
   const Pin* const pin = pin_for(name, revision, pins);
   std::vector<std::string> revisions{revision.empty() ? "main" : revision};
   // The digest tells whether main's file is the same, and so spares a second download.
   if (pin) revisions = {std::string{pin->commit}, "main"};
   for (const std::string& each : revisions) {
-    const fs::path cached = snapshot_of(repository, each) += name.substr(slash);
+    const fs::path cached = file->in_cache(each);
     if (fs::exists(cached, ignored)) return {adapter_at(cached), pin};
   }
   throw_no_adapter(fmt::format(
@@ -122,13 +135,11 @@ fs::path find_transformer(const std::string& transformer) {
   if (fs::exists(transformer, ignored)) return transformer;
 
   std::string remedy = "give a file's path, or owner/name/path in the Hugging Face cache";
-  const std::size_t slash = transformer.find('/', transformer.find('/') + 1);
-  if (const std::string repository = transformer.substr(0, slash);
-      slash != std::string::npos && is_hub_id(repository)) {
-    const fs::path cached = snapshot_of(repository, "main") += transformer.substr(slash);
+  if (const std::optional<HubFile> file = HubFile::parse(transformer)) {
+    fs::path cached = file->in_cache("main");
     if (fs::exists(cached, ignored)) return cached;
-    remedy = fmt::format("check the path, or if it is on the hub, run: hf download {} {}", repository,
-                         transformer.substr(slash + 1));
+    remedy =
+        fmt::format("check the path, or if it is on the hub, run: hf download {} {}", file->repository, file->path);
   }
   throw Failure{Blame::group, errc::model_not_found,
                 fmt::format("the transformer '{}' does not exist; {}", transformer, remedy)};
