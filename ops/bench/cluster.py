@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import glob
 import itertools
 import os
 import re
@@ -38,6 +39,11 @@ def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 60) 
             raise TimeoutError(f"gave up waiting for {what}")
         time.sleep(0.05)
     return value
+
+
+def files_in(folder: Path, pattern: str) -> list[Path]:
+    """Like Path.glob, which raises if a server removes one of the folders meanwhile."""
+    return [folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True, include_hidden=True)]
 
 
 @functools.cache
@@ -101,7 +107,7 @@ class Child:
 
     def children(self) -> list[int]:
         pids: list[int] = []
-        for thread in Path(f"/proc/{self.process.pid}/task").glob("*"):
+        for thread in files_in(Path(f"/proc/{self.process.pid}/task"), "*"):
             with contextlib.suppress(OSError):
                 pids += map(int, (thread / "children").read_text().split())
         return pids
@@ -216,6 +222,9 @@ class Cluster:
         log = self.folder / f"worker-{len(self.nodes)}.log"
         self.nodes.append(Child(self.command("worker", flags), log, **environment))
         return self.nodes[-1]
+
+    def stored(self, pattern: str) -> list[Path]:
+        return files_in(self.objects, pattern)
 
     def audit(self, *, at_rest: bool) -> list[str]:
         """The promises that the stored history breaks. At rest, nothing may be unfinished or left over either."""

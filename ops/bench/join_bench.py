@@ -44,7 +44,7 @@ def finish(cluster: Cluster, api: Api, **sequence: object) -> Json:
 
 
 def megabytes(cluster: Cluster, job: str, name: str) -> float:
-    return round(next(cluster.objects.glob(f"jobs/{job}/*-{name}")).stat().st_size / 1e6, 1)
+    return round(cluster.stored(f"jobs/{job}/*-{name}")[0].stat().st_size / 1e6, 1)
 
 
 def measure(cluster: Cluster, options: argparse.Namespace) -> Json:

@@ -1,7 +1,6 @@
 """What the tests of takes, sequences, batches and formats share."""
 
 import array
-import glob
 import subprocess
 
 import httpx
@@ -21,11 +20,6 @@ def sequence(api, *shots, **fields):
 
 def content(api, job, variant):
     return api.http.get(f"/v1/videos/{job}/content", params={"variant": variant}).raise_for_status().content
-
-
-def files_in(folder, pattern):
-    """Unlike Path.glob, it bears with a folder that the janitor removes meanwhile."""
-    return glob.glob(pattern, root_dir=folder)
 
 
 def shot_ids(video):

@@ -22,10 +22,6 @@ def keep(api, path, headers=None, **fields):
     return api.http.post("/v1/assets", data=fields, files={"file": path.read_bytes()}, headers=headers)
 
 
-def files_of(cluster):
-    return list(cluster.objects.glob("assets/*/*"))
-
-
 @pytest.mark.sanitized
 def test_an_asset_is_kept_listed_and_deleted(cluster, api, tmp_path):
     clip = ffmpeg(tmp_path / "clip.mp4", *quarters(), *tone())
@@ -49,14 +45,14 @@ def test_an_asset_is_kept_listed_and_deleted(cluster, api, tmp_path):
     assert refusal(keep(api, OTHER, name="our héro #1"))["code"] == "name_taken"
     assert refusal(keep(api, OTHER, name="a/b"))["param"] == "name"
     assert refusal(api.http.post("/v1/assets", files={"file": b"some words"}))["code"] == "invalid_media"
-    assert len(files_of(cluster)) == 3
+    assert len(cluster.stored("assets/*/*")) == 3
 
-    foreign = files_of(cluster)[0].with_name("notes.txt")
+    foreign = cluster.stored("assets/*/*")[0].with_name("notes.txt")
     foreign.write_text("mine")
     for asset in (hero["id"], "walk", voice["id"]):
         assert accepted(api.http.delete(f"/v1/assets/{asset}"))["deleted"]
         assert api.http.get(f"/v1/assets/{asset}").status_code == 404
-    wait_for(lambda: files_of(cluster) == [foreign], "their files to go")
+    wait_for(lambda: cluster.stored("assets/*/*") == [foreign], "their files to go")
     assert api.get("/v1/assets")["used_bytes"] == 0
 
 
@@ -74,7 +70,7 @@ def test_any_input_may_name_an_asset_and_outlives_it(cluster, tmp_path):
 
     for asset in ("hero", file["file"]["id"]):
         api.http.delete(f"/v1/assets/{asset}").raise_for_status()
-    wait_for(lambda: not files_of(cluster), "their files to go")
+    wait_for(lambda: not cluster.stored("assets/*/*"), "their files to go")
     cluster.worker("--profile", "h3,h3-ref")
 
     assert [api.video(job) for job in named] == [api.video(job) for job in sent]
@@ -114,7 +110,7 @@ def test_assets_are_a_tenants_own_and_a_key_has_a_quota(cluster):
 
     assert len(kept) == 3
     assert {refusal(reply)["code"] for reply in replies if reply.status_code != 200} == {"asset_quota_exceeded"}
-    wait_for(lambda: len(files_of(cluster)) == 3, "the refused files to go")
+    wait_for(lambda: len(cluster.stored("assets/*/*")) == 3, "the refused files to go")
     assert api.http.get("/v1/assets", headers=colleague).json()["quota_bytes"] == 10 << 30
     assert api.http.get("/v1/assets", headers=stranger).json()["data"] == []
     theirs = {"asset": kept[0]["id"], "video": api.await_end(api.submit())["id"]}

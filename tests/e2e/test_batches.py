@@ -5,7 +5,7 @@ import json
 import pytest
 from cluster import wait_for
 from command import admin, backlot
-from films import SHARED, files_in, post, sequence, serve_with_keys, shot_ids, tenant
+from films import SHARED, post, sequence, serve_with_keys, shot_ids, tenant
 from image_host import IMAGES
 from receiver import Receiver
 from recordings import accepted, data_url, refusal
@@ -57,12 +57,12 @@ def test_a_batch_has_one_webhook_and_a_retry_makes_only_its_failures_again(clust
     assert [(event["type"], event["data"]["counts"]["failed"]) for event in events] == [("batch.completed", 1)] * 2
     assert events[0]["id"] != events[1]["id"]
 
-    assert len(files_in(cluster.objects, "inputs/*/*")) == 1
+    assert len(cluster.stored("inputs/*/*")) == 1
     api.http.delete(f"/v1/batches/{batch['id']}").raise_for_status()
     assert api.http.get(f"/v1/batches/{batch['id']}").status_code == 404
     for video in {item["video_id"] for item in first + second}:
         api.http.delete(f"/v1/videos/{video}").raise_for_status()
-    wait_for(lambda: not files_in(cluster.objects, "inputs/*/*"), "the picture to be removed")
+    wait_for(lambda: not cluster.stored("inputs/*/*"), "the picture to be removed")
     assert cluster.redis.client.keys("{backlot}:batch*:*") == []
 
 
@@ -77,7 +77,7 @@ def test_every_request_is_checked_before_any_is_queued(cluster):
     assert "10000 requests" in refusal(post(api, "/v1/batches", requests=[QUICK] * 10_001))["message"]
     assert post(api, "/v1/batches", prompt="a" * 30_000, requests=[{}] * 10_000).status_code == 413
     assert api.get("/v1/batches")["data"] == api.get("/v1/videos")["data"] == []
-    assert not files_in(cluster.objects, "inputs/*/*")
+    assert not cluster.stored("inputs/*/*")
 
 
 def test_ten_thousand_requests_leave_room_for_others_and_are_cancelled_at_once(cluster):

@@ -158,7 +158,7 @@ def test_a_session_outlasts_a_short_retention_whole(cluster):
 def test_a_session_s_video_says_so_if_a_segment_was_lost(cluster, api):
     client = Client(api).start(["a", "b"])
     client.until("prompt_sources_blocked")
-    min(cluster.objects.rglob("*.mp4")).unlink()
+    min(cluster.stored("**/*.mp4")).unlink()
     assert [warning["code"] for warning in client.finish()["warnings"]] == ["segments_lost"]
     client.socket.close()
 
@@ -193,7 +193,7 @@ def test_a_store_can_be_given_to_a_new_redis_which_keeps_its_videos(cluster):
     first = cluster.serve()
     first.video(first.submit())
     first.terminate()
-    (video,) = cluster.objects.rglob("*.mp4")
+    (video,) = cluster.stored("**/*.mp4")
     os.utime(video, (0, 0))
     new_redis = ["--redis", f"{cluster.redis.url}/1"]
 
@@ -207,7 +207,7 @@ def test_a_store_can_be_given_to_a_new_redis_which_keeps_its_videos(cluster):
 
 def test_a_redis_that_is_emptied_under_a_server_still_belongs_with_its_store(cluster, api):
     api.video(api.submit())
-    (video,) = cluster.objects.rglob("*.mp4")
+    (video,) = cluster.stored("**/*.mp4")
     cluster.redis.client.flushall()
     wait_for(lambda: cluster.redis.client.hget("{backlot}:settled", "identity"), "the server to notice")
     api.terminate()
@@ -228,12 +228,12 @@ def test_a_restored_redis_removes_no_video_that_it_has_forgotten(cluster, restor
         api.video(job)
     cluster.await_rest()
     api.terminate()
-    finished = list(cluster.objects.rglob("*.mp4"))
+    finished = cluster.stored("**/*.mp4")
 
     restored = await_janitor(cluster, lambda: cluster.serve("--redis", restore(backup).url))
 
     assert [restored.await_end(job)["status"] for job in (running, waiting)] == ["completed"] * 2
-    wait_for(lambda: not list(cluster.objects.rglob("*.latents")), "the janitor")
+    wait_for(lambda: not cluster.stored("**/*.latents"), "the janitor")
     assert [path.exists() for path in finished] == [True] * 3
     assert restored.http.delete(f"/v1/videos/{waiting}").is_success
     assert not (cluster.objects / "jobs" / waiting).exists()
@@ -256,7 +256,7 @@ def test_a_trial_restore_beside_the_live_deployment_removes_nothing(cluster, res
 
     live.terminate()
     succeed(BIN / "backlot", "adopt-store", *copy, "--store", cluster.store)
-    wait_for(lambda: not list(cluster.objects.rglob("*.mp4")), "the copy's own retention to apply")
+    wait_for(lambda: not cluster.stored("**/*.mp4"), "the copy's own retention to apply")
     assert trial.terminate() == 0
 
 

@@ -25,7 +25,7 @@ def sdk(api):
 
 
 def stored(cluster):
-    return sorted(str(path.relative_to(cluster.objects)) for path in cluster.objects.rglob("*.rgb"))
+    return sorted(str(path.relative_to(cluster.objects)) for path in cluster.stored("**/*.rgb"))
 
 
 def test_the_sdk_s_upload_is_stored_upright_at_the_size_of_the_canvas(cluster):

@@ -6,7 +6,7 @@ import threading
 
 import httpx
 import pytest
-from cluster import TINY, wait_for
+from cluster import TINY, files_in, wait_for
 
 pytestmark = pytest.mark.short_leases
 
@@ -54,14 +54,14 @@ def test_a_killed_worker_s_job_resumes_on_another(cluster, api):
     assert endings(api, job) == [("retried", "worker_lost")]
     assert resumed_without_repeating(api, job)
     cluster.await_rest()
-    assert len(list(cluster.folder.glob("data/scratch/*"))) == 1
+    assert len(files_in(cluster.folder, "data/scratch/*")) == 1
 
 
 def test_a_damaged_checkpoint_is_not_used(cluster, api):
     doomed = cluster.worker()
     job = under_way(api, api.submit(**SLOW))
     doomed.kill()
-    for checkpoint in cluster.objects.rglob("*.latents"):
+    for checkpoint in cluster.stored("**/*.latents"):
         checkpoint.write_bytes(b"\1" + checkpoint.read_bytes()[1:][::-1])
     cluster.worker()
     assert api.video(job) == api.video(api.submit(num_inference_steps=20))
@@ -150,7 +150,7 @@ def test_a_worker_that_dies_between_upload_and_commit_leaves_no_orphan(cluster, 
     dead = proxy.trap("publish", delivered=False, action=doomed.kill)
     job = api.submit()
     assert dead.wait(30)
-    assert len(list(cluster.objects.rglob("*.mp4"))) == 1
+    assert len(cluster.stored("**/*.mp4")) == 1
     start_successor(cluster, api)
     assert api.await_end(job)["attempts"] == 2
     cluster.await_rest()

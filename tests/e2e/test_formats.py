@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from cluster import wait_for
-from films import SHARED, content, distance, files_in, post, sequence
+from films import SHARED, content, distance, post, sequence
 from media import pictures, probe
 from PIL import Image
 from recordings import refusal
@@ -35,9 +35,9 @@ def test_each_format_is_delivered_beside_an_unchanged_mp4(cluster, api, tmp_path
         found[each["name"]] = [streams.get("video", {}).get(key) for key in ("codec_name", "width")]
     assert list(found.values()) == [["prores", 64], ["hevc", 64], ["vp9", 64], [None, None], ["h264", 128]]
 
-    wait_for(lambda: not files_in(cluster.objects, "jobs/*/*.mkv"), "the master to be removed")
+    wait_for(lambda: not cluster.stored("jobs/*/*.mkv"), "the master to be removed")
     api.http.delete(f"/v1/videos/{job}").raise_for_status()
-    assert not files_in(cluster.objects, f"jobs/{job}/*")
+    assert not cluster.stored(f"jobs/{job}/*")
 
 
 def test_formats_are_made_from_the_decoded_frames_and_not_from_the_h264(cluster, tmp_path):
@@ -87,8 +87,8 @@ def test_any_video_gives_its_sound_and_last_frame_which_are_made_once(cluster, a
 
     variants = ["audio", "last_frame", "thumbnail", "spritesheet"]
     made = [content(api, clip, variant) for variant in variants]
-    next(cluster.objects.glob(f"jobs/{clip}/*video.mp4")).write_bytes(b"no video")
+    cluster.stored(f"jobs/{clip}/*video.mp4")[0].write_bytes(b"no video")
     assert [content(api, clip, variant) for variant in variants] == made
     assert "prores" not in refusal(api.http.get(f"/v1/videos/{clip}/content?variant=prores"))["message"]
     api.http.delete(f"/v1/videos/{clip}").raise_for_status()
-    assert not files_in(cluster.objects, f"jobs/{clip}/*")
+    assert not cluster.stored(f"jobs/{clip}/*")

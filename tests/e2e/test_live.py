@@ -54,7 +54,7 @@ def test_a_preset_plays_waits_for_a_prompt_and_is_stored(cluster, api, client, t
     assert pictures(api.video(video["id"])) == [frame for each in client.segments for frame in pictures(each.file)]
     assert "synthetic" in probe(save(tmp_path, api.video(video["id"])))["format"]["tags"]["comment"]
     cluster.await_rest()
-    assert len(list(cluster.objects.glob("jobs/*/*"))) == 1
+    assert len(cluster.stored("jobs/*/*")) == 1
 
 
 def test_a_typed_prompt_plays_to_the_cap_and_a_follow_up_starts_again(client):
@@ -169,10 +169,10 @@ def test_a_segment_is_the_clip_that_its_predecessors_last_frame_would_start(clus
     api.await_ready()
     client = Client(api).start(["a red ball"])
     client.until("prompt_sources_blocked")
-    [kept] = (file.read_bytes() for file in cluster.objects.glob("jobs/session_*/*.rgb"))
+    [kept] = (file.read_bytes() for file in cluster.stored("jobs/session_*/*.rgb"))
     client.send("append_prompt", prompt="it rolls")
     client.until("prompt_sources_blocked")
-    assert len(list(cluster.objects.glob("jobs/session_*/*.rgb"))) == 1
+    assert len(cluster.stored("jobs/session_*/*.rgb")) == 1
     first, second = (pictures(segment.file) for segment in client.segments)
 
     def distance(these, those):

@@ -58,7 +58,7 @@ def test_media_or_a_setting_in_a_later_message_is_refused_and_changes_nothing(cl
 def test_a_session_s_image_is_fitted_as_a_request_s_is(cluster, api, client):
     fields = {"size": "90x60", "fit": "contain"}
     client.start(initial_image=PICTURE, **fields).until("prompt_sources_blocked")
-    (stored,) = cluster.objects.rglob("*.rgb")
+    (stored,) = cluster.stored("**/*.rgb")
     job = api.submit("step_ms=1000", first_frame=PICTURE["data_url"], **fields)
     assert stored.read_bytes() == (cluster.objects / f"jobs/{job}/keyframe-first.rgb").read_bytes()
     assert stored.read_bytes()[:3] == bytes(3)

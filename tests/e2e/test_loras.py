@@ -49,7 +49,7 @@ def test_a_new_file_is_usable_at_once_on_a_worker_that_has_no_folder(cluster, fo
     as_vllm_omni = api.submit(lora={"name": "ink", "path": "/x/ink.safetensors"})
     assert api.video(as_vllm_omni) == api.video(api.submit(loras=["ink"]))
     assert api.video(api.submit()) == plain
-    assert len(list(cluster.objects.glob("loras/*/*"))) == 2
+    assert len(cluster.stored("loras/*/*")) == 2
     extension = accepted(api.http.post("/v1/videos/extensions", json={"prompt": "on", "video": job["id"]}))
     assert extension["loras"] == job["loras"]
 
@@ -107,7 +107,7 @@ def test_a_stored_lora_goes_after_a_week_unused_unless_a_job_waits(cluster, fold
     redis = cluster.redis.client
 
     def stored():
-        return list(cluster.objects.glob("loras/*/*"))
+        return cluster.stored("loras/*/*")
 
     def age(days):
         redis.zincrby("{backlot}:lora_use", -days * DAY_MS, digest)

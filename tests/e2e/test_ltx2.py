@@ -36,7 +36,7 @@ def ramp_steps(video):
 
 
 def tails(cluster):
-    return [path for path in cluster.objects.glob("jobs/session_*/*.rgb") if path.name.count("-")]
+    return [path for path in cluster.stored("jobs/session_*/*.rgb") if path.name.count("-")]
 
 
 def test_each_name_reaches_only_its_own_model(api):
@@ -188,7 +188,7 @@ def test_another_server_goes_on_from_the_tail(cluster, api):
     client.until("ltx2_segment_complete", segment_idx=2)
     assert ramp_steps(api.video(client.finish()["id"])) == [1] * 40
     client.socket.close()
-    wait_for(lambda: not list(cluster.objects.glob("jobs/session_*/*")), "the session's objects to go")
+    wait_for(lambda: not cluster.stored("jobs/session_*/*"), "the session's objects to go")
 
 
 def test_each_project_of_a_session_has_its_own_model(api):

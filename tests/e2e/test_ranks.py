@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from cluster import is_running, wait_for
+from cluster import files_in, is_running, wait_for
 
 pytestmark = pytest.mark.short_leases
 
@@ -128,14 +128,14 @@ def test_a_full_disk_fails_the_attempt_and_leaves_no_file(cluster, api):
     api.await_ready()
     resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE, (8000, resource.RLIM_INFINITY))
     assert api.await_end(api.submit())["error"]["code"] == "disk_full"
-    assert list(cluster.folder.glob("data/scratch/*/[!.]*")) == []
+    assert files_in(cluster.folder, "data/scratch/*/[!.]*") == []
     resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     assert api.video(api.submit())
 
 
 def test_a_host_without_scratch_space_takes_no_work(cluster, api):
     api.await_ready()
-    (scratch,) = cluster.folder.glob("data/scratch/*")
+    (scratch,) = files_in(cluster.folder, "data/scratch/*")
     shutil.rmtree(scratch)
     assert str(scratch) in wait_for(lambda: api.groups("failed"), "the group to stand down")[0]["detail"]
     job = api.submit()
@@ -154,7 +154,7 @@ def test_two_hundred_failed_sinks_leak_nothing(cluster):
             "threads": len(list((process / "task").iterdir())),
             "descriptors": sum("socket:" not in target for target in descriptors),  # Connections are pooled.
             "shared memory": (process / "maps").read_text().count("memfd:"),
-            "scratch files": len(list(cluster.folder.glob("data/scratch/*/*"))),
+            "scratch files": len(files_in(cluster.folder, "data/scratch/*/*")),
         }
 
     api.await_ready(2)

@@ -193,7 +193,7 @@ def test_a_file_that_cannot_be_used_is_refused_with_its_cause(api, cluster, tmp_
             assert (error["code"], error["param"]) == ("invalid_media", "references[1]"), path.name
             assert words in error["message"], path.name
         assert host.paths == []
-    assert list(cluster.objects.glob("jobs/*")) == []
+    assert cluster.stored("jobs/*") == []
 
 
 def peak_mebibytes(process):

@@ -126,4 +126,4 @@ def test_keyframes_stay_while_a_submit_that_got_no_reply_may_still_run(cluster, 
     api.submit()
     proxy.trap("submit", delivered=False)
     assert post(api, SMALL | {"first_frame": "wide.png"}) == 429
-    assert len(list(cluster.objects.rglob("*.rgb"))) == 1
+    assert len(cluster.stored("**/*.rgb")) == 1

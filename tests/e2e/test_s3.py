@@ -5,9 +5,9 @@ import shutil
 import httpx
 import openai
 import pytest
-from cluster import ROOT, Child, free_port, wait_for
+from cluster import ROOT, Child, files_in, free_port, wait_for
 from command import backlot
-from films import files_in, sequence
+from films import sequence
 from image_host import IMAGES
 from recordings import accepted, data_url, ffmpeg, quarters, tone
 

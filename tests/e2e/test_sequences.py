@@ -6,7 +6,7 @@ import re
 
 import pytest
 from cluster import wait_for
-from films import SHARED, content, distance, files_in, left_channel, post, sequence, serve_with_keys, shot_ids, tenant
+from films import SHARED, content, distance, left_channel, post, sequence, serve_with_keys, shot_ids, tenant
 from image_host import IMAGES
 from media import pictures, probe, save
 from PIL import Image
@@ -101,7 +101,7 @@ def test_a_retake_renders_only_its_shot_and_those_that_continue_from_it(cluster,
 
     for film in (new, again):
         api.http.delete(f"/v1/videos/{film['id']}").raise_for_status()
-    wait_for(lambda: not files_in(cluster.objects, "jobs/*/*"), "the shots to go with their last sequence")
+    wait_for(lambda: not cluster.stored("jobs/*/*"), "the shots to go with their last sequence")
 
 
 def test_an_edit_that_reuses_a_sequence_renders_only_what_changed(api):
@@ -190,7 +190,7 @@ def test_shots_add_their_own_references_to_the_shared_ones_which_are_stored_once
     film = sequence(api, *shots, references=[PICTURE], reference_resize_mode="match")
     assert api.await_end(film["id"])["status"] == "completed"
     assert [len(api.job(shot).get("references", [])) for shot in shot_ids(film)] == [1, 2, 0]
-    wait_for(lambda: len(files_in(cluster.objects, "inputs/*/*")) == 2, "one copy of each picture")
+    wait_for(lambda: len(cluster.stored("inputs/*/*")) == 2, "one copy of each picture")
     refused = refusal(post(api, "/v1/sequences", **SHARED, shots=CHAIN, references=[PICTURE]))
     assert (refused["param"], '"references": []' in refused["message"]) == ("shots[2].join", True)
 
@@ -230,7 +230,7 @@ def test_a_bad_sequence_is_refused_by_its_part_and_leaves_nothing(cluster):
         assert refusal(post(api, "/v1/sequences", **SHARED | fields))["param"] == param
     assert refusal(post(api, "/v1/videos", prompt="a", shots=[{"prompt": "b"}]))["param"] == "shots"
     assert api.get("/admin/api/jobs")["data"] == []
-    wait_for(lambda: not files_in(cluster.objects, "inputs/*/*"), "the pictures to be removed")
+    wait_for(lambda: not cluster.stored("inputs/*/*"), "the pictures to be removed")
 
 
 def test_a_sequence_keeps_within_its_key_s_quota_and_from_other_tenants(cluster):

@@ -54,7 +54,7 @@ def test_a_job_that_only_its_own_objects_fail_is_not_handed_back_for_ever(cluste
 def test_a_store_that_hangs_holds_up_no_other_route(cluster):
     api = cluster.serve()
     job = api.await_end(api.submit())["id"]
-    (video,) = cluster.objects.rglob("*.mp4")
+    (video,) = cluster.stored("**/*.mp4")
     video.unlink()
     os.mkfifo(video)  # Opening it waits for a writer.
     with ThreadPoolExecutor(20) as downloaders:

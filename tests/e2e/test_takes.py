@@ -6,7 +6,7 @@ import json
 
 import pytest
 from cluster import wait_for
-from films import SHARED, content, files_in, post, serve_with_keys, tenant
+from films import SHARED, content, post, serve_with_keys, tenant
 from image_host import IMAGES
 from media import pictures
 from PIL import Image
@@ -37,9 +37,9 @@ def test_takes_have_rising_seeds_and_share_one_copy_of_their_picture(cluster, ap
     for take in first["takes"][:2]:
         api.http.delete(f"/v1/videos/{take}").raise_for_status()
     assert api.http.get(f"/v1/videos/{first['takes'][2]}/inputs/0").status_code == 200
-    assert len(files_in(cluster.objects, "inputs/*/*")) == 1
+    assert len(cluster.stored("inputs/*/*")) == 1
     api.http.delete(f"/v1/videos/{first['takes'][2]}").raise_for_status()
-    wait_for(lambda: not files_in(cluster.objects, "inputs/*/*"), "the picture to go with its last take")
+    wait_for(lambda: not cluster.stored("inputs/*/*"), "the picture to go with its last take")
 
 
 def test_takes_are_accepted_all_or_none(cluster):
@@ -57,7 +57,7 @@ def test_a_preview_is_made_only_for_one_who_looks_and_changes_nothing(cluster, a
     slow = {"prompt": "step_ms=150 silent=1", "num_inference_steps": 16}
     unwatched = api.submit(**slow)
     assert "preview" not in api.await_job(unwatched, lambda video: video["step"] >= 8)
-    assert not files_in(cluster.objects, "jobs/*/*.webp")
+    assert not cluster.stored("jobs/*/*.webp")
 
     looked_at = api.submit(**slow)
     api.await_job(looked_at, lambda video: video["stage"] == "denoising")
@@ -72,7 +72,7 @@ def test_a_preview_is_made_only_for_one_who_looks_and_changes_nothing(cluster, a
     assert announced[0]["url"] == f"{api.url}/v1/videos/{followed}/content?variant=preview"
     assert api.video(unwatched) == api.video(looked_at) == api.video(followed)
     assert content(api, followed, "preview") == content(api, followed, "thumbnail")
-    wait_for(lambda: not files_in(cluster.objects, "jobs/*/*preview.webp"), "the previews to be removed")
+    wait_for(lambda: not cluster.stored("jobs/*/*preview.webp"), "the previews to be removed")
 
 
 @pytest.mark.sanitized
