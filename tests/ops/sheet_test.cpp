@@ -91,6 +91,11 @@ TEST_CASE_METHOD(SheetFolder, "a mistake is named with its place, as a spreadshe
       {"prompt\na\n\nprompt,seed\nb,1", "row 1", "so has row 4"},
       {"Title\nPrompt,Who\na,Ann\nprompt,seed\nb,1", "row 2", "so has row 4"},
       {"prompt;seed\na;1\nprompt,seed,seconds\nb,1,5", "row 1", "so has row 3"},
+      {"```csv\nprompt,seed\na,1\n```\nShall I add more?", "row 4", "Markdown"},
+      {"prompt\na\n~~~~", "row 3", "Markdown"},
+      {"prompt,seconds\na,4\nb,5\nTotal,9", "row 4", "row of totals"},
+      {"prompt;seconds\na;4\nGrand Total:;4\nb;5", "row 3", "row of totals"},
+      {"name,prompt,seconds\nintro,a,4\nSUM,1,4", "row 3", "row of totals"},
       {"{\"prompt\": \"a\"}\n\n{\"prompt\": \"b\",}", "line 3", "stops being JSON"},
       {R"({"prompt": "a", "seed": 1, "seed": 2})", "line 1", "'seed' twice"},
       {R"({"prompt": "a", "seed": 1.2e17})", "line 1, key 'seed'", "lost digits"},
@@ -98,6 +103,10 @@ TEST_CASE_METHOD(SheetFolder, "a mistake is named with its place, as a spreadshe
       {"{\"prompt\": " + std::string(100'000, '['), "line 1", "too deeply"},
   }));
   CHECK_THAT(mistake(text), ContainsSubstring(place) && ContainsSubstring(cause));
+}
+
+TEST_CASE_METHOD(SheetFolder, "a request may speak of totals, and have tildes") {
+  CHECK(requests("prompt,name\nTotal eclipse\n~~~ waves ~~~\nan abacus,sum\n1984,year").size() == 4);
 }
 
 TEST_CASE_METHOD(SheetFolder, "every bad row is named at once") {

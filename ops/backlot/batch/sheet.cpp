@@ -44,6 +44,20 @@ bool is_blank(const Cells& cells) {
   return std::ranges::all_of(cells, [](const std::string& cell) { return stripped(cell).empty(); });
 }
 
+bool is_code_fence(std::string_view text) {
+  return text.starts_with("```") || (text.size() >= 3 && text.find_first_not_of('~') == std::string_view::npos);
+}
+
+bool says_total(std::string_view text) {
+  if (text.ends_with(':')) text.remove_suffix(1);
+  return request::is_among(plain_name(text), "total totals subtotal grand_total sum");
+}
+
+/// Under a name, a row of totals has the count of the prompts.
+bool is_row_of_totals(const std::string& name, const std::string& prompt) {
+  return says_total(prompt) || (says_total(name) && prompt.find_first_not_of("0123456789") == std::string::npos);
+}
+
 /// With any delimiter, since the row may have been pasted from another sheet.
 bool has_prompt_heading(const Cells& cells) {
   for (const std::string& cell : cells) {
@@ -149,6 +163,10 @@ private:
 
   void read_cells(int number, const std::vector<Heading>& headings, const Cells& cells) {
     constexpr std::string_view formula_errors = "#NAME? #REF! #VALUE! #N/A #DIV/0! #NUM! #NULL! #ERROR! #SPILL!";
+    if (is_code_fence(stripped(cells.front()))) {
+      refuse_mistakes(
+          {sheet_.place(number) + ": it is a Markdown code fence; remove it, and any text after the table"});
+    }
     SheetRow row{.number = number};
     const std::size_t earlier_mistakes = mistakes_.size();
     for (std::size_t column = 0; column < cells.size(); ++column) {
@@ -164,6 +182,10 @@ private:
       } else {
         read_value(row, headings[column], cell);
       }
+    }
+    if (is_row_of_totals(row.name, row.request.value("prompt", ""))) {
+      mistakes_.push_back(sheet_.place(number) +
+                          ": it looks like a row of totals; remove it, or describe a video in it");
     }
     finish_row(std::move(row), earlier_mistakes);
   }
