@@ -123,6 +123,15 @@ TEST_CASE("a kernel that hangs, crashes, throws or is wrong is passed over for o
   CHECK(recalled({trials}) == facts);
 }
 
+TEST_CASE("with nowhere to keep a faulty kernel's result, the remedy is a restart") {
+  const TempDir folder;
+  const ScopedKernels restored;
+  const KernelTrials trials{.contests = {contest_among({Kernel::hopper})},
+                            .cache = {"", "gpu", "build"},
+                            .referee = scripted({{.verdict = Verdict::wrong, .detail = "it is off"}}, folder.path())};
+  CHECK_THAT(trials.choose(Mesh::alone(1)).at("kernel_warning"), ContainsSubstring("restart the worker to try it"));
+}
+
 TEST_CASE("a contest that cannot be held leaves the safest kernel, and is held again at the next start") {
   const TempDir folder;
   const ScopedKernels restored;

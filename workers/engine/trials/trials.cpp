@@ -93,6 +93,7 @@ KernelFacts KernelTrials::choose(const Mesh& mesh) const {
 KernelFacts KernelTrials::facts_of(const std::vector<Standings>& all) const {
   KernelFacts facts;
   std::vector<std::string> faults;
+  const std::string forget = cache.folder().empty() ? "restart the worker" : "delete " + cache.folder().string();
   for (auto standings = all.begin(); const Contest& contest : contests) {
     const std::string operation = name_of(contest.operation);
     facts["kernel_" + operation] = summary(*standings, ranking(*standings, lineup.forced(contest.operation)));
@@ -100,8 +101,7 @@ KernelFacts KernelTrials::facts_of(const std::vector<Standings>& all) const {
       if (trial.verdict < Verdict::untried) continue;
       trial.detail = trial.detail.substr(0, trial.detail.find('\n'));
       const std::string remedy =
-          trial.is_faulty() ? fmt::format("report it with the GPU and its driver, and delete {} to try it again",
-                                          cache.folder().string())
+          trial.is_faulty() ? fmt::format("report it with the GPU and its driver, and {} to try it again", forget)
                             : "restart the worker, with the GPU otherwise idle";
       faults.push_back(
           fmt::format("{} by {}: {}; {}", operation, summary({trial}, {trial.kernel}), trial.detail, remedy));
