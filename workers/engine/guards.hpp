@@ -25,6 +25,14 @@ inline Failure failure_from(const c10::Error& error) {
 
 /// Throws what libtorch throws as a Failure.
 template <class Action>
+auto with_failures(const Action& action) try {
+  return action();
+} catch (const c10::Error& error) {
+  throw failure_from(error);
+}
+
+/// The same, with a load's remedy for too little memory.
+template <class Action>
 auto loading(Action action) {
   try {
     return action();

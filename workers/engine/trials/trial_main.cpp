@@ -5,16 +5,6 @@
 #include "workers/engine/trials/referee.hpp"
 
 namespace backlot::tensor {
-namespace {
-
-template <class Action>
-auto with_failures(const Action& action) try {
-  return action();
-} catch (const c10::Error& error) {
-  throw failure_from(error);
-}
-
-}  // namespace
 
 void trial_main(int gpu, bool own_kernels) {
   serve_trials([&](const Contest& contest) -> Judge {

@@ -65,15 +65,13 @@ public:
     const ClipSpec spec = with_defaults(request);
     const auto [tokenized, rows] = admit(spec, inputs);
     const Schedule schedule = schedule_of(spec);
-    try {
+    return tensor::with_failures([&, &tokenized = tokenized, rows = rows] {
       const std::int64_t room = free_bytes_ - model_->working_memory().for_rows(rows, model_->group.size());
       const Ingredients ingredients{tokenized, inputs, schedule, loras_->denoiser_for(spec, schedule, room)};
       if (resume.empty()) return Clip{*model_, spec, ingredients}.render(listener).run();
       auto [solver, step] = restore(spec, resume);
       return Clip{*model_, spec, ingredients, std::move(solver)}.render(listener, step).run();
-    } catch (const c10::Error& error) {
-      throw tensor::failure_from(error);
-    }
+    });
   }
 
   void turn_to(const EngineOptions& options) override {

@@ -66,7 +66,7 @@ public:
     if (action == "load") return load_or_turn(order.at("options"));
 
     invariant(backend_ != nullptr, "a load comes before any stage");
-    NamedTensors results = run(action, order);
+    NamedTensors results = tensor::with_failures([&] { return run(action, order); });
     if (placement_.rank == 0) write_results(order.at("results").get<std::string>(), std::move(results));
     // Other groups may be at work on this GPU.
     if (const at::Device device = backend_->model().group.device(); device.is_cuda()) tensor::trim_gpu_memory(device);
@@ -84,7 +84,7 @@ private:
     return {{"fingerprint", backend_->capabilities().fingerprint}, {"measured", backend_->measured()}};
   }
 
-  NamedTensors run(const std::string& action, const Json& order) const try {
+  NamedTensors run(const std::string& action, const Json& order) const {
     const StageRunner stages{*backend_, order.at("spec"), order.at("given").get<std::string>()};
     if (action == "encode") return stages.encode();
     if (action == "velocities") return stages.velocities(order.at("steps").get<std::vector<int>>());
@@ -92,8 +92,6 @@ private:
     if (action == "decode") return stages.decode(order.at("frame_stride"));
     invariant(action == "render", "an order names a stage");
     return stages.render();
-  } catch (const c10::Error& error) {
-    throw tensor::failure_from(error);
   }
 
   Placement placement_;

@@ -39,11 +39,9 @@ public:
     Ingredients ingredients{tokens_of(spec.prompt, "prompt"),
                             tokens_of(spec.parameters.text("negative_prompt"), "negative_prompt")};
     add_inputs(spec, inputs, plan_.config.dit, ingredients);
-    try {
+    return tensor::with_failures([&] {
       return Clip{*model_, dit_for(spec), spec, std::move(ingredients)}.render(listener, resume).run();
-    } catch (const c10::Error& error) {
-      throw tensor::failure_from(error);
-    }
+    });
   }
 
   void turn_to(const EngineOptions& options) override {
