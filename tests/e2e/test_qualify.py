@@ -7,7 +7,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from cluster import DEMO, ROOT, TINY, Cluster
+from cluster import DEMO, ROOT, TINY
 from command import backlot
 from media import probe
 
@@ -105,15 +105,12 @@ def test_a_server_that_has_no_room_for_the_full_size_sample_fails(cluster):
 
 @pytest.mark.engine
 @pytest.mark.parametrize("is_trained", [True, False], ids=["the demo model", "random weights that claim to be it"])
-def test_a_model_that_should_be_trained_must_not_make_noise(tmp_path, is_trained):
+def test_a_model_that_should_be_trained_must_not_make_noise(cluster, tmp_path, is_trained):
     model = DEMO
     if not is_trained:
         model = shutil.copytree(TINY, tmp_path / "model")
         shutil.copy(DEMO / "backlot_demo.json", model)
-    cluster = Cluster(tmp_path, ["--device", "cpu", "--model", model], lease=20)
-    try:
-        report = qualify(cluster.serve().url, "--steps", "2")
-    finally:
-        cluster.close()
+    cluster.flags = ["--device", "cpu", "--model", model]
+    report = qualify(cluster.serve().url, "--steps", "2")
 
     assert (results(report)["not_noise"], report["passed"], skipped(report)) == (is_trained, is_trained, ["full_size"])

@@ -11,6 +11,7 @@
 #include "tests/support/ranks/ranks.hpp"
 #include "tests/support/ranks/scoped_variable.hpp"
 #include "tests/support/skip.hpp"
+#include "workers/group/process.hpp"
 #include "workers/tensor/device.hpp"
 #include "workers/tensor/gpus.hpp"
 #include "workers/tensor/nvidia_interface.hpp"
@@ -21,10 +22,6 @@ namespace {
 using namespace tensor;
 
 constexpr const char* nvidia_variable = "BACKLOT_NVIDIA_KERNELS";
-
-std::filesystem::path built_path(std::string_view name) {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / name;
-}
 
 /// tests/e2e/test_nvidia_kernels.py builds one, and runs these cases with it.
 bool have_nvidia_library() {
@@ -106,7 +103,7 @@ Tensor attend_on_cpu() {
 TEST_CASE("NVIDIA's library is looked for beside our own, wherever that is", "[nvidia]") {
   if (!built_with_cuda()) return note_skip("it needs a build with nvcc");
   const TempDir installation;
-  std::filesystem::create_symlink(built_path("lib/libbacklot_cuda.so"), installation / "libbacklot_cuda.so");
+  std::filesystem::create_symlink(own_kernel_library(), installation / "libbacklot_cuda.so");
   const char* const others = std::getenv("LD_LIBRARY_PATH");
   const ScopedVariable search{"LD_LIBRARY_PATH", installation.path().string() + ":" + (others ? others : "/lib")};
   const ScopedVariable unnamed{nvidia_variable, ""};
@@ -150,8 +147,8 @@ TEST_CASE("a file that is not this release's library of NVIDIA's kernels is refu
   write_file(folder / "text.so", std::string(1000, 'a'));
 
   check(folder / "text.so", "ELF");
-  check(built_path("tests/libold_nvidia_kernels.so"), "has version 0");
-  if (built_with_cuda()) check(built_path("lib/libbacklot_cuda.so"), "some other library");
+  check(program_folder() / "libold_nvidia_kernels.so", "has version 0");
+  if (built_with_cuda()) check(own_kernel_library(), "some other library");
 }
 
 TEST_CASE("NVIDIA's library loads, declines a CPU, and then no longer needs its file", "[nvidia]") {
