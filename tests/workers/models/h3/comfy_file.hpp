@@ -24,4 +24,27 @@ inline EngineOptions with_file(const std::filesystem::path& transformer, EngineO
   return options;
 }
 
+inline EngineOptions in_precision(const char* precision, EngineOptions options) {
+  options.parameters.set("precision", precision);
+  return options;
+}
+
+inline TensorFile without_keys(TensorFile file, std::string_view piece) {
+  std::erase_if(file.tensors, [&](const auto& entry) { return entry.first.find(piece) != std::string::npos; });
+  return file;
+}
+
+/// Files that last as long as a test.
+class ComfyFolder {
+public:
+  EngineOptions add(const TensorFile& file, const std::string& name = "h3_fl2va",
+                    const EngineOptions& options = on_cpu()) const {
+    return with_file(file.write(path(name)), options);
+  }
+  std::filesystem::path path(const std::string& name = "h3_fl2va") const { return folder_ / (name + ".safetensors"); }
+
+private:
+  TempDir folder_;
+};
+
 }  // namespace backlot::test
