@@ -606,6 +606,7 @@ paths:
                 properties:
                   total_gpus: {type: integer}
                   available_gpus: {type: integer}
+                  stopping_gpus: {type: integer, description: Groups whose worker is shutting down.}
                   queue_size: {type: integer}
                   gpu_status: {type: object}
                   model_ids: {type: array, items: {type: string}, description: The profiles that a session may choose.}

@@ -28,6 +28,8 @@ Json pool_status(ApiContext& api, const Overview& overview) {
           {"warmup_successful_gpus", serving},
           {"warmup_failed_gpus",
            count([&](const Group& group) { return group.alive(now) && group.report.state == GroupState::failed; })},
+          {"stopping_gpus",
+           count([&](const Group& group) { return group.alive(now) && group.report.state == GroupState::draining; })},
           {"queue_size", SessionStore{api.store.scripts()}.line().waiting}};
 }
 

@@ -4,6 +4,7 @@
 
 #include "actors/runtime/log.hpp"
 #include "api/access/routes.hpp"
+#include "api/admin/host_routes.hpp"
 #include "api/admin/routes.hpp"
 #include "api/assets/routes.hpp"
 #include "api/batches/routes.hpp"
@@ -96,6 +97,10 @@ constexpr Route routes[] = {
     {"POST", "/admin/api/groups/{id}/restart", Access::admin, change_group},
     {"POST", "/admin/api/groups/{id}/unquarantine", Access::admin, change_group},
     {"POST", "/admin/api/groups/{id}/roll-out", Access::admin, change_group},
+    {"GET", "/admin/api/hosts", Access::admin, list_hosts, ""},
+    {"GET", "/admin/api/hosts/{id}", Access::admin, show_host},
+    {"POST", "/admin/api/hosts/{id}/drain", Access::admin, drain_host, "absent"},
+    {"POST", "/admin/api/hosts/{id}/resume", Access::admin, resume_host},
     {"GET", "/admin/api/actors", Access::admin, show_actors, ""},
     {"GET", "/admin/api/audit", Access::admin, show_audit_log, "limit after"},
     {"GET", "/admin/api/keys", Access::admin, list_keys, ""},

@@ -15,13 +15,14 @@ using namespace std::chrono_literals;
 class FinisherActor : public Actor {
 public:
   FinisherActor(caf::actor_config& config, JobStore* store, ObjectStore* objects, EncoderSettings settings,
-                bool slow_too)
+                bool slow_too, std::string host)
       : Actor{config, "finisher"},
         store_{*store},
         objects_{*objects},
         finishing_{store->scripts()},
         settings_{std::move(settings)},
-        slow_too_{slow_too} {}
+        slow_too_{slow_too},
+        host_{std::move(host)} {}
 
 private:
   caf::message_handler start() override {
@@ -53,7 +54,7 @@ private:
   }
 
   void claim() {
-    job_ = finishing_.claim(slow_too_);
+    job_ = finishing_.claim(slow_too_, host_);
     if (!job_) return;
     frames_ = 0;
     maker_ = std::jthread{[this, self = handle(), job = *job_](const std::stop_token& stop) {
@@ -100,6 +101,7 @@ private:
   FinishingStore finishing_;
   const EncoderSettings settings_;
   const bool slow_too_;
+  const std::string host_;
   bool draining_ = false;
   std::optional<Job> job_;
   std::optional<Outcome<Finished>> outcome_;
@@ -110,11 +112,12 @@ private:
 
 }  // namespace
 
-void start_finishers(Supervisor& supervisor, JobStore& store, ObjectStore& objects, const EncoderSettings& settings) {
+void start_finishers(Supervisor& supervisor, JobStore& store, ObjectStore& objects, const EncoderSettings& settings,
+                     const std::string& host) {
   for (const bool slow_too : {false, true}) {
     supervisor.adopt(
         {.name = slow_too ? "finisher of formats" : "finisher",
-         .actor = supervisor.system().spawn<FinisherActor, caf::detached>(&store, &objects, settings, slow_too),
+         .actor = supervisor.system().spawn<FinisherActor, caf::detached>(&store, &objects, settings, slow_too, host),
          .topics = {"finishing"},
          .drains = true});
   }

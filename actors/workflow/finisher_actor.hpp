@@ -7,6 +7,7 @@ namespace backlot {
 
 /// Starts the two actors that join sequences and make other formats, each one job at a time. One of them takes no job
 /// with a slow encoder, so that those never hold up a join.
-void start_finishers(Supervisor& supervisor, JobStore& store, ObjectStore& objects, const EncoderSettings& settings);
+void start_finishers(Supervisor& supervisor, JobStore& store, ObjectStore& objects, const EncoderSettings& settings,
+                     const std::string& host);
 
 }  // namespace backlot

@@ -51,6 +51,8 @@ Json group_objects(const Call& call) {
 
 std::string state_of(const Group& group, Instant now) {
   if (!group.alive(now)) return "lost";
+  // Its report keeps the word that every release reads.
+  if (group.report.state == GroupState::draining) return "stopping";
   if (now < group.quarantined_until) return "quarantined";
   if (!group.expected_weights.empty()) return "mismatched";
   const bool loaded = group.report.state == GroupState::ready || group.report.state == GroupState::busy;
@@ -93,6 +95,11 @@ Answer show_group(const Call& call) {
 Answer change_group(const Call& call) {
   const std::string verb = verb_of(call);
   if (act(call, "group." + verb, call.id) != Verdict::stale) return show_group(call);
+  if (verb == "resume") {
+    throw Failure{
+        Blame::request, errc::wrong_state,
+        fmt::format("The whole host of {} is drained. `backlot admin hosts resume NAME` ends that.", call.id)};
+  }
   const char* const lack = verb == "restart" ? "ranks to restart" : "weights to roll out";
   throw Failure{Blame::request, errc::wrong_state,
                 fmt::format("{} has no {}: it is still loading, or its worker is lost.", call.id, lack)};

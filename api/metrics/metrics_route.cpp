@@ -92,8 +92,8 @@ std::string shown_id(const std::string& id, const std::string& host, bool to_ope
 
 void expose_groups(Exposition& out, const Overview& overview, bool to_operator) {
   const auto id_of = [&](const Group& group) { return shown_id(group.report.id, group.report.host, to_operator); };
-  Values states = with_zeros(
-      {}, {"loading", "ready", "busy", "failed", "draining", "drained", "quarantined", "mismatched", "lost"});
+  Values states = with_zeros({}, {"loading", "ready", "busy", "failed", "draining", "drained", "stopping",
+                                  "quarantined", "mismatched", "lost"});
   std::size_t gpus = 0;
   for (const Group& group : overview.groups) {
     ++states[state_of(group, overview.now)];

@@ -4,8 +4,8 @@
 
 namespace backlot {
 
-std::optional<Job> FinishingStore::claim(bool slow_too) {
-  const Json args{{"slow_too", slow_too}, {"nonce", scripts_.options().make_nonce()}};
+std::optional<Job> FinishingStore::claim(bool slow_too, const std::string& host) {
+  const Json args{{"slow_too", slow_too}, {"host", host}, {"nonce", scripts_.options().make_nonce()}};
   return scripts_.run("claim_finishing", args).get<JobAnswer>().job;
 }
 

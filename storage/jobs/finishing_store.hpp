@@ -17,7 +17,8 @@ public:
   explicit FinishingStore(ScriptRunner& scripts) : scripts_{scripts} {}
 
   /// The job that has waited longest, under a new lease. Unless `slow_too`, none that needs a slow encoder.
-  std::optional<Job> claim(bool slow_too);
+  /// A `host` that is drained gets none.
+  std::optional<Job> claim(bool slow_too, const std::string& host = {});
   Verdict renew(const Lease& lease, int frames);
   /// The error's blame decides whether the job fails, or is tried again after about `delay`.
   Verdict release(const Lease& lease, const Error& error, std::chrono::milliseconds delay);

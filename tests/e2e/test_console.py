@@ -125,3 +125,18 @@ def test_it_says_when_redis_is_down_and_comes_back_by_itself(cluster, api, page)
     page.get_by_role("cell", name="scheduler", exact=True).wait_for()
     cluster.redis.start()
     expect(page.get_by_role("alert")).to_be_empty()
+
+
+def test_a_host_is_drained_and_resumed(cluster, page):
+    api = cluster.serve("--host-name", "gpu-1")
+    api.await_ready()
+    page.goto(api.url + "/admin#/hosts")
+    click(page, "Drain")
+    click(page, "Drain host")
+    page.get_by_text("drained", exact=True).wait_for()
+    visit(page, "Groups")
+    page.get_by_text("drained as a whole").wait_for()
+    expect(page.get_by_role("button", name="Resume")).to_have_count(0)
+    visit(page, "Hosts")
+    click(page, "Resume")
+    page.get_by_text("active", exact=True).wait_for()

@@ -5,6 +5,7 @@ import * as actors from "./actors.js";
 import * as audit from "./audit.js";
 import { button, count, empty, h, patch, startVideos } from "./dom.js";
 import * as groups from "./groups.js";
+import * as hosts from "./hosts.js";
 import * as job from "./job.js";
 import * as jobs from "./jobs.js";
 import * as keys from "./keys.js";
@@ -12,7 +13,7 @@ import * as queue from "./queue.js";
 import { get, hasKey, setKey } from "./server.js";
 import * as webhooks from "./webhooks.js";
 
-const VIEWS = { queue, jobs, groups, actors, webhooks, keys, audit };
+const VIEWS = { queue, jobs, groups, hosts, actors, webhooks, keys, audit };
 const REFRESH_MS = 1500;
 
 const byId = (id) => document.getElementById(id);

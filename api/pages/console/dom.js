@@ -79,7 +79,7 @@ export function duration(seconds) {
 const TONES = {
   good: ["succeeded", "completed", "ready", "delivered", "active"],
   live: ["running", "in_progress", "shooting", "finishing", "busy", "preparing", "denoising", "decoding", "finalizing"],
-  warn: ["high", "pending", "loading", "draining", "drained", "paused", "retried", "handed_back"],
+  warn: ["high", "pending", "loading", "draining", "drained", "stopping", "paused", "retried", "handed_back"],
   bad: ["failed", "lost", "quarantined", "mismatched", "stuck", "silent"],
 };
 

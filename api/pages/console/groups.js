@@ -1,17 +1,21 @@
 import { badge, button, bytes, card, count, duration, empty, facts, h, heading, jobLink, meter, moment, table } from "./dom.js";
 import { act, get } from "./server.js";
 
-export const load = () => get("groups");
+export async function load() {
+  const [groups, hosts] = await Promise.all([get("groups"), get("hosts")]);
+  const drained = new Set(hosts.data.filter((host) => host.drained_at).map((host) => host.name));
+  return { data: groups.data.map((group) => ({ ...group, hostDrained: drained.has(group.host) })) };
+}
 
 function actions(group) {
   const action = (label, verb, done, warning) =>
     button(label, () => act(`groups/${group.id}/${verb}`, `${group.id} ${done}.`, { warning }), warning ? "danger" : "plain");
-  if (group.state === "lost") return [];
+  if (["lost", "stopping"].includes(group.state)) return [];
   return [
     group.state === "quarantined" && action("Lift quarantine", "unquarantine", "is out of quarantine"),
     group.state === "mismatched" && action("Roll out its weights", "roll-out", "takes jobs with its weights",
       [`Serve ${group.profile} with ${group.model.weights}?`, "Groups that have the present weights go on until they are stopped.", "Roll out"]),
-    group.drained ? action("Resume", "resume", "takes jobs again") : action("Drain", "drain", "takes no more jobs"),
+    !group.hostDrained && (group.drained ? action("Resume", "resume", "takes jobs again") : action("Drain", "drain", "takes no more jobs")),
     group.model && action("Restart", "restart", "is restarting",
       [`Restart ${group.id}?`, "Its ranks load the model again. A job on it goes on from its last resume point, at no charge.", "Restart group"]),
   ];
@@ -19,7 +23,7 @@ function actions(group) {
 
 function summary({ lease, model, ...group }) {
   return facts({
-    Host: group.host,
+    Host: [h("a", { href: "#/hosts" }, group.host), group.hostDrained && ", which is drained as a whole"],
     Model: [group.profile, model ? `, up to ${count(model.max_rows)} rows` : ", not loaded", model?.synthetic && " (synthetic)"],
     "Reloading for": group.reloading_for,
     "Can load": group.profiles.length > 1 ? group.profiles.join(", ") : null,

@@ -11,9 +11,10 @@ void add_client_flags(CLI::App& command, client::Endpoint& endpoint, const std::
 }
 
 void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
-  command.add_option("subject", options.subject, "queue, jobs, batches, groups, actors, webhooks, keys or audit")
+  command
+      .add_option("subject", options.subject, "queue, jobs, batches, groups, hosts, actors, webhooks, keys or audit")
       ->required()
-      ->check(CLI::IsMember({"queue", "jobs", "batches", "groups", "actors", "webhooks", "keys", "audit"}));
+      ->check(CLI::IsMember({"queue", "jobs", "batches", "groups", "hosts", "actors", "webhooks", "keys", "audit"}));
   command.add_option(
       "action", options.action,
       "list, which is the default, or one of:\n"
@@ -21,9 +22,10 @@ void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
       "jobs: show, cancel, retry, priority; with no id, cancel and retry take the lists' filters\n"
       "batches: cancel\n"
       "groups: show, drain, resume, restart, unquarantine, roll-out (serve its profile with its weights)\n"
+      "hosts: show, drain, resume\n"
       "webhooks: show, replay, secret\n"
       "keys: create, revoke, rotate (its webhook secret, not the key)");
-  command.add_option("id", options.id, "Of the job, batch, group or key, or of the webhook or its job");
+  command.add_option("id", options.id, "Of the job, batch, group or key, or of the webhook or its job; a host's name");
   command.add_option("value", options.value, "For jobs priority: low, normal or high");
   command.add_option("--url", options.endpoint.url, "The server")->capture_default_str();
   command.add_option("--admin-key", options.endpoint.api_key, "Needed once any key exists");
@@ -41,6 +43,10 @@ void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
   command.add_option("--search", options.search, "Jobs with this text in their id, prompt, metadata or error");
   command.add_option("--limit", options.limit, "Up to 100")->capture_default_str()->check(CLI::Range(0, 100));
   command.add_option("--after", options.after, "An earlier list's `next`");
+
+  command.option_defaults()->group("For hosts drain");
+  command.add_flag("--wait", options.wait, "Return once the host renders, encodes and uploads nothing");
+  command.add_flag("--absent", options.absent, "Take a name that is not known now, as of a host that is switched off");
 
   command.option_defaults()->group("For keys create");
   client::KeyOptions& key = options.key;
@@ -185,6 +191,7 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
                       "  backlot admin queue\n  backlot admin jobs --state failed --search \"red ball\"\n"
                       "  backlot admin jobs priority video_0123 high\n  backlot admin groups drain gpu1-3fa9c2-g0\n"
                       "  backlot admin jobs retry --state failed --tenant acme\n"
+                      "  backlot admin hosts drain gpu1 --wait\n"
                       "  backlot admin keys create --tenant acme --max-running 2\n"
                       "  backlot admin webhooks replay video_0123"),
                   call.admin);

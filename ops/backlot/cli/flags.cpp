@@ -33,6 +33,7 @@ std::vector<std::string> flag_names(const CLI::App& command) {
   // For `admin` this is a key's limit, which must not be taken from the server's setting of the same name.
   if (command.get_name() == "admin") std::erase(names, "max-queued");
   std::erase(names, "yes");  // Consent is given each time.
+  for (const char* of_one_action : {"wait", "absent"}) std::erase(names, of_one_action);
   return names;
 }
 

@@ -4,11 +4,17 @@
 
 #include <fmt/format.h>
 
+#include "api/admin/host_routes.hpp"
+
 namespace backlot {
 namespace {
 
 std::string check_http_url(const std::string& url) {
   return url.starts_with("http://") || url.starts_with("https://") ? "" : "it must start with http:// or https://";
+}
+
+std::string check_host_name(const std::string& name) {
+  return is_host_name(name) ? "" : "it must have up to 253 letters, digits and . _ -";
 }
 
 bool has_weights(const ModelFamily* family) { return !family->checkpoints.release.empty(); }
@@ -81,6 +87,9 @@ void add_store_flags(CLI::App& command, ServiceOptions& options) {
                    "Accept a --redis that does not sync each write, and so can lose jobs in a crash");
   command.option_defaults()->group("Service");
   add_profile_flag(command, options, profile_help())->default_str(builtin_profiles().front().name);
+  command
+      .add_option("--host-name", options.host_name, "What operators call this machine, and drain it by (its hostname)")
+      ->check(check_host_name);
   command
       .add_option("--lease-seconds", options.lease_seconds,
                   "How long a silent worker keeps its job; the same on every process")

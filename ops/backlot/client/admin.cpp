@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "ops/backlot/client/bulk_action.hpp"
+#include "ops/backlot/client/host_wait.hpp"
 #include "ops/backlot/client/http.hpp"
 #include "ops/backlot/client/table.hpp"
 #include "scheduler/base/error.hpp"
@@ -44,6 +45,15 @@ const std::vector<Table> group_tables{{"ranks",
                                         {"memory/gpu_used", Format::bytes},
                                         {"memory/gpu_total", Format::bytes}}},
                                       {"last_restarts", {time_column, "cause/code", "cause/message"}}};
+const std::vector<Table> host_list{{"data",
+                                    {"name",
+                                     "state",
+                                     "present",
+                                     "processes",
+                                     "groups",
+                                     "job_count",
+                                     {"drained_at", Format::unix_time},
+                                     "drained_by"}}};
 const std::vector<Table> actor_tables{
     {"processes", {"id", "role", "host", "pid", "state"}},
     {"data", {"process", {"role", Format::indented}, "state", "backlog", "messages", "restarts", "job", "detail"}}};
@@ -82,6 +92,10 @@ const std::vector<Action> actions{
     {"groups", "restart", true, "groups/{}/restart"},
     {"groups", "unquarantine", true, "groups/{}/unquarantine"},
     {"groups", "roll-out", true, "groups/{}/roll-out"},
+    {"hosts", "list", false, "hosts", host_list},
+    {"hosts", "show", false, "hosts/{}"},
+    {"hosts", "drain", true, "hosts/{}/drain"},
+    {"hosts", "resume", true, "hosts/{}/resume"},
     {"actors", "list", false, "actors", actor_tables},
     {"keys", "list", false, "keys", key_list},
     {"keys", "create", true, "keys"},
@@ -145,6 +159,8 @@ Json answer_in(const Reply& reply, const Http& http) {
                 reason + (reply.status == 401 || reply.status == 403 ? " Pass a valid one with --admin-key." : "")};
 }
 
+bool drains_host(const Action& action) { return action.subject == "hosts" && action.name == "drain"; }
+
 void refuse_idle_filters(const Action& action, const AdminOptions& options) {
   const bool of_jobs = action.path == "jobs";
   const bool of_webhooks = action.path == "webhooks";
@@ -158,6 +174,8 @@ void refuse_idle_filters(const Action& action, const AdminOptions& options) {
   check("--with-profile", options.profile, of_jobs);
   check("--search", options.search, of_jobs);
   check("--range", options.range, action.name == "trend");
+  check("--wait", options.wait ? "true" : "", drains_host(action));
+  check("--absent", options.absent ? "true" : "", drains_host(action));
   const std::array webhook_states{"", "pending", "delivered", "failed"};
   if (of_webhooks && std::ranges::count(webhook_states, options.state) == 0) {
     throw usage_error("a webhook's --state is pending, delivered or failed");
@@ -179,7 +197,7 @@ std::string job_filters(const AdminOptions& options) {
 /// The server refuses a parameter that a list does not have.
 std::string list_query(const Action& action, const AdminOptions& options, std::ptrdiff_t limit,
                        const std::string& after) {
-  if (action.path == "groups" || action.path == "actors" || action.path == "keys") return {};
+  if (action.path == "groups" || action.path == "hosts" || action.path == "actors" || action.path == "keys") return {};
   std::string page = fmt::format("?limit={}&after={}", limit, escaped(after));
   if (action.path != "jobs") return page;
   return page + "&" + job_filters(options);
@@ -206,6 +224,10 @@ Json call(const Action& action, const AdminOptions& options) {
   const std::string path = "/admin/api/" + fmt::format(fmt::runtime(action.path), escaped(options.id));
   if (action.name == "list") return whole_list(http, path, action, options);
   if (action.name == "trend") return answer_in(http.get(path + "?range=" + escaped(options.range)), http);
+  if (drains_host(action)) {
+    const Json host = answer_in(http.post(path + (options.absent ? "?absent=true" : ""), "{}"), http);
+    return options.wait ? await_drained(http, "/admin/api/hosts/" + escaped(options.id), host) : host;
+  }
   return answer_in(action.posts ? http.post(path, to_text(request_body(options))) : http.get(path), http);
 }
 
@@ -233,7 +255,9 @@ int admin(const AdminOptions& options) {
   const bool takes_id = action.path.find("{}") != std::string_view::npos;
   const bool takes_value = action.name == "priority";
   if (takes_id == options.id.empty() || takes_value == options.value.empty()) {
-    const char* const words = takes_value ? "an id, and low, normal or high" : "an id";
+    const char* const words = takes_value                 ? "an id, and low, normal or high"
+                              : action.subject == "hosts" ? "a name"
+                                                          : "an id";
     throw usage_error(fmt::format("`admin {} {}` takes {}", action.subject, action.name,
                                   takes_id ? words : "only flags; see --help"));
   }

@@ -39,6 +39,10 @@ struct AdminOptions {
   std::string after;
   int limit = 20;
 
+  // For `hosts drain`.
+  bool wait = false;
+  bool absent = false;
+
   bool yes = false;  ///< For `jobs cancel` and `jobs retry` by filter.
   bool json = false;
 };

@@ -46,14 +46,16 @@ int host_is_ready(const std::string& redis) {
   std::string reasons;
   for (const Group& group : overview.groups) {
     const GroupReport& report = group.report;
-    if (report.host != host || !group.alive(overview.now)) continue;
+    const auto own_name = report.setup.find("hostname");
+    if ((own_name == report.setup.end() ? report.host : own_name->second) != host || !group.alive(overview.now))
+      continue;
     // A quarantine lifts by itself, and is no reason to hold up a rollout.
     if ((report.state == GroupState::ready || report.state == GroupState::busy) && group.expected_weights.empty()) {
       fmt::print("{} is ready\n", report.id);
       return 0;
     }
-    reasons += fmt::format("{} is {}{}{}\n", report.id, Json(report.state).get<std::string>(),
-                           group.trouble().empty() ? "" : ": ", group.trouble());
+    const std::string state = report.state == GroupState::draining ? "stopping" : Json(report.state).get<std::string>();
+    reasons += fmt::format("{} is {}{}{}\n", report.id, state, group.trouble().empty() ? "" : ": ", group.trouble());
   }
   fmt::print("{}", reasons.empty() ? fmt::format("no group on {} reports to this Redis\n", host) : reasons);
   return 1;

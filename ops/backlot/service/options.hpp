@@ -26,6 +26,7 @@ struct ServiceOptions {
   std::vector<std::string> profiles{builtin_profiles().front().name};
   std::vector<ModelProfile> defined_profiles;  ///< In the config file.
   std::string lora_dir;
+  std::string host_name;
   double lease_seconds = 10;
   double drain_seconds = 25;
   std::string log_level = "info";

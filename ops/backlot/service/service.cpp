@@ -69,7 +69,8 @@ std::string share_tokenizer(ObjectStore& objects, const ModelFamily& family, con
 struct Service::Parts {
   ServiceOptions options;
   std::vector<ModelProfile> profiles;
-  std::string name = host_name() + "-" + random_hex(6);
+  std::string host;
+  std::string name;
   std::time_t started_at = std::time(nullptr);
   std::optional<http::Server> server;
   std::optional<Stores> stores;
@@ -81,9 +82,7 @@ struct Service::Parts {
     if (server) server->stop({});
   }
 
-  ProcessIdentity process() const {
-    return {name, options.api ? "serve" : "worker", host_name(), ::getpid(), started_at};
-  }
+  ProcessIdentity process() const { return {name, options.api ? "serve" : "worker", host, ::getpid(), started_at}; }
 
   JobStore& jobs() { return stores->jobs; }
   ObjectStore& objects() { return *stores->objects; }
@@ -138,8 +137,10 @@ struct Service::Parts {
                           profiles[index].takes_references()});
     }
     GroupReport identity{
-        .host = host_name(),
+        .host = host,
         .setup = {{"version", options.version}, {"revision", options.source_revision}, {"ffmpeg", ffmpeg_version()}}};
+    // For `backlot ready`, which must tell apart the pods that go by their node's name.
+    if (host != host_name()) identity.setup["hostname"] = host_name();
     for (int index = 0; index < plan.groups; ++index) {
       identity.id = fmt::format("{}-g{}", name, index);
       for (ProfileLaunch& launch : launches) launch.ranks.first_gpu = index * plan.size;
@@ -183,7 +184,7 @@ struct Service::Parts {
     start_custodian(supervisor, stores->pairing, api->custody, jobs().lease());
     start_janitor(supervisor, jobs(), objects(), api->settings.limits.retention, api->custody);
     start_feeder(supervisor, jobs(), api->settings.limits, api->fleet.queue_estimate());
-    start_finishers(supervisor, jobs(), objects(), options.encoder);
+    start_finishers(supervisor, jobs(), objects(), options.encoder, host);
     start_webhooks(supervisor, *api);
     server->start(start_api(supervisor, *api), count_replies(*api));
   }
@@ -191,6 +192,8 @@ struct Service::Parts {
 
 Service::Service(const ServiceOptions& options) : parts_{std::make_unique<Parts>()} {
   parts_->options = options;
+  parts_->host = options.host_name.empty() ? host_name() : options.host_name;
+  parts_->name = parts_->host + "-" + random_hex(6);
   parts_->profiles = served_profiles(options);
   const std::vector<std::string> webhook_secrets = split_secrets(options.webhook_secret);
   if (options.api) parts_->server.emplace(options.host, options.port);

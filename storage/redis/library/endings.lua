@@ -19,6 +19,7 @@ local function end_job(job, state, error)
   if not job.is_shot then job.master = nil end
   if job.version > 1 then
     for _, index in ipairs({'shooting', 'finishing', 'finishing_slowly'}) do redis.call('ZREM', key(index), job.id) end
+    redis.call('HDEL', key('finishing_hosts'), job.id)
   end
   job.progress.stage = 'done'
   job.ended_at = now

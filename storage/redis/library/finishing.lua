@@ -10,6 +10,7 @@ local function release_claim(job, error)
   local failures = job.finishing.failures + (counts and 1 or 0)
   if error.blame == 'request' or failures >= MAX_FINISHING_FAILURES then return end_job(job, 'failed', error) end
   log_event(job, 'released', {error = error})
+  redis.call('HDEL', key('finishing_hosts'), job.id)
   job.fence, job.finishing = nil, {frames = 0, failures = failures}
   redis.call('ZADD', finishing_line(job), now + (args.delay_ms or 0) * (failures + 1), job.id)
   save_job(job)

@@ -7,6 +7,8 @@ end
 
 local function save_group(group) redis.call('HSET', key('groups'), group.report.id, cjson.encode(group)) end
 
+local function host_drained(host) return redis.call('HEXISTS', key('drained_hosts'), host) == 1 end
+
 local function offers(group, profile)
   for _, offered in ipairs(group.report.profiles or {}) do
     if offered == profile then return true end
@@ -52,6 +54,9 @@ end
 -- For readers, who do not save them.
 local function judged_groups()
   local groups = all_groups()
-  for _, group in ipairs(groups) do group.expected_weights = expected_weights(group) end
+  for _, group in ipairs(groups) do
+    group.expected_weights = expected_weights(group)
+    if host_drained(group.report.host) then group.drained = true end
+  end
   return groups
 end

@@ -12,7 +12,7 @@ if job.fence == fence then return verdict('done') end
 if job.state ~= 'waiting' or job.attempts + 1 ~= grant.attempt or now < job.not_before then return verdict('stale') end
 if not group or group.lease or group.report.state ~= 'ready' or now >= group.deadline then return verdict('stale') end
 if group.report.profile ~= job.profile or (group.ordered or job.profile) ~= job.profile then return verdict('stale') end
-if group.drained or paused() or expected_weights(group) then return verdict('stale') end
+if group.drained or host_drained(group.report.host) or paused() or expected_weights(group) then return verdict('stale') end
 
 job.state, job.attempts, job.fence = 'running', grant.attempt, fence
 job.group, job.group_size, job.model, job.on_gpu = grant.group, #group.report.ranks, group.report.model, true

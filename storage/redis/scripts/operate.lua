@@ -26,6 +26,15 @@ local function on_group(change)
   end
 end
 
+-- The groups' records stay as they are, so that one which was drained by itself still is when its host is resumed.
+local function on_host(change)
+  return function()
+    change(key('drained_hosts'), entry.subject)
+    hint('capacity', '')
+    hint('finishing', '')
+  end
+end
+
 local actions = {
   ['queue.pause'] = function() redis.call('SET', key('paused'), cjson.encode({version = RECORD_VERSION})) end,
   ['queue.resume'] = function()
@@ -45,8 +54,16 @@ local actions = {
     save_job(job)
   end),
 
+  ['host.drain'] = on_host(function(drains, host)
+    redis.call('HSETNX', drains, host, cjson.encode({version = RECORD_VERSION, at = now, by = entry.by}))
+  end),
+  ['host.resume'] = on_host(function(drains, host) redis.call('HDEL', drains, host) end),
+
   ['group.drain'] = on_group(function(group) group.drained = true end),
-  ['group.resume'] = on_group(function(group) group.drained = nil end),
+  ['group.resume'] = on_group(function(group)
+    if host_drained(group.report.host) then return 'stale' end
+    group.drained = nil
+  end),
   ['group.unquarantine'] = on_group(function(group) group.strikes, group.quarantined_until = 0, 0 end),
   -- The groups that serve the profile now go on with their weights until they are stopped.
   ['group.roll-out'] = on_group(function(group)
