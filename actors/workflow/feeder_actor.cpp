@@ -40,7 +40,7 @@ private:
     outage_.attempt([this] {
       const std::vector<SequenceView> views = sequences_.due();
       for (const SequenceView& view : views) sequences_.advance(view, next_step(view, estimate_), limits_);
-      if (batches_.feed(limits_) || views.size() > 1) round_soon();
+      if (batches_.feed(limits_) || !views.empty()) round_soon();
     });
   }
 

@@ -46,7 +46,7 @@ Answer show_queue(const Call& call) {
   Json jobs = Json::array();
   if (limit > 0) {
     Operations& operations = call.api.operations;
-    for (const Job& job : operations.search({.fields = {{"state", "running"}}, .limit = limit}, 0s).jobs) {
+    for (const Job& job : operations.search({.fields = {{"state", "running"}}, .limit = limit}, 250ms).jobs) {
       jobs.push_back(job_summary(call, job));
     }
     for (const Job& job : operations.find(next_in_turn(forecast, limit))) {

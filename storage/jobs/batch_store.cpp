@@ -20,7 +20,7 @@ Json key_of_batch(const std::string& tenant, const std::string& key) {
 /// The requests in slices that hold Redis for a few milliseconds each.
 std::vector<Json> slices_of(const NewBatch& batch, const QueueLimits& limits, std::size_t& bytes) {
   constexpr std::size_t most_requests = 100;
-  constexpr std::size_t most_bytes = 512 << 10;
+  constexpr std::size_t most_bytes = 128 << 10;
   std::vector<Json> slices;
   for (std::size_t slice_began = 0; const NewJob& job : batch.jobs) {
     if (slices.empty() || slices.back().size() == most_requests || bytes - slice_began > most_bytes) {
@@ -69,20 +69,44 @@ BatchAnswer BatchStore::find_by_key(const std::string& tenant, const std::string
 }
 
 BatchAnswer BatchStore::find(const std::string& tenant, const std::string& id, int first, int count) {
-  return scripts_.run("find_batch", {{"tenant", tenant}, {"batch", id}, {"first", first}, {"count", count}});
+  std::vector<BatchItem> items;
+  while (true) {
+    const auto had = std::ssize(items);
+    BatchAnswer answer =
+        scripts_.run("find_batch", {{"tenant", tenant}, {"batch", id}, {"first", first + had}, {"count", count - had}});
+    if (!answer.batch) return answer;
+    std::ranges::move(answer.items, std::back_inserter(items));
+    if (std::ssize(items) < std::min(count, answer.batch->total - first)) continue;
+    answer.items = std::move(items);
+    return answer;
+  }
 }
 
 std::vector<Batch> BatchStore::list(const std::optional<std::string>& tenant, const PageRequest& page) {
-  return scripts_.run(
-      "list_batches",
-      {{"tenant", tenant}, {"after", page.after}, {"limit", page.limit}, {"ascending", page.ascending}});
+  std::vector<Batch> found;
+  std::size_t read = 0;
+  for (bool more = true; more;) {
+    const Json slice = scripts_.run("list_batches", {{"tenant", tenant},
+                                                     {"after", found.empty() ? page.after : found.back().id},
+                                                     {"skip", read},
+                                                     {"limit", page.limit - std::ssize(found)},
+                                                     {"ascending", page.ascending}});
+    for (const Json& each : slice["batches"]) {
+      // Those in progress change places as they are fed.
+      if (Batch batch = each; std::ranges::count(found, batch.id, &Batch::id) == 0) found.push_back(std::move(batch));
+    }
+    read += slice["batches"].size();
+    more = slice["more"];
+  }
+  return found;
 }
 
 BatchAnswer BatchStore::change(const std::optional<std::string>& tenant, const std::string& id,
                                const std::string& change) {
-  return scripts_.run(
-      "change_batch",
-      {{"tenant", tenant}, {"batch", id}, {"change", change}, {"nonce", scripts_.options().make_nonce()}});
+  const Json args{{"tenant", tenant}, {"batch", id}, {"change", change}, {"nonce", scripts_.options().make_nonce()}};
+  while (true) {
+    if (const Json answer = scripts_.run("change_batch", args); !answer.contains("more")) return answer;
+  }
 }
 
 bool BatchStore::feed(const QueueLimits& limits) {

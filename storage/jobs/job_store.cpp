@@ -19,6 +19,22 @@ BACKLOT_JSON(Term, holder, number)
 BACKLOT_JSON(PendingCleanup, job, mark, discarded)
 BACKLOT_JSON(Sweep, cleanups, more)
 
+namespace {
+
+/// One script stores them all, and any script may have to read one whole.
+void require_bounded(const Json& jobs) {
+  constexpr std::size_t most_bytes = 1536 << 10;
+  std::size_t bytes = 0;
+  for (const Json& job : jobs) bytes += job["request"].get_ref<const std::string&>().size();
+  if (bytes <= most_bytes) return;
+  throw Failure{Blame::request, errc::request_too_large,
+                fmt::format("Its takes or shots come to {} KiB as JSON, each with its own prompt, and may have {} KiB. "
+                            "Shorten the prompts, or ask for fewer at once.",
+                            bytes >> 10, most_bytes >> 10)};
+}
+
+}  // namespace
+
 std::chrono::milliseconds QueueLimits::afterlife() const {
   constexpr std::chrono::milliseconds week = std::chrono::days{7};
   return std::min(retention.value_or(week), week);
@@ -68,6 +84,7 @@ JobAnswer JobStore::submit_takes(std::span<const NewJob> jobs, const QueueLimits
   const JobRequest& request = first.request;
   Json args{{"max_jobs", limits.max_jobs}, {"max_bytes", limits.max_bytes}, {"reused", Json::object()}};
   for (const NewJob& job : jobs) args["jobs"].push_back(to_accept(job, limits));
+  require_bounded(args["jobs"]);
   if (!request.origin.empty()) args["origin"] = request.origin;
   for (std::size_t index = 0; request.plan && index < request.plan->shots.size(); ++index) {
     if (const PlannedShot& shot = request.plan->shots[index]; shot.reused) args["reused"][shot.video] = true;
@@ -88,16 +105,21 @@ JobAnswer JobStore::find_by_video(const std::string& tenant, const std::string& 
 }
 
 JobPage JobStore::list(const std::string& tenant, const PageRequest& page) {
+  constexpr std::int64_t most_bytes = 4 << 20;
   JobPage found;
+  std::int64_t bytes = 0;
   for (std::optional<std::string> after = page.after;;) {
+    // A page that is full asks for no more jobs, and learns whether there are any.
+    const std::int64_t wanted = bytes < most_bytes ? page.limit - std::ssize(found.jobs) : 0;
     const Json reply = scripts_.run("list", {{"tenant", tenant},
                                              {"after", after},
-                                             {"limit", page.limit - std::ssize(found.jobs)},
+                                             {"limit", wanted},
                                              {"ascending", page.ascending},
                                              {"status", page.status}});
     JobPage slice = reply;
     std::ranges::move(slice.jobs, std::back_inserter(found.jobs));
     found.more = slice.more;
+    bytes += reply["bytes"].get<std::int64_t>();
     if (!reply.contains("next")) return found;
     after = reply["next"].get<std::string>();
   }
@@ -118,7 +140,15 @@ JobAnswer JobStore::resume(const std::string& tenant, const std::string& job) {
   return scripts_.run("continue", {{"tenant", tenant}, {"job", job}});
 }
 
-std::vector<JobEvent> JobStore::history(const std::string& job) { return scripts_.run("history", {{"job", job}}); }
+std::vector<JobEvent> JobStore::history(const std::string& job) {
+  constexpr std::size_t slice = 200;
+  std::vector<JobEvent> events;
+  while (true) {
+    const Json found = scripts_.run("history", {{"job", job}, {"first", events.size()}, {"count", slice}});
+    for (const Json& event : found) events.push_back(event.get<JobEvent>());
+    if (found.size() < slice) return events;
+  }
+}
 
 Overview JobStore::overview() { return scripts_.run("overview", Json::object()); }
 

@@ -23,6 +23,16 @@ std::optional<ApiKey> KeyStore::rotate_secret(const std::string& id, const std::
   return change({{"id", id}, {"secret", secret}, {"overlap_ms", overlap.count()}});
 }
 
-KeyList KeyStore::list(const std::optional<std::string>& known) { return scripts_.run("keys", {{"known", known}}); }
+KeyList KeyStore::list(const std::optional<std::string>& known) {
+  Json slice = scripts_.run("keys", {{"known", known}, {"cursor", "0"}});
+  KeyList list = slice;  // With the first slice's revision, so that a change meanwhile is read next time.
+  while (slice["cursor"] != "0") {
+    slice = scripts_.run("keys", {{"cursor", slice["cursor"]}});
+    for (const Json& key : slice["keys"]) list.keys.push_back(key.get<ApiKey>());
+  }
+  std::set<std::string> seen;  // A scan may give a key twice.
+  std::erase_if(list.keys, [&](const ApiKey& key) { return !seen.insert(key.id).second; });
+  return list;
+}
 
 }  // namespace backlot

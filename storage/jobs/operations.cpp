@@ -30,7 +30,15 @@ FoundJobs Operations::search(JobSearch search, std::chrono::milliseconds patienc
 }
 
 std::vector<Job> Operations::find(const std::vector<std::string>& jobs) {
-  return scripts_.run("find_many", {{"jobs", jobs}});
+  constexpr std::size_t most_at_once = 200;
+  std::vector<Job> found;
+  for (std::span rest = jobs; !rest.empty();) {
+    const std::span asked = rest.first(std::min(rest.size(), most_at_once));
+    const Json slice = scripts_.run("find_many", {{"jobs", std::vector(asked.begin(), asked.end())}});
+    for (const Json& job : slice["jobs"]) found.push_back(job.get<Job>());
+    rest = rest.subspan(slice["read"].get<std::size_t>());
+  }
+  return found;
 }
 
 std::optional<WebhookTarget> Operations::webhook_target(const std::string& job) {
@@ -38,7 +46,18 @@ std::optional<WebhookTarget> Operations::webhook_target(const std::string& job) 
   return target.is_null() ? std::nullopt : std::optional{target.get<WebhookTarget>()};
 }
 
-Figures Operations::figures() { return scripts_.run("figures", Json::object()); }
+Figures Operations::figures() {
+  Figures figures = scripts_.run("figures", Json::object());
+  std::string cursor = "0";
+  do {
+    const Json slice = scripts_.run("gpu_seconds", {{"cursor", cursor}});
+    std::map<std::string, double> users;
+    read_field(slice, "users", users);
+    figures.tallies["gpu_seconds"].merge(users);  // Those who have an attempt under way are there already.
+    cursor = slice["cursor"];
+  } while (cursor != "0");
+  return figures;
+}
 
 std::vector<Period> Operations::trend(std::chrono::milliseconds width, int count) {
   return scripts_.run("trend", {{"width_ms", width.count()}, {"count", count}});

@@ -14,11 +14,17 @@ BACKLOT_JSON(Webhook, job, tenant, target, state, due_at, tries, log, claim)
 BACKLOT_JSON(WebhookList, webhooks)
 
 std::vector<Webhook> Outbox::claim(const std::vector<std::string>& sending, int limit, int per_endpoint) {
-  const Json args{{"sending", sending},
-                  {"limit", limit},
-                  {"per_endpoint", per_endpoint},
-                  {"nonce", scripts_.options().make_nonce()}};
-  return scripts_.run("claim_webhooks", args).get<WebhookList>().webhooks;
+  Json args{{"sending", sending}, {"per_endpoint", per_endpoint}, {"nonce", scripts_.options().make_nonce()}};
+  std::vector<Webhook> claimed;
+  for (bool more = true; more;) {
+    args["limit"] = limit - std::ssize(claimed);
+    const Json slice = scripts_.run("claim_webhooks", args);
+    WebhookList found = slice;
+    for (const Webhook& webhook : found.webhooks) args["sending"].push_back(webhook.job);
+    std::ranges::move(found.webhooks, std::back_inserter(claimed));
+    more = slice["more"];
+  }
+  return claimed;
 }
 
 std::string Outbox::body(const Webhook& webhook, const std::function<std::string(const Json&)>& render) {
@@ -43,7 +49,13 @@ std::optional<Webhook> Outbox::find(const std::optional<std::string>& tenant, co
 }
 
 std::vector<Webhook> Outbox::list(const PageRequest& page) {
-  return scripts_.run("list_webhooks", {{"after", page.after}, {"limit", page.limit}}).get<WebhookList>().webhooks;
+  std::vector<Webhook> found;
+  for (std::optional<std::string> after = page.after;;) {
+    const Json slice = scripts_.run("list_webhooks", {{"after", after}, {"limit", page.limit - std::ssize(found)}});
+    for (const Json& webhook : slice["webhooks"]) found.push_back(webhook.get<Webhook>());
+    if (!slice.contains("next")) return found;
+    after = slice["next"].get<std::string>();
+  }
 }
 
 }  // namespace backlot

@@ -3,7 +3,7 @@
 -- whatever has not succeeded counts as not yet fed.
 
 local function load_batch(id)
-  local text = redis.call('HGET', key('batch', id), 'status')
+  local text = read_field(key('batch', id), 'status')
   local batch = text and cjson.decode(text)
   if batch and batch.version > LATEST_VERSION then error({err = 'NEWER batch ' .. id}) end
   return batch
@@ -28,13 +28,13 @@ local function with_batch(name, batch) return '{"verdict":"' .. name .. '","batc
 
 -- Nothing if it has yet to be fed.
 local function load_item(batch, index)
-  local text = redis.call('HGET', key('batch_items', batch.id), index)
+  local text = read_field(key('batch_items', batch.id), index)
   local item = text and cjson.decode(text)
   if item and (item.round == batch.round or item.state == 'succeeded') then return item end
 end
 
 local function drop_request(batch, index)
-  local text = redis.call('HGET', key('batch_requests', batch.id), index)
+  local text = read_field(key('batch_requests', batch.id), index)
   if not text then return end
   local new = cjson.decode(text)
   let_go(new.status.shared)

@@ -37,12 +37,7 @@ local function end_job(job, state, error)
   if job.batch then count_in_batch(job) end
 end
 
-local function is_awaited(shot)
-  for _, id in ipairs(redis.call('SMEMBERS', key('shot_of', shot.id))) do
-    if redis.call('ZSCORE', key('shooting'), id) then return true end
-  end
-  return false
-end
+local function is_awaited(shot) return redis.call('ZINTERCARD', 2, key('shooting'), key('shot_of', shot.id), 'LIMIT', 1) > 0 end
 
 -- The job needs no group any more, and waits for a finisher. Slow encoders have a line of their own.
 local function finishing_line(job) return key(job.is_slow and 'finishing_slowly' or 'finishing') end
@@ -117,6 +112,7 @@ local function end_attempt(job, error)
 end
 
 local function remove_record(job, reason)
+  spend_commands(10 + 3 * #(job.shared or {}))
   local idempotency = redis.call('HGET', key('job', job.id), 'idempotency_key')
   if idempotency then redis.call('DEL', key('idempotency', idempotency)) end
   redis.call('DEL', key('job', job.id), key('history', job.id))

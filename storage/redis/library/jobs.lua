@@ -1,8 +1,8 @@
--- Uses: figures.
+-- Uses: budget, figures.
 -- Jobs' records, their indexes and their histories.
 
 local function peek_job(id)
-  local text = redis.call('HGET', key('job', id), 'status')
+  local text = read_field(key('job', id), 'status')
   return text and cjson.decode(text)
 end
 
@@ -53,9 +53,9 @@ local function within_quota(job, count)
   return job.allowance.max_queued == 0 or waiting_of(job.tenant) + count <= job.allowance.max_queued
 end
 
--- Has the unfinished sequences that use this shot looked at.
+-- Has the unfinished sequences that use this shot looked at. It may be in any number of finished ones.
 local function stir_sequences(shot)
-  for _, id in ipairs(redis.call('SMEMBERS', key('shot_of', shot.id))) do
+  for _, id in ipairs(redis.call('ZINTER', 2, key('shooting'), key('shot_of', shot.id))) do
     redis.call('ZADD', key('shooting'), 'XX', 'LT', now, id)
   end
 end
@@ -64,6 +64,7 @@ end
 local function job_json(id)
   local fields = redis.call('HMGET', key('job', id), 'status', 'request', 'download_token')
   local position = (redis.call('ZRANK', key('waiting'), id) or -1) + 1
+  spend(#fields[1] + #fields[2])
   return '{"status":' .. fields[1] .. ',"request":' .. fields[2] .. ',"download_token":"' .. fields[3] ..
       '","arrival_position":' .. position .. '}'
 end
@@ -73,6 +74,7 @@ local function with_job(name, id) return '{"verdict":"' .. name .. '","job":' ..
 local function next_change() return redis.call('INCR', key('changes')) end
 
 local function save_job(job)
+  spend_commands(20) -- With the event and the figures that go with a change.
   redis.call('HSET', key('job', job.id), 'status', cjson.encode(job))
   local joined = job.state == 'waiting' and redis.call('ZADD', key('waiting'), job.sequence, job.id)
       or -redis.call('ZREM', key('waiting'), job.id)

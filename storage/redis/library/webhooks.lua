@@ -2,9 +2,9 @@
 -- Webhooks. Each endpoint, a host and port, has a queue of its own, so that a dead one's backlog is never in another's way.
 
 local function load_webhook(id)
-  local text = redis.call('HGET', key('webhook', id), 'status')
+  local text = read_field(key('webhook', id), 'status')
   local webhook = text and cjson.decode(text)
-  if webhook and webhook.version <= LATEST_VERSION then return webhook end
+  if webhook and webhook.version <= LATEST_VERSION then return webhook, text end
 end
 
 local function save_webhook(webhook)

@@ -1,13 +1,13 @@
 #!lua flags=allow-oom
--- Uses: batches, endings.
--- Cancels, retries or deletes a batch. Its videos stay.
+-- Uses: batches, cancelling.
+-- Cancels, retries or deletes a batch. Its videos stay. While it answers `more`, it is to be called again.
 
 local batch = own_batch(args.batch)
 if not batch then return verdict('missing') end
 
 if args.change == 'retry' then
   if batch.retried_by == args.nonce then return with_batch('done', batch) end
-  if batch.state == 'in_progress' then return with_batch('stale', batch) end
+  if not batch.ended_at then return with_batch('stale', batch) end
   batch.retried_by = args.nonce
   if batch.succeeded < batch.total then begin_round(batch) end
   return with_batch('done', batch)
@@ -16,11 +16,8 @@ end
 if batch.state == 'in_progress' then
   batch.state = 'cancelled'
   save_batch(batch)
-  for _, id in ipairs(redis.call('ZRANGE', key('batch_jobs', batch.id), 0, -1)) do
-    cancel_job(load_job(id), 'Its batch was cancelled.')
-  end
-  batch = load_batch(batch.id)
-  end_batch(batch, 'cancelled')
 end
+if is_cancelling(batch) then batch = go_on_cancelling(batch.id) end
+if is_cancelling(batch) then return cjson.encode({more = true}) end
 if args.change == 'delete' then retire_batch(batch) end
 return with_batch('done', batch)

@@ -1,15 +1,18 @@
 #!lua flags=allow-oom
 -- Uses: webhooks.
 -- Keeps the sender's claims on the webhooks that it is sending, and claims more that are due. A claim only puts off
--- the due time, so a webhook whose sender dies is sent again.
+-- the due time, so a webhook whose sender dies is sent again. While it answers `more`, it is to be called again.
 
-local sending = {}
+-- The sender may have hundreds, so only those that are renewed are decoded.
+local sending, renewed = {}, 0
 for _, id in ipairs(args.sending) do
-  local webhook = load_webhook(id)
-  if webhook then
-    sending[webhook.endpoint] = (sending[webhook.endpoint] or 0) + 1
-    if webhook.claim and webhook.due_at < now + args.lease_ms * 3 / 4 then
-      webhook.due_at = now + args.lease_ms
+  local endpoint = (redis.call('HGET', key('webhook', id), 'status') or ''):match('"endpoint":"(%x+)"')
+  if endpoint then
+    sending[endpoint] = (sending[endpoint] or 0) + 1
+    local due_at = tonumber(redis.call('ZSCORE', key('outbox', endpoint), id))
+    local webhook = due_at and due_at < now + args.lease_ms * 3 / 4 and has_budget() and load_webhook(id)
+    if webhook and webhook.claim then
+      webhook.due_at, renewed = now + args.lease_ms, renewed + 1
       save_webhook(webhook)
     end
   end
@@ -17,9 +20,10 @@ end
 
 local claimed = {}
 for _, endpoint in ipairs(redis.call('ZRANGEBYSCORE', key('outbox'), '-inf', now, 'LIMIT', 0, 1000)) do
+  if #claimed == args.limit or not has_budget() then break end
   local room = math.min(args.per_endpoint - (sending[endpoint] or 0), args.limit - #claimed)
   for _, id in ipairs(redis.call('ZRANGEBYSCORE', key('outbox', endpoint), '-inf', now, 'LIMIT', 0, math.max(room, 0))) do
-    local webhook = load_webhook(id)
+    local webhook = has_budget() and load_webhook(id)
     if webhook then
       webhook.claim, webhook.due_at = args.nonce, now + args.lease_ms
       save_webhook(webhook)
@@ -27,4 +31,4 @@ for _, endpoint in ipairs(redis.call('ZRANGEBYSCORE', key('outbox'), '-inf', now
     end
   end
 end
-return cjson.encode({webhooks = claimed})
+return cjson.encode({webhooks = claimed, more = renewed + #claimed > 0 and not has_budget()})

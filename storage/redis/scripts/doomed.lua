@@ -8,8 +8,9 @@ local BATCH = 100
 for _, object in ipairs(args.removed) do redis.call('ZREM', key('doomed'), object) end
 
 local function has_unfinished_job_from(time)
-  for _, id in ipairs(redis.call('ZRANGE', key('live'), 0, -1)) do
-    local job = peek_job(id)
+  for _, index in ipairs({'waiting', 'running', 'held'}) do
+    local oldest = redis.call('ZRANGE', key(index), 0, 0)[1]
+    local job = oldest and peek_job(oldest)
     if job and job.created_at <= time then return true end
   end
   return false

@@ -2,18 +2,21 @@
 -- Uses: figures, jobs.
 
 local tallies = {}
-for _, name in ipairs({'accepted', 'ended', 'retried', 'handed_back', 'leases', 'deliveries', 'gpu_seconds', 'wait', 'latency', 'stage'}) do
+for _, name in ipairs({'accepted', 'ended', 'retried', 'handed_back', 'leases', 'deliveries', 'wait', 'latency', 'stage'}) do
   local fields = redis.call('HGETALL', key('tally', name))
   tallies[name] = {}
   for i = 1, #fields, 2 do tallies[name][fields[i]] = tonumber(fields[i + 1]) end
 end
 
--- With the attempts that are still on their GPUs, so that the figure rises evenly.
+-- Only the users whose attempts are still on their GPUs, and with those attempts, so that the figure rises evenly.
+-- gpu_seconds.lua has the others.
+tallies.gpu_seconds = {}
 for _, id in ipairs(redis.call('ZRANGE', key('running'), 0, -1)) do
   local job = schedulable_job(id)
   if job and job.on_gpu then
     local user = job.tenant .. ' ' .. (job.key or '')
-    tallies.gpu_seconds[user] = (tallies.gpu_seconds[user] or 0) + seconds_since(job.granted_at) * job.group_size
+    local before = tallies.gpu_seconds[user] or tonumber(redis.call('HGET', key('tally', 'gpu_seconds'), user) or 0)
+    tallies.gpu_seconds[user] = before + seconds_since(job.granted_at) * job.group_size
   end
 end
 

@@ -1,8 +1,10 @@
 #!lua flags=no-writes
 -- Uses: jobs.
+-- Those of the jobs that exist, and how many of the ids it has `read`.
 
-local jobs = {}
-for _, id in ipairs(args.jobs) do
-  if schedulable_job(id) then jobs[#jobs + 1] = job_json(id) end
+local jobs, read = {}, 0
+while read < #args.jobs and has_budget() do
+  read = read + 1
+  if schedulable_job(args.jobs[read]) then jobs[#jobs + 1] = job_json(args.jobs[read]) end
 end
-return '[' .. table.concat(jobs, ',') .. ']'
+return '{"jobs":' .. json_list(jobs) .. ',"read":' .. read .. '}'

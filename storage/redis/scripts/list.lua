@@ -1,7 +1,7 @@
 #!lua flags=no-writes
 -- Uses: jobs.
--- Ids rise with time, so a page can start after a job that has since been deleted. With a status to match, it reads
--- one slice, which is little enough to hold nobody up, and says where the next starts.
+-- Ids rise with time, so a page can start after a job that has since been deleted. It reads one slice of a page,
+-- and says where the next starts.
 
 local SLICE = 300
 
@@ -14,8 +14,8 @@ else
   ids = redis.call('ZREVRANGEBYLEX', key('tenant', args.tenant), from or '+', '-', 'LIMIT', 0, count)
 end
 
-local jobs = {}
-local function answer(rest) return '{"jobs":[' .. table.concat(jobs, ',') .. '],' .. rest .. '}' end
+local jobs, bytes = {}, 0
+local function answer(rest) return '{"jobs":' .. json_list(jobs) .. ',"bytes":' .. bytes .. ',' .. rest .. '}' end
 
 local wants_live = args.status == 'queued' or args.status == 'in_progress'
 for _, id in ipairs(ids) do
@@ -25,6 +25,8 @@ for _, id in ipairs(ids) do
     if #jobs == args.limit then return answer('"more":true') end
     load_job(id)
     jobs[#jobs + 1] = job_json(id)
+    bytes = bytes + #jobs[#jobs]
   end
+  if not has_budget() then return answer('"next":' .. cjson.encode(id)) end
 end
 return answer(#ids == count and '"next":' .. cjson.encode(ids[count]) or '"more":false')

@@ -2,8 +2,12 @@
 -- Uses: webhooks.
 
 local webhooks = {}
+local function answer(rest) return '{"webhooks":' .. json_list(webhooks) .. rest .. '}' end
+
 local from = args.after and '(' .. args.after or '+'
 for _, id in ipairs(redis.call('ZREVRANGEBYLEX', key('webhooks'), from, '-', 'LIMIT', 0, args.limit)) do
-  webhooks[#webhooks + 1] = load_webhook(id)
+  local _, text = load_webhook(id)
+  webhooks[#webhooks + 1] = text
+  if not has_budget() then return answer(',"next":' .. cjson.encode(id)) end
 end
-return cjson.encode({webhooks = webhooks})
+return answer('')

@@ -3,7 +3,7 @@
 -- One slice of a search: it reads little enough to hold nobody up, and says where the next slice starts.
 -- Running jobs come first, then waiting, held and ended ones, each newest first.
 
-local MOST_JOBS, MOST_BYTES = 500, 1000000
+local MOST_JOBS = 500
 
 local text = args.text:lower()
 local longest_word = ''
@@ -20,20 +20,15 @@ local function mentions_text(job, request)
   return has(table.concat(places, '\n'):lower(), text)
 end
 
-local bytes = 0
-
 -- Most jobs are ruled out by their raw text, which is quicker than decoding it.
 local function matches(id)
-  local status = redis.call('HGET', key('job', id), 'status')
+  local status = read_field(key('job', id), 'status')
   if not status then return false end
   for name, value in pairs(args.fields) do
     if not has(status, '"' .. name .. '":' .. cjson.encode(value)) then return false end
   end
-  local request = text ~= '' and redis.call('HGET', key('job', id), 'request')
-  if request then
-    bytes = bytes + #request
-    if not has((status .. request):lower(), longest_word) then return false end
-  end
+  local request = text ~= '' and read_field(key('job', id), 'request')
+  if request and not has(status:lower(), longest_word) and not has(request:lower(), longest_word) then return false end
   local job = cjson.decode(status)
   return job.version <= LATEST_VERSION and (not request or mentions_text(job, cjson.decode(request)))
 end
@@ -61,7 +56,7 @@ index, after = index or first, after ~= '' and after or nil
 local from = after and '(' .. after or '+inf'
 local page = redis.call('ZREVRANGEBYSCORE', key(index), from, '-inf', 'WITHSCORES', 'LIMIT', 0, MOST_JOBS)
 for i = 1, #page, 2 do
-  if #found == args.limit or bytes > MOST_BYTES then return answer(index .. ':' .. (page[i - 1] or after or '')) end
+  if #found == args.limit or not has_budget() then return answer(index .. ':' .. (page[i - 1] or after or '')) end
   if matches(page[i]) then found[#found + 1] = job_json(page[i]) end
 end
 if #page == 2 * MOST_JOBS then return answer(index .. ':' .. page[#page]) end

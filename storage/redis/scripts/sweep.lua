@@ -3,6 +3,7 @@
 -- Removes the records whose time is up, and lists the jobs whose objects need tidying.
 
 local BATCH, SESSION_RECHECK_MS, YEAR_MS = 100, 60000, 52 * WEEK_MS
+local FEW = 10 -- So many are tidied, however much else there is to do.
 
 local function due(index, time) return redis.call('ZRANGEBYSCORE', key(index), '-inf', time, 'LIMIT', 0, BATCH) end
 
@@ -22,15 +23,14 @@ for _, id in ipairs(unmigrated) do
   redis.call('ZREM', key('expiry'), id)
 end
 
-local expired = 0
 for _, id in ipairs(args.retention_ms and due('finished', now - args.retention_ms) or {}) do
+  if not has_budget() then break end
   local job = peek_job(id)
-  expired = expired + 1 + #(job and job.own_shots or {})
-  if expired > BATCH then break end
   if not job or job.version <= LATEST_VERSION then expire(id, job) end
 end
 
 for _, id in ipairs(due('remnants', now)) do
+  if not has_budget() then break end
   local job = peek_job(id)
   if job and redis.call('EXISTS', key('session', job.session or '')) == 1 then
     redis.call('ZADD', key('remnants'), now + SESSION_RECHECK_MS, id) -- Its video is still to be joined.
@@ -65,9 +65,10 @@ for _, id in ipairs(due('litter_postponed', now)) do
   ask_cleanup(id)
 end
 
-local cleanups = {}
+local cleanups, cut_short = {}, not has_budget()
 local marks = redis.call('ZRANGE', key('litter'), 0, BATCH - 1, 'WITHSCORES')
 for i = 1, #marks, 2 do
+  if i > 2 * FEW and not has_budget() then break end
   local id, job = marks[i], peek_job(marks[i])
   if not job or (job.version <= LATEST_VERSION and ended(job)) then
     local reason = not job and redis.call('HGET', key('discarded'), id)
@@ -76,4 +77,4 @@ for i = 1, #marks, 2 do
     redis.call('ZREM', key('litter'), id) -- An attempt may still need its objects. Its end marks it again.
   end
 end
-return cjson.encode({cleanups = cleanups, more = #cleanups > 0 or #unmigrated == BATCH})
+return cjson.encode({cleanups = cleanups, more = #cleanups > 0 or cut_short or #unmigrated == BATCH})

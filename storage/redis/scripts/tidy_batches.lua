@@ -13,7 +13,10 @@ local id = first_due('batches_going', now)
 if not id then return cjson.encode({more = false}) end
 
 local batch = load_batch(id)
-for _, index in ipairs(redis.call('HRANDFIELD', key('batch_requests', id), SLICE)) do drop_request(batch, index) end
+for _, index in ipairs(redis.call('HRANDFIELD', key('batch_requests', id), SLICE)) do
+  drop_request(batch, index)
+  if not has_budget() then break end
+end
 if redis.call('EXISTS', key('batch_requests', id)) == 0 then
   redis.call('UNLINK', key('batch', id), key('batch_items', id))
   redis.call('ZREM', key('batches_going'), id)
