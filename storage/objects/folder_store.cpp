@@ -89,6 +89,21 @@ private:
   Sha256 hash_;
 };
 
+/// Not a recursive iterator, which ends for good at a folder that has just been removed.
+void walk_folder(const fs::path& root, const fs::path& folder, bool is_top,
+                 const std::function<void(ListedObject)>& visit) {
+  std::error_code error;
+  for (fs::directory_iterator entry{folder, error}, end; !error && entry != end; entry.increment(error)) {
+    struct stat status {};
+    if (::lstat(entry->path().c_str(), &status) != 0) continue;
+    if (S_ISDIR(status.st_mode)) walk_folder(root, entry->path(), false, visit);
+    if (S_ISREG(status.st_mode)) visit({entry->path().lexically_relative(root), 1000 * status.st_mtime});
+  }
+  errno = error.value();
+  const bool someone_elses = errno == EACCES && !is_top;
+  if (error && errno != ENOENT && !someone_elses) fail("listing", folder);
+}
+
 }  // namespace
 
 FolderStore::FolderStore(const fs::path& root) : root_{fs::absolute(root).lexically_normal()} {
@@ -125,25 +140,9 @@ std::unique_ptr<ObjectReader> FolderStore::open(const std::string& key, std::int
   return std::make_unique<FileReader>(root_ / key, offset);
 }
 
-std::vector<ListedObject> FolderStore::list(const std::string& prefix) {
+void FolderStore::walk(const std::string& prefix, const std::function<void(ListedObject)>& visit) {
   require_mounted();
-  std::vector<ListedObject> objects;
-  // Not a recursive iterator, which ends for good at a folder that has just been removed.
-  for (std::vector<fs::path> folders{root_ / prefix}; !folders.empty();) {
-    const fs::path folder = std::move(folders.back());
-    folders.pop_back();
-    std::error_code error;
-    for (fs::directory_iterator entry{folder, error}, end; !error && entry != end; entry.increment(error)) {
-      struct stat status {};
-      if (::lstat(entry->path().c_str(), &status) != 0) continue;
-      if (S_ISDIR(status.st_mode)) folders.push_back(entry->path());
-      if (S_ISREG(status.st_mode)) objects.push_back({entry->path().lexically_relative(root_), 1000 * status.st_mtime});
-    }
-    errno = error.value();
-    const bool someone_elses = errno == EACCES && folder != root_ / prefix;
-    if (error && errno != ENOENT && !someone_elses) fail("listing", folder);
-  }
-  return objects;
+  walk_folder(root_, root_ / prefix, true, visit);
 }
 
 void FolderStore::remove(const std::string& key) {

@@ -39,6 +39,12 @@ std::optional<Content> ObjectStore::find_content(const std::string& key, Spool s
   }
 }
 
+std::vector<ListedObject> ObjectStore::list(const std::string& prefix) {
+  std::vector<ListedObject> objects;
+  walk(prefix, [&](ListedObject object) { objects.push_back(std::move(object)); });
+  return objects;
+}
+
 StoredObject ObjectStore::put_file(const std::string& key, const std::filesystem::path& file) {
   Descriptor source{::open(file.c_str(), O_RDONLY | O_CLOEXEC)};
   if (!source) {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -32,7 +33,7 @@ struct ListedObject {
 /// blocks.
 ///
 /// Throws a Failure that blames the dependency: "object_missing"; "store_refused" if only an operator can mend it, as
-/// with a wrong key; or else "store_unavailable".
+/// with a wrong key; "disk_full"; or else "store_unavailable".
 class ObjectStore {
 public:
   virtual ~ObjectStore() = default;
@@ -44,8 +45,10 @@ public:
 
   virtual std::unique_ptr<ObjectReader> open(const std::string& key, std::int64_t offset) = 0;
 
-  /// The objects under a prefix that ends in a slash, with those of uploads that never finished.
-  virtual std::vector<ListedObject> list(const std::string& prefix) = 0;
+  /// The objects under a prefix that ends in a slash, with those of uploads that never finished. `walk` holds only a
+  /// few at a time, and `visit` may use the store.
+  virtual void walk(const std::string& prefix, const std::function<void(ListedObject)>& visit) = 0;
+  std::vector<ListedObject> list(const std::string& prefix);
 
   /// A key that does not exist is no error.
   virtual void remove(const std::string& key) = 0;

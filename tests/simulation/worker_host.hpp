@@ -16,7 +16,7 @@ public:
   StoredObject put(const std::string& key, std::string_view bytes) override;
   StoredObject put_content(const std::string& key, const Content& /*content*/) override { return put(key, ""); }
   std::unique_ptr<ObjectReader> open(const std::string& key, std::int64_t offset) override;
-  std::vector<ListedObject> list(const std::string& /*prefix*/) override { return {}; }
+  void walk(const std::string& /*prefix*/, const std::function<void(ListedObject)>& /*visit*/) override {}
   void remove(const std::string& key) override { objects_.erase(key); }
 
   bool has(const std::string& key) const { return objects_.contains(key); }

@@ -100,10 +100,9 @@ std::unique_ptr<ObjectReader> S3Store::open(const std::string& key, std::int64_t
   return std::make_unique<Download>(bucket_, key, offset);
 }
 
-std::vector<ListedObject> S3Store::list(const std::string& prefix) {
+void S3Store::walk(const std::string& prefix, const std::function<void(ListedObject)>& visit) {
   const std::string& root = bucket_->settings().prefix;
   Request request{.query = {{"list-type", "2"}, {"prefix", root + prefix}}};
-  std::vector<ListedObject> objects;
   while (true) {
     const std::string page = call(*bucket_, request);
     if (page.find("<ListBucketResult") == std::string::npos) {
@@ -113,10 +112,10 @@ std::vector<ListedObject> S3Store::list(const std::string& prefix) {
     for (std::string_view rest = page; const auto entry = take_element(rest, "Contents");) {
       const std::string key = text_of(*entry, "Key");
       if (!key.starts_with(root) || key.ends_with('/')) continue;  // Consoles make such keys to show folders.
-      objects.push_back({key.substr(root.size()), instant_of(text_of(*entry, "LastModified"))});
+      visit({key.substr(root.size()), instant_of(text_of(*entry, "LastModified"))});
     }
     const std::string next = text_of(page, "NextContinuationToken");
-    if (next.empty()) return objects;
+    if (next.empty()) return;
     request.query["continuation-token"] = next;
   }
 }

@@ -19,7 +19,7 @@ public:
   StoredObject put(const std::string& key, std::string_view bytes) override;
   StoredObject put_content(const std::string& key, const Content& content) override;
   std::unique_ptr<ObjectReader> open(const std::string& key, std::int64_t offset) override;
-  std::vector<ListedObject> list(const std::string& prefix) override;
+  void walk(const std::string& prefix, const std::function<void(ListedObject)>& visit) override;
   void remove(const std::string& key) override;
   std::optional<std::string> signed_url(const std::string& key, std::chrono::seconds lifetime) const override;
 
