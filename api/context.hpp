@@ -51,7 +51,8 @@ struct ApiContext {
   Traffic traffic;
   std::atomic<Custody> custody = Custody::unsettled;
   std::atomic<bool> draining = false;
-  std::stop_source stopping;  ///< Ends the downloads of images.
+  std::atomic<bool> data_disk_full = false;  ///< That of a private Redis.
+  std::stop_source stopping;                 ///< Ends the downloads of images.
 };
 
 /// A request that has been matched to a route and let in.

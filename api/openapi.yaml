@@ -193,6 +193,7 @@ paths:
         "302":
           description: A presigned URL.
           headers: {Location: {required: true, schema: {type: string}}}
+        "304": {description: If-None-Match names the file's ETag.}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/videos/{id}/webhook:

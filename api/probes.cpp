@@ -35,6 +35,10 @@ Json pool_status(ApiContext& api, const Overview& overview) {
 
 }  // namespace
 
+Error full_data_disk() {
+  return {Blame::dependency, errc::disk_full, "The disk of --data-dir is full. Delete videos, or other files on it."};
+}
+
 http::Response health_response() { return http::json_response(probe_answer("ok")); }
 
 http::Response ready_response(const Call& call, const Overview& overview) {

@@ -10,4 +10,7 @@ Answer show_status(const Call& call);
 http::Response health_response();
 http::Response ready_response(const Call& call, const Overview& overview);
 
+/// What stands for any fault of a private Redis while its disk is full.
+Error full_data_disk();
+
 }  // namespace backlot

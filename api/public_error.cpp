@@ -10,6 +10,7 @@ constexpr ErrorCode safe_codes[] = {errc::no_ready_group, errc::outcome_unknown,
                                     errc::server_busy,    errc::session_taken,   errc::shutting_down};
 
 std::string_view cause_of(ErrorCode code) {
+  if (code == errc::disk_full) return "A disk of the server is full.";
   if (code == errc::redis_full) return "The server's job database is full.";
   if (is_redis_fault(code)) return "The server's job database is not available.";
   if (code == errc::newer_record)

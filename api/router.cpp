@@ -11,6 +11,7 @@
 #include "api/live/routes.hpp"
 #include "api/loras/routes.hpp"
 #include "api/pages/routes.hpp"
+#include "api/probes.hpp"
 #include "api/public_error.hpp"
 #include "api/request/form.hpp"
 #include "api/request/text.hpp"
@@ -231,10 +232,12 @@ Answer guarded(const ApiContext& api, const http::Request& request, const std::f
   try {
     return work();
   } catch (...) {
-    const Error error = current_error();
-    if (status_of(error) == 500 || is_object_store_fault(error.code)) {
+    Error error = current_error();
+    if (status_of(error) == 500 || is_object_store_fault(error.code) ||
+        (error.code == errc::disk_full && request.method != "GET")) {
       logging::error("{} {}: {}", request.method, request.path, error.message);
     }
+    if (api.data_disk_full && is_redis_fault(error.code)) error = full_data_disk();
     return failure_response(api.gate.is_operator(request) ? error : public_error(error));
   }
 }

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "scheduler/base/disk.hpp"
+
 namespace backlot::attempt {
 namespace {
 
@@ -17,6 +19,8 @@ constexpr auto progress_interval = 200ms;
 constexpr std::chrono::milliseconds rest_after_outage = 5s;
 
 Error handed_back(ErrorCode code, std::string message) { return {Blame::dependency, code, std::move(message)}; }
+
+bool is_store_trouble(const Error& error) { return is_object_store_fault(error.code) || is_full_shared_disk(error); }
 
 Error worker_stopped() { return handed_back(errc::worker_stopped, "the worker was shut down"); }
 
@@ -164,7 +168,7 @@ void Attempt::after(const SaveResumePoint& save, const Reply& reply) {
     return save_resume_point();
   }
   if (!was_failing) log(Level::warning, "cannot save a resume point: " + reply.error->message);
-  if (is_object_store_fault(reply.error->code)) effects_.emplace_back(StoreTrouble{});
+  if (is_store_trouble(*reply.error)) effects_.emplace_back(StoreTrouble{});
   // While Redis is away the attempt cannot end anyway, so the work is worth holding on to.
   if (!resume_points_.unsaved && is_redis_fault(reply.error->code)) resume_points_.unsaved = save.made;
 }
@@ -220,7 +224,7 @@ void Attempt::stop_ranks(const Error& reason) {
 void Attempt::fail(const Error& error) {
   if (!std::holds_alternative<std::monostate>(result_)) return;
   result_ = error;
-  if (is_object_store_fault(error.code)) effects_.emplace_back(StoreTrouble{});
+  if (is_store_trouble(error)) effects_.emplace_back(StoreTrouble{});
   stop_ranks(error);
   if (sink_runs_) effects_.emplace_back(DismissSink{});
 }
@@ -280,7 +284,7 @@ void Attempt::record() {
     return;
   }
   const Error& error = std::get<Error>(result_);
-  effects_.emplace_back(End{error, is_object_store_fault(error.code) ? rest_after_outage : 0ms});
+  effects_.emplace_back(End{error, is_store_trouble(error) ? rest_after_outage : 0ms});
 }
 
 void Attempt::after(const Pause& pause, const Reply& reply) {
@@ -292,7 +296,7 @@ void Attempt::after(const Pause& pause, const Reply& reply) {
   }
   if (is_redis_fault(reply.error->code)) return;
   result_ = *reply.error;
-  if (is_object_store_fault(reply.error->code)) effects_.emplace_back(StoreTrouble{});
+  if (is_store_trouble(*reply.error)) effects_.emplace_back(StoreTrouble{});
 }
 
 void Attempt::after(const Publish& publish, const Reply& reply) {

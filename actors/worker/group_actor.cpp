@@ -4,6 +4,7 @@
 
 #include "actors/worker/attempt_actor.hpp"
 #include "actors/worker/group_life.hpp"
+#include "scheduler/base/disk.hpp"
 
 namespace backlot {
 namespace {
@@ -96,8 +97,10 @@ private:
     std::error_code error;
     const std::filesystem::path& scratch = worker_.settings.scratch;
     const bool has_room = std::filesystem::space(scratch, error).available >= min_scratch_bytes && !error;
-    apply(group::ScratchChecked{
-        has_room ? "" : fmt::format("less than {} MiB is free in {}", min_scratch_bytes >> 20, scratch.string())});
+    if (has_room) return apply(group::ScratchChecked{});
+    apply(group::ScratchChecked{error ? fmt::format("cannot use {}: {}", scratch.string(), error.message())
+                                      : fmt::format("{}less than {} MiB is free in {}", full_disk_mark,
+                                                    min_scratch_bytes >> 20, scratch.string())});
   }
 
   void apply(const group::Event& event) {

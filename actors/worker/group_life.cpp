@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "scheduler/base/disk.hpp"
+
 namespace backlot::group {
 namespace {
 
@@ -244,8 +246,10 @@ void GroupLife::after(const ProbeStore&, const Answered& answered) {
 
 /// Why a group that has its model cannot take a job, if it cannot.
 std::string GroupLife::impediment() const {
-  if (probe_ && probe_->last_error) return "paused until the object store works: " + probe_->last_error->message;
-  return scratch_trouble_;
+  if (!probe_ || !probe_->last_error) return scratch_trouble_;
+  const Error& error = *probe_->last_error;
+  return fmt::format("{}paused until the object store works: {}", is_full_shared_disk(error) ? full_disk_mark : "",
+                     error.message);
 }
 
 // Reports

@@ -164,6 +164,16 @@ bool Gate::is_operator(const http::Request& request) const {
   return key && key->admin && key->revoked_at == 0 && same_secret(sha256_hex(token), key->hash);
 }
 
+std::string Gate::tenant_of(const http::Request& request) const {
+  std::string token{bearer_token(request)};
+  if (token.empty() && !request.header("upgrade").empty()) token = browser_token(request, settings_.public_url);
+  if (const std::optional<ApiKey> key = cached(key_id(token)))
+    return key->revoked_at == 0 && same_secret(sha256_hex(token), key->hash) ? key->tenant : "";
+  const bool is_flag =
+      !token.empty() && (same_secret(token, settings_.admin_key) || same_secret(token, settings_.api_key));
+  return is_flag || settings_.no_auth || may_be_local(request) ? unlimited_key(false).tenant : "";
+}
+
 /// A web page cannot read our replies or show a key, but it can make a client's browser post to their own machine,
 /// and by pointing its name there it can read them too.
 void Gate::check_origin(const http::Request& request) const {

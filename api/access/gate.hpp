@@ -43,6 +43,10 @@ public:
   /// Whether the request may see what operators see. It never blocks.
   bool is_operator(const http::Request& request) const;
 
+  /// Whose share of the server a request takes, from its headers alone. Empty if it shows no key that this node knows.
+  /// It never blocks.
+  std::string tenant_of(const http::Request& request) const;
+
   /// Whether a key that was admitted earlier would be admitted still. It never blocks.
   bool still_valid(const ApiKey& key) const;
 

@@ -2,6 +2,7 @@
 
 #include "api/admin/routes.hpp"
 #include "api/probes.hpp"
+#include "scheduler/base/disk.hpp"
 #include "scheduler/base/json.hpp"
 
 namespace backlot {
@@ -69,17 +70,20 @@ std::string describe(const Group& group, Instant now) {
 
 Answer readiness(const Call& call) {
   if (call.api.draining) throw Failure{Blame::dependency, errc::shutting_down, "This server is shutting down."};
+  if (call.api.data_disk_full) throw Failure{full_data_disk()};
   const Overview overview = call.api.store.overview();
   call.api.fleet.update(overview);
 
   std::string reasons;
+  ErrorCode cause = errc::no_ready_group;
   for (const Group& group : overview.groups) {
     // A load balancer must not turn clients away while the only group changes its profile.
     if (group.serving(overview.now) || reloading(group, overview.now)) return ready_response(call, overview);
+    if (group.alive(overview.now) && group.report.detail.starts_with(full_disk_mark)) cause = errc::disk_full;
     // A group's id names its host, and its trouble may name a path or a bucket.
     reasons += "; " + (call.key.admin ? describe(group, overview.now) : "one is " + state_of(group, overview.now));
   }
-  throw Failure{Blame::dependency, errc::no_ready_group,
+  throw Failure{Blame::dependency, cause,
                 "No worker group is ready" + (reasons.empty() ? "; start one with `backlot worker`" : reasons)};
 }
 

@@ -1,14 +1,9 @@
 #pragma once
 
-#include <algorithm>
-#include <atomic>
 #include <string>
-#include <utility>
 
 #include <boost/beast/core/buffers_to_string.hpp>
 #include <boost/beast/http/message.hpp>
-
-#include "api/http/server.hpp"
 
 namespace backlot::http {
 
@@ -34,27 +29,6 @@ struct ArrivingBody {
   private:
     value_type& arrived_;
   };
-};
-
-/// One request's part of the room that all bodies may take.
-class BodyShare {
-public:
-  BodyShare(const ServerLimits& limits, std::atomic<std::int64_t>& total) : limits_{limits}, total_{total} {}
-  BodyShare(BodyShare&& other) noexcept
-      : limits_{other.limits_}, total_{other.total_}, bytes_{std::exchange(other.bytes_, 0)} {}
-  ~BodyShare() { resize(0); }
-
-  /// False if that is more than there is room for.
-  bool resize(std::int64_t body_size) {
-    const std::int64_t counted = std::max<std::int64_t>(0, body_size - limits_.small_body_bytes);
-    const std::int64_t total = total_ += counted - std::exchange(bytes_, counted);
-    return counted == 0 || total <= limits_.all_body_bytes;
-  }
-
-private:
-  const ServerLimits& limits_;
-  std::atomic<std::int64_t>& total_;
-  std::int64_t bytes_ = 0;
 };
 
 }  // namespace backlot::http

@@ -15,9 +15,9 @@ struct ServerLimits {
   /// On disk at once, not counting each request's first `small_body_bytes`.
   std::int64_t all_body_bytes = std::int64_t{8} << 30;
   std::int64_t small_body_bytes = 128 * 1024;
-  std::size_t message_bytes = 24 << 20;  ///< On a WebSocket: an image of 15 MiB in base64, and its prompts.
-  int connections = 4096;
-  std::chrono::milliseconds idle{75'000};        ///< Between requests: longer than load balancers keep a connection.
+  std::size_t message_bytes = 24 << 20;          ///< On a WebSocket: an image of 15 MiB in base64, and its prompts.
+  int connections = 6400;                        ///< One more closes another, as ConnectionTable chooses.
+  std::chrono::milliseconds idle{620'000};       ///< Between requests: longer than load balancers keep a connection.
   std::chrono::milliseconds headers{10'000};     ///< From a request's first byte to the end of its headers.
   std::chrono::milliseconds stall{30'000};       ///< For any progress in reading a body or writing a reply.
   int slowest_body_bytes_per_second = 8 * 1024;  ///< On average, after a grace of `stall`.
@@ -28,6 +28,9 @@ class Server {
 public:
   /// It is called on the server's thread, and must not block.
   using Handler = std::function<void(std::shared_ptr<Exchange>)>;
+  /// Whose share of the connections and the bodies a request takes, before its body is read. Empty if it has no key. It
+  /// runs on the server's thread too.
+  using TenantOf = std::function<std::string(const Request&)>;
   /// Learns how long the handler took to begin each reply. It runs on the server's thread too.
   using Observer = std::function<void(const Request&, int status, std::chrono::duration<double>)>;
 
@@ -38,7 +41,7 @@ public:
   int port() const;
   bool on_loopback() const;
 
-  void start(Handler handler, Observer observer = {});
+  void start(Handler handler, TenantOf tenant_of, Observer observer = {});
 
   /// Stops accepting, gives replies under way up to `grace` to finish, and calls the handler no more. Exchanges stay
   /// safe to use until the server is destroyed.

@@ -28,7 +28,8 @@ Content download(const std::string& url, bool image, const Fetcher& fetcher) {
                  fetcher.urls);
   } catch (const Failure& failure) {
     const Error& error = failure.error();
-    if (error.blame == Blame::request || error.code == errc::stopped || error.code == errc::no_temporary_folder) throw;
+    const bool is_ours = error.code == errc::no_temporary_folder || error.code == errc::disk_full;
+    if (error.blame == Blame::request || error.code == errc::stopped || is_ours) throw;
     const ErrorCode too_large = image ? errc::invalid_image : errc::invalid_media;
     throw Failure{Blame::request, error.code == errc::reply_too_large ? too_large : errc::download_failed,
                   error.message};

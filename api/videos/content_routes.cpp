@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "api/http/conditions.hpp"
 #include "api/public_error.hpp"
 #include "api/videos/extracts.hpp"
 #include "api/videos/links.hpp"
@@ -21,6 +22,8 @@ struct Download {
   std::int64_t bytes = 0;
   std::string checksum;
   std::function<decltype(http::BodySource::read)(std::int64_t offset)> open;
+
+  std::string tag() const { return '"' + checksum + '"'; }
 };
 
 Download stored_download(ObjectStore& objects, const Job& job, const Deliverable& deliverable,
@@ -48,7 +51,7 @@ http::Response part_response(const Download& download, http::ByteRange range) {
   return {.headers = {{"Content-Type", download.media_type},
                       {"Content-Disposition", fmt::format("inline; filename=\"{}\"", download.name)},
                       {"Accept-Ranges", "bytes"},
-                      {"ETag", fmt::format("\"{}\"", download.checksum)}},
+                      {"ETag", download.tag()}},
           .source = {{range.length, download.open(range.offset)}}};
 }
 
@@ -111,7 +114,8 @@ Job downloadable_job(const Call& call) {
 
 http::Response whole_or_part(const Download& download, const http::Request& request) {
   const std::int64_t size = download.bytes;
-  const auto range = http::parse_range(request.header("range"), size);
+  if (auto instead = http::conditional_reply(request, download.tag())) return std::move(*instead);
+  const auto range = http::wanted_range(request, download.tag(), size);
   if (!range) return part_response(download, {0, size});
   if (range->length == 0) {
     http::Response refusal =

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "api/http/origin.hpp"
 #include "api/public_error.hpp"
 #include "api/videos/links.hpp"
 #include "scheduler/base/json.hpp"
@@ -167,8 +168,7 @@ Json error_object(const std::optional<Error>& error) {
 
 std::string origin_of(const ApiContext& api, const http::Request& request) {
   if (!api.settings.access.public_url.empty()) return api.settings.access.public_url;
-  return fmt::format("{}://{}", request.header("x-forwarded-proto") == "https" ? "https" : "http",
-                     request.header("host"));
+  return http::origin_of_client(request);
 }
 
 Json video_object(const ApiContext& api, const http::Request& request, const Job& job) {

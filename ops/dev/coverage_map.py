@@ -59,7 +59,7 @@ CHECKS = {
     "ops/backlot/client": ("ops", "admin commands batch_command render_command bulk_actions qualify"),
     "ops/backlot/doctor": ("actors", "doctor"),
     "ops/backlot/film": ("ops", "render_command"),
-    "ops/backlot/service": ("actors", "commands profiles weights ltx2"),
+    "ops/backlot/service": ("actors", "commands profiles weights ltx2 shortages"),
     "ops/bench": ("", "bench chaos cluster"),
     "ops/build-nvidia-kernels": ("workers/engine", "nvidia_kernels"),
     "ops/deploy": ("", "deployment_files launchers metrics"),

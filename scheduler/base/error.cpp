@@ -26,8 +26,10 @@ Error current_error() {
 }
 
 void throw_errno(Blame blame, ErrorCode code, std::string_view doing) {
-  const std::string reason = std::generic_category().message(errno);
-  throw Failure{blame, code, fmt::format("{}: {}", doing, reason)};
+  const int number = errno;
+  if (blame == Blame::dependency && (number == ENOSPC || number == EDQUOT)) code = errc::disk_full;
+  const char* const remedy = number == EMFILE ? "; raise the limit (ulimit -n)" : "";
+  throw Failure{blame, code, fmt::format("{}: {}{}", doing, std::generic_category().message(number), remedy)};
 }
 
 void invariant(bool holds, std::string_view what, std::source_location where) {

@@ -13,7 +13,8 @@ LocalCopy::LocalCopy(ObjectReader& object, std::int64_t bytes)
   std::vector<char> room(1 << 18);
   Sha256 hash;
   while (const std::size_t count = object.read(room)) {
-    if (!file_.write_all(room.data(), count)) throw_errno(Blame::group, errc::internal_error, "copying an object");
+    if (!file_.write_all(room.data(), count))
+      throw_errno(Blame::group, errno == ENOSPC ? errc::disk_full : errc::internal_error, "copying an object");
     hash.add({room.data(), count});
   }
   sha256_ = hash.hex();

@@ -1,12 +1,15 @@
 #include "api/http/server.hpp"
 
 #include <atomic>
+#include <deque>
 #include <mutex>
+#include <regex>
 #include <thread>
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
 
+#include "api/http/origin.hpp"
 #include "scheduler/base/descriptor.hpp"
 #include "tests/support/catch.hpp"
 
@@ -28,8 +31,13 @@ public:
     ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
     return *this;
   }
-  Client& post(std::string_view path, std::size_t size) {
-    return send(fmt::format("POST {} HTTP/1.1\r\nContent-Length: {}\r\n\r\n{}", path, size, std::string(size, 'a')));
+  Client& post(std::string_view path, std::size_t size, std::string_view tenant = "acme") {
+    return send(fmt::format("POST {} HTTP/1.1\r\nTenant: {}\r\nContent-Length: {}\r\n\r\n{}", path, tenant, size,
+                            std::string(size, 'a')));
+  }
+  Client& stop_sending() {
+    ::shutdown(socket_.get(), SHUT_WR);
+    return *this;
   }
 
   /// One reply's headers.
@@ -74,7 +82,7 @@ struct Site {
                  .body_bytes = 100'000,
                  .all_body_bytes = 150'000,
                  .small_body_bytes = 1000,
-                 .connections = 4,
+                 .connections = 16,
                  .idle = 20s,
                  .headers = 500ms,
                  .stall = 500ms}};
@@ -83,7 +91,8 @@ struct Site {
   std::shared_ptr<std::atomic<std::int64_t>> bytes_read = std::make_shared<std::atomic<std::int64_t>>(0);
 
   Site() {
-    server.start([this](const std::shared_ptr<Exchange>& exchange) {
+    const auto tenant_of = [](const Request& request) { return std::string{request.header("tenant")}; };
+    const auto answer = [this](const std::shared_ptr<Exchange>& exchange) {
       const std::string& path = exchange->request().path;
       if (path == "/endless") {
         exchange->reply({.source = {{INT64_MAX, [count = bytes_read](std::span<char> room) {
@@ -93,18 +102,21 @@ struct Site {
       } else if (const std::lock_guard lock{mutex}; path == "/hold") {
         held.push_back(exchange);
       } else {
-        exchange->reply({.headers = {{"Size", std::to_string(exchange->request().body.size())}}});
+        exchange->reply({.headers = {{"Size", std::to_string(exchange->request().body.size())},
+                                     {"Target", origin_of_client(exchange->request()) + path}}});
       }
-    });
+    };
+    server.start(answer, tenant_of);
   }
   ~Site() { server.stop({}); }
 
-  std::shared_ptr<Exchange> await_held() {
+  std::shared_ptr<Exchange> await_held(std::size_t count = 1) {
     REQUIRE(eventually([&] {
       const std::lock_guard lock{mutex};
-      return !held.empty();
+      return held.size() >= count;
     }));
-    return held.front();
+    const std::lock_guard lock{mutex};
+    return held[count - 1];
   }
 };
 
@@ -141,13 +153,83 @@ TEST_CASE_METHOD(Site, "large bodies share one budget, which small ones and wait
   CHECK(Client{server}.post("/", 100'000).status() == 200);
 }
 
-TEST_CASE_METHOD(Site, "connections beyond the limit are told so") {
-  std::vector<Client> idle;
-  idle.reserve(4);
-  for (int i = 0; i < 4; ++i) idle.emplace_back(server);
-  CHECK(Client{server}.status() == 503);
-  idle.clear();
-  CHECK(eventually([&] { return Client{server}.post("/", 0).status() == 200; }));
+TEST_CASE_METHOD(Site, "one tenant's bodies leave room for another's, and keyless ones get little") {
+  CHECK(Client{server}.post("/", 30'000, "").status() == 503);
+  Client first{server};
+  first.post("/hold", 100'000);
+  await_held();
+  CHECK(Client{server}.post("/", 30'000).status() == 503);
+  CHECK(Client{server}.post("/", 30'000, "other").status() == 200);
+}
+
+TEST_CASE_METHOD(Site, "a connection beyond the limit takes the place of the one that has been idle longest") {
+  Client busy{server};
+  busy.post("/hold", 0);
+  const auto exchange = await_held();
+  std::deque<Client> idle;
+  for (int i = 0; i < 15; ++i) REQUIRE(idle.emplace_back(server).post("/", 0).status() == 200);
+  REQUIRE(idle[0].post("/", 0).status() == 200);
+
+  CHECK(Client{server}.post("/", 0).status() == 200);
+
+  CHECK(idle[1].post("/", 0).receive().empty());
+  CHECK(idle[0].post("/", 0).status() == 200);
+  exchange->reply({});
+  CHECK(busy.status() == 200);
+}
+
+TEST_CASE_METHOD(Site, "neither one tenant's requests nor keyless ones can hold every connection") {
+  std::deque<Client> crowd;
+  constexpr std::size_t share = 10;  // Three quarters of seven eighths.
+  for (std::size_t count = 1; count <= share + 20; ++count) {
+    crowd.emplace_back(server).post("/hold", 0, count <= share ? "acme" : "");
+    await_held(count);
+  }
+  CHECK(Client{server}.post("/", 0).status() == 503);
+  CHECK(Client{server}.post("/", 0, "other").status() == 200);
+  CHECK(Client{server}.post("/", 0, "").status() == 200);
+
+  await_held()->reply({});
+  CHECK(crowd.front().status() == 200);
+  CHECK(crowd.front().post("/", 0).status() == 200);
+}
+
+TEST_CASE_METHOD(Site, "a client that has only stopped sending gets its reply, however late") {
+  Client client{server};
+  client.post("/hold", 1).stop_sending();
+  const auto exchange = await_held();
+  CHECK(client.status() == 100);
+  CHECK(!exchange->abandoned());
+  exchange->reply({});
+  CHECK(client.status() == 200);
+}
+
+TEST_CASE_METHOD(Site, "a reply is dated, and one to HEAD has no body even if it is a stream") {
+  Client client{server};
+  client.send("HEAD /hold HTTP/1.1\r\n\r\n");
+  const auto exchange = await_held();
+  exchange->send_event("data: 1\n\n", false);
+  const std::string head = client.receive();
+  CHECK(std::regex_search(head, std::regex{R"(\nDate: [A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} [\d:]{8} GMT\r)"}));
+  CHECK(client.receive_all().empty());
+  CHECK(exchange->abandoned());
+}
+
+TEST_CASE_METHOD(Site, "the address that a client used is known however it was sent") {
+  const auto target = [&](const std::string& head) {
+    const std::string reply = Client{server}.send(head + "\r\n\r\n").receive();
+    const std::size_t start = reply.find("Target: ") + 8;
+    return reply.substr(start, reply.find('\r', start) - start);
+  };
+  const std::string plain = "GET /a HTTP/1.1\r\nHost: inner:8000\r\n";
+  CHECK(target("GET /a HTTP/1.0") == fmt::format("http://127.0.0.1:{}/a", server.port()));
+  CHECK(target("GET HTTP://video.test:81/a/b?c HTTP/1.1\r\nHost: inner") == "http://video.test:81/a/b");
+  CHECK(target("GET http://video.test?c HTTP/1.1") == "http://video.test/");
+  CHECK(target(plain + "X-Forwarded-Proto: https, http\r\nX-Forwarded-Host: video.test, edge") ==
+        "https://video.test/a");
+  CHECK(target(plain + "Forwarded: for=a;Host=\"[::1]:81\"; proto=https, host=edge") == "https://[::1]:81/a");
+  CHECK(target(plain + "X-Forwarded-Host: video.test/<b>") == "http://inner:8000/a");
+  CHECK(target(plain + "X-Forwarded-Host: page.test\r\nUpgrade: websocket") == "http://inner:8000/a");
 }
 
 TEST_CASE_METHOD(Site, "a download is read only as fast as it is taken, and one that is never taken is dropped") {
@@ -174,6 +256,10 @@ TEST_CASE_METHOD(Site, "a client that hangs up is noticed") {
   auto client = std::make_unique<Client>(server);
   client->post("/hold", 1);
   const auto exchange = await_held();
+  if (GENERATE(false, true)) {
+    exchange->send_event("data: 1\n\n", false);
+    client->receive();
+  }
   CHECK(!exchange->abandoned());
   client.reset();
   CHECK(eventually([&] { return exchange->abandoned(); }));

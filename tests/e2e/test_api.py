@@ -212,3 +212,25 @@ def test_what_is_not_http_gets_an_answer(api):
         connection.sendall(b"hello there\r\n\r\n")
         assert connection.recv(1000).startswith(b"HTTP/1.1 400")
     assert error_of(api.http.get("/v1/models", headers={"Cookie": "a" * 40_000})) == (431, "headers_too_large")
+
+
+def test_a_download_can_be_conditional(api):
+    job = api.submit()
+    video, content = api.video(job), f"/v1/videos/{job}/content"
+    tag = api.http.head(content).headers["etag"]
+
+    def get(**headers):
+        reply = api.http.get(content, headers={name.replace("_", "-"): value for name, value in headers.items()})
+        return reply.status_code, reply.content
+
+    assert get(if_none_match=f'"other", W/{tag}') == (304, b"")
+    assert get(if_none_match='"other"', if_match=tag) == (200, video)
+    assert get(if_match=f"W/{tag}")[0] == 412
+    assert get(if_range=tag, range="bytes=10-") == (206, video[10:])
+    assert get(if_range='"other"', range="bytes=10-") == (200, video)
+
+
+def test_an_unused_connection_is_closed_after_idle_seconds(cluster):
+    api = cluster.serve("--no-workers", "--idle-seconds", "0.2")
+    with socket.create_connection(("127.0.0.1", api.http.base_url.port), timeout=60) as idle:
+        assert idle.recv(1) == b""

@@ -126,6 +126,10 @@ std::optional<Message> receive_message(int socket, Message (*unpack)(const Packe
       files.emplace_back(fd);
     }
   }
+  if ((envelope.header.msg_flags & MSG_CTRUNC) != 0) {
+    errno = EMFILE;
+    throw_errno(Blame::group, errc::rank_failed, "receiving shared memory");
+  }
   try {
     const Json json = Json::parse(text, text + size);
     Packet packet{json.at(0), json.at(1)};

@@ -161,6 +161,11 @@ void add_api_flags(CLI::App& command, ServiceOptions& options, bool& no_workers)
   command.option_defaults()->group("API");
   command.add_option("--host", options.host, "Any but loopback needs a key, or --no-auth")->capture_default_str();
   command.add_option("--port", options.port, "0 picks a free one")->capture_default_str()->check(CLI::Range(0, 65535));
+  command
+      .add_option("--idle-seconds", options.idle_seconds,
+                  "How long an unused connection stays open; make it longer than your load balancer's time")
+      ->capture_default_str()
+      ->check(CLI::Range(0.1, 86400.0));
   command.add_option("--api-key", options.api_key, "Clients must send it as a bearer token");
   command.add_option("--admin-key", options.admin_key, "A key that also opens /admin");
   command.add_option("--webhook-secret", options.webhook_secret,

@@ -34,6 +34,7 @@ struct ServiceOptions {
 
   std::string host = "127.0.0.1";
   int port = 8000;
+  double idle_seconds = 620;
   std::string api_key;
   std::string admin_key;
   std::string webhook_secret;

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <optional>
 
-#include "scheduler/base/descriptor.hpp"
-#include "storage/redis/url.hpp"
+#include "ops/backlot/service/disk_reserve.hpp"
+#include "ops/backlot/service/redis_folder.hpp"
 #include "workers/group/process.hpp"
 
 namespace backlot {
@@ -16,26 +17,40 @@ namespace backlot {
 /// server, rather than starting a second writer on its log.
 class PrivateRedis {
 public:
-  /// Returns once the server answers. A `throwaway` one, which nothing would adopt, dies with the thread that started
-  /// it.
+  /// Returns once the server answers, and waits for room on the disk if need be. A `throwaway` one, which nothing would
+  /// adopt, waits for no room and dies with the thread that started it.
   PrivateRedis(std::filesystem::path folder, bool throwaway);
   /// Shuts the server down.
   ~PrivateRedis();
 
-  const RedisUrl& url() const { return url_; }
+  const RedisUrl& url() const { return socket_->url(); }
 
-  /// Starts the server again if it has died.
-  void keep_running();
+  /// To be called several times a second. It starts a server that has died again, ever more slowly if that goes on.
+  /// While the disk is full, the server refuses new work as one that is out of memory does.
+  void tend();
+
+  bool disk_is_full() const { return disk_is_full_; }
 
 private:
-  bool answers() const;
+  using Clock = std::chrono::steady_clock;
+
+  void await_room();
+  void start(const Descriptor& lock);
+  void restart_if_dead();
+  void watch_disk();
 
   std::filesystem::path folder_;
   bool throwaway_;
+  DiskReserve reserve_{folder_};
   Descriptor ownership_;
-  Descriptor folder_handle_;
-  RedisUrl url_;
+  std::optional<RedisSocket> socket_;
   std::optional<Process> process_;
+
+  Clock::time_point started_at_;
+  Clock::time_point next_start_;
+  Clock::duration pause_{};
+  bool disk_is_full_ = false;
+  std::optional<bool> refuses_work_;  ///< Unknown for a server that was adopted.
 };
 
 }  // namespace backlot

@@ -18,6 +18,7 @@
 #include "api/webhooks/standard.hpp"
 #include "api/webhooks/webhook_actor.hpp"
 #include "ops/backlot/service/data_folder.hpp"
+#include "ops/backlot/service/descriptors.hpp"
 #include "ops/backlot/service/host.hpp"
 #include "ops/backlot/service/profiles.hpp"
 #include "ops/backlot/service/stores.hpp"
@@ -59,7 +60,9 @@ std::string share_tokenizer(ObjectStore& objects, const ModelFamily& family, con
     hash.add(content = text.str());
   }
   std::string prefix = "tokenizers/" + hash.hex().substr(0, 16) + "/";
-  for (const auto& [name, content] : files) objects.put(prefix + name, content);
+  for (const auto& [name, content] : files) {
+    if (objects.find(prefix + name) != content) objects.put(prefix + name, content);  // The store may be full.
+  }
   return prefix;
 }
 
@@ -186,7 +189,7 @@ struct Service::Parts {
     start_feeder(supervisor, jobs(), api->settings.limits, api->fleet.queue_estimate());
     start_finishers(supervisor, jobs(), objects(), options.encoder, host);
     start_webhooks(supervisor, *api);
-    server->start(start_api(supervisor, *api), count_replies(*api));
+    server->start(start_api(supervisor, *api), std::bind_front(&Gate::tenant_of, &api->gate), count_replies(*api));
   }
 };
 
@@ -196,7 +199,8 @@ Service::Service(const ServiceOptions& options) : parts_{std::make_unique<Parts>
   parts_->name = parts_->host + "-" + random_hex(6);
   parts_->profiles = served_profiles(options);
   const std::vector<std::string> webhook_secrets = split_secrets(options.webhook_secret);
-  if (options.api) parts_->server.emplace(options.host, options.port);
+  const http::ServerLimits limits = limits_within_descriptors(options);
+  if (options.api) parts_->server.emplace(options.host, options.port, limits);
 
   // Mistakes in the flags are found before anything is started.
   std::vector<MachineInfo> machines;
@@ -237,7 +241,10 @@ Supervisor& Service::supervisor() { return parts_->supervisor; }
 
 bool Service::tend() {
   try {
-    if (parts_->stores->private_redis) parts_->stores->private_redis->keep_running();
+    if (std::optional<PrivateRedis>& redis = parts_->stores->private_redis) {
+      redis->tend();
+      if (parts_->api) parts_->api->data_disk_full = redis->disk_is_full();
+    }
     const std::optional<std::string> casualty = parts_->supervisor.casualty();
     if (casualty) logging::error("the {} actor has died; exiting, to be started afresh", *casualty);
     return !casualty;
