@@ -1,6 +1,7 @@
+backlot_embed(backup backup/*.lua)
 backlot_embed(library redis/library/*.lua)
 backlot_embed(scripts redis/scripts/*.lua)
 
-backlot_library(storage redis jobs objects objects/s3
+backlot_library(storage backup redis jobs objects objects/s3
   USES backlot::policy Threads::Threads
   PRIVATE PkgConfig::hiredis OpenSSL::SSL OpenSSL::Crypto CURL::libcurl)

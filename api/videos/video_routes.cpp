@@ -8,6 +8,7 @@
 #include "api/videos/routes.hpp"
 #include "api/videos/video_object.hpp"
 #include "scheduler/base/json.hpp"
+#include "storage/backup/deployment.hpp"
 
 namespace backlot {
 namespace {
@@ -110,7 +111,7 @@ Answer delete_video(const Call& call) {
   }
   return Deferred{SlowPool::files, [call] {
                     try {
-                      if (call.api.custody == Custody::held)
+                      if (call.api.custody == Custody::held && !backup::is_being_backed_up(call.api.store.scripts()))
                         remove_job_objects(call.api.objects, call.id, "it was deleted");
                     } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): the janitor will see to the files.
                     }

@@ -20,6 +20,7 @@ MAY_INCLUDE = {
     "storage/redis": "scheduler/base",
     "storage/objects": JOB,
     "storage/jobs": STORAGE,
+    "storage/backup": STORAGE,
     "workers/contract": MODELS,
     "workers/group": RANKS,
     "workers/rank": RANKS,

@@ -24,7 +24,7 @@ void add_used_parts(const std::string& source, std::vector<const std::string*>& 
   static const std::map<std::string, std::string> library{
 #include "library.inc"
   };
-  if (parts.empty()) parts.push_back(&library.at("base"));
+  if (parts.empty()) parts = {&library.at("base"), &library.at("noting")};
   constexpr std::string_view mark = "-- Uses: ";
   const std::size_t start = source.find(mark);
   if (start == std::string::npos) return;

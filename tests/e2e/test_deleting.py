@@ -310,7 +310,7 @@ def test_a_job_that_cannot_be_tidied_holds_up_no_other(cluster):
 
 @pytest.fixture
 def backed_up(tmp_path):
-    """A finished job, and a backup of its server as the manual makes one."""
+    """A finished job, and a dump of its Redis with a copy of its store."""
     flags = ["serve", "--backend", "null", "--port", "0", "--data-dir"]
     api = Api([BIN / "backlot", *flags, tmp_path / "data"], tmp_path / "log")
     job = api.submit()

@@ -108,3 +108,22 @@ def test_assets_and_loras_reach_a_worker_through_the_bucket(endpoint, cluster, t
 
     ended = api.await_end(job)
     assert (ended["status"], [each["name"] for each in ended["provenance"]["adapters"]]) == ("completed", ["peft"])
+
+
+def test_a_backup_moves_a_deployment_into_a_bucket_and_out_again(endpoint, cluster, api, tmp_path):
+    job = api.submit()
+    video = api.video(job)
+    folder = ["--redis", cluster.redis.url, "--store", cluster.store]
+    bucket = ["--redis", f"{cluster.redis.url}/1", "--store", "s3://videos/moved"]
+    back = ["--redis", f"{cluster.redis.url}/2", "--store", tmp_path / "back"]
+
+    for command, name, places in (
+        ("backup", "first", folder),
+        ("restore", "first", bucket),
+        ("backup", "second", bucket),
+        ("restore", "second", back),
+    ):
+        result = backlot(command, tmp_path / name, *places, AWS_ENDPOINT_URL=endpoint, **KEYS)
+        assert result.returncode == 0, result.stderr
+
+    assert cluster.serve("--no-workers", *back).video(job) == video

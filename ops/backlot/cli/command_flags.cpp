@@ -178,6 +178,27 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
   add_store_flags(doctor, call.service);
   add_worker_flags(doctor, call.service);
 
+  CLI::App& backup =
+      add("backup", "Copy a deployment's records and videos into a folder, and when run again what is new",
+          "  backlot backup /backups/backlot\n"
+          "  backlot backup /backups/backlot --prune --redis redis://queue --store s3://videos/backlot");
+  backup.add_option("folder", call.backup.folder, "A new or empty folder, or an earlier backup")->required();
+  CLI::Option* const prune =
+      backup.add_flag("--prune", call.backup.prune, "Also remove the copies of objects that the store no longer has");
+  backup
+      .add_flag("--records-only", call.backup.records_only, "Leave the objects out, for a store with its own backups")
+      ->excludes(prune);
+  add_place_flags(backup, call.service);
+
+  CLI::App& restore = add("restore", "Make a deployment from a backup, in a Redis that has none",
+                          "  backlot restore /backups/backlot --data-dir restored\n"
+                          "  backlot restore /backups/backlot --redis redis://queue --store s3://videos/backlot\n"
+                          "  backlot restore /backups/backlot --check");
+  restore.add_option("folder", call.backup.folder, "What `backlot backup` wrote, or dump.rdb with objects/")
+      ->required();
+  restore.add_flag("--check", call.backup.check, "Only compare every file of the backup with its checksum");
+  add_place_flags(restore, call.service);
+
   add_place_flags(add("adopt-store", "Give an object store to a Redis, when what either belonged with is gone for good",
                       "  backlot adopt-store --data-dir restored\n"
                       "  backlot adopt-store --redis redis://queue --store s3://videos/backlot"),

@@ -185,6 +185,13 @@ int adopt_store(ServiceOptions options) {
   return 0;
 }
 
+int back_up_or_restore(Invocation& call) {
+  ServiceOptions& places = call.service;
+  const bool needs_folder = !call.backup.check && (places.redis.empty() || places.store.empty());
+  if (places.data_dir.empty() && needs_folder) places.data_dir = default_data_folder();
+  return call.command == "backup" ? run_backup(places, call.backup) : run_restore(places, call.backup);
+}
+
 int check_clip(const client::QualifyOptions& options) {
   if (options.file.empty() && options.endpoint.url.empty()) throw usage_error("qualify needs --url URL, or a FILE");
   return client::qualify(options);
@@ -235,6 +242,7 @@ int run_command(Invocation call) {
   if (call.command == "doctor") return examine(call);
   if (call.command == "ready") return doctor::host_is_ready(call.service.redis);
   if (call.command == "adopt-store") return adopt_store(call.service);
+  if (call.command == "backup" || call.command == "restore") return back_up_or_restore(call);
   if (call.command == "admin") return client::admin(call.admin);
   if (call.command == "bench") return bench(call.bench);
   call.service.api = call.command == "serve";

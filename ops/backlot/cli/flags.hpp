@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ops/backlot/batch/batch.hpp"
+#include "ops/backlot/cli/backup_commands.hpp"
 #include "ops/backlot/client/admin.hpp"
 #include "ops/backlot/client/generate.hpp"
 #include "ops/backlot/client/qualify.hpp"
@@ -31,6 +32,7 @@ struct Invocation {
   client::QualifyOptions qualify;
   client::AdminOptions admin;
   doctor::Options doctor;
+  BackupOptions backup;
   std::vector<std::string> bench;
 };
 

@@ -24,6 +24,7 @@
 #include "ops/backlot/service/stores.hpp"
 #include "scheduler/base/cores.hpp"
 #include "scheduler/base/crypto.hpp"
+#include "storage/backup/deployment.hpp"
 #include "workers/media/video/versions.hpp"
 #include "workers/text/token_counter.hpp"
 
@@ -92,6 +93,7 @@ struct Service::Parts {
 
   void open_stores() {
     stores.emplace(options);
+    backup::refuse_half_restored(jobs().scripts());
     try {
       stores->pairing.establish();
     } catch (const Failure& failure) {

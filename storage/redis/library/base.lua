@@ -10,6 +10,7 @@ local RECORD_VERSION = 1
 local LATEST_VERSION = 2
 local WEEK_MS = 7 * 24 * 3600 * 1000
 
+local redis = redis -- For noting.lua to wrap.
 local args = cjson.decode(ARGV[2])
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
@@ -34,3 +35,6 @@ local function deposed()
 end
 
 local function paused() return redis.call('EXISTS', key('paused')) == 1 end
+
+-- No object may be removed meanwhile, since the records that were copied may name it.
+local function backing_up() return redis.call('EXISTS', key('backup')) == 1 end

@@ -30,4 +30,5 @@ if unused[1] then
     redis.call('ZREM', key('lora_use'), unused[1])
   end
 end
+if backing_up() then return cjson.encode({objects = {}}) end
 return cjson.encode({objects = redis.call('ZRANGEBYSCORE', key('doomed'), '-inf', now, 'LIMIT', 0, BATCH)})

@@ -66,7 +66,7 @@ for _, id in ipairs(due('litter_postponed', now)) do
 end
 
 local cleanups, cut_short = {}, not has_budget()
-local marks = redis.call('ZRANGE', key('litter'), 0, BATCH - 1, 'WITHSCORES')
+local marks = backing_up() and {} or redis.call('ZRANGE', key('litter'), 0, BATCH - 1, 'WITHSCORES')
 for i = 1, #marks, 2 do
   if i > 2 * FEW and not has_budget() then break end
   local id, job = marks[i], peek_job(marks[i])

@@ -1,0 +1,74 @@
+#include "storage/backup/record_keys.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "scheduler/base/error.hpp"
+#include "storage/redis/script_runner.hpp"
+
+namespace backlot::backup {
+namespace {
+
+constexpr std::chrono::seconds reply_timeout{30};
+
+}  // namespace
+
+bool is_record(std::string_view key) {
+  constexpr std::string_view passing[] = {"backup", "backup_noting", "backup_changes", "restoring"};
+  return key.starts_with(redis_key_prefix) && std::ranges::count(passing, key.substr(redis_key_prefix.size())) == 0;
+}
+
+RecordKeys::RecordKeys(const RedisUrl& url) : where_{url.where()}, connection_{url, reply_timeout} {}
+
+RedisReply RecordKeys::accepted(RedisReply reply) const {
+  if (!reply.is_error) return reply;
+  throw Failure{Blame::dependency, errc::redis_refused, fmt::format("Redis at {}: {}", where_, reply.text)};
+}
+
+RedisReply RecordKeys::call(const std::vector<std::string_view>& command) {
+  return accepted(connection_.call(command));
+}
+
+void RecordKeys::call_all(const std::vector<std::vector<std::string>>& commands) {
+  for (const std::vector<std::string>& command : commands) connection_.send({command.begin(), command.end()});
+  for (std::size_t left = commands.size(); left > 0; --left) {
+    accepted(connection_.receive(reply_timeout).value_or(RedisReply{.is_error = true, .text = "it did not answer"}));
+  }
+}
+
+RedisReply RecordKeys::run(const std::string& script, const std::vector<std::string>& args) {
+  static const std::map<std::string, std::string> scripts{
+#include "backup.inc"
+  };
+  std::vector<std::string_view> command{"EVAL", scripts.at(script), "1", redis_key_prefix};
+  command.insert(command.end(), args.begin(), args.end());
+  return call(command);
+}
+
+std::vector<std::string> RecordKeys::scan(std::string& cursor) {
+  RedisReply page = call({"SCAN", cursor, "MATCH", std::string{redis_key_prefix} + "*", "COUNT", "200"});
+  cursor = page.items.at(0).text;
+  std::vector<std::string> keys;
+  for (RedisReply& key : page.items.at(1).items) {
+    if (is_record(key.text)) keys.push_back(std::move(key.text));
+  }
+  return keys;
+}
+
+bool RecordKeys::has_records() {
+  std::string cursor = "0";
+  do {
+    if (!scan(cursor).empty()) return true;
+  } while (cursor != "0");
+  return false;
+}
+
+std::string RecordKeys::server_id() {
+  const std::string info = connection_.call({"INFO", "server"}).text;
+  const std::size_t start = info.find("run_id:");
+  return start == std::string::npos ? "" : info.substr(start, info.find('\r', start) - start);
+}
+
+}  // namespace backlot::backup
