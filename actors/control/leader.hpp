@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "scheduler/policy/scheduler.hpp"
@@ -24,9 +25,14 @@ public:
   std::vector<Proposal> plan();
   /// Steps down if the term is refused. True if the proposal was carried out.
   bool commit(const Proposal& proposal);
+  /// The same for several grants, which share their round trips.
+  void commit(std::span<const Grant> grants);
+  /// The next plan reads this group's record again.
+  void doubt(const std::string& group);
   void announce_forecast();
   /// Whether jobs were waiting as of the last plan.
   bool has_backlog() const;
+  std::size_t fleet_size() const;
 
 private:
   struct Reign {
@@ -34,9 +40,12 @@ private:
     Scheduler scheduler;
   };
 
+  void heed(const Proposal& proposal, Verdict verdict);
+
   JobStore& store_;
   std::string name_;
   SchedulingPolicy policy_;
+  std::chrono::milliseconds term_length_{};
   std::optional<Reign> reign_;
 };
 

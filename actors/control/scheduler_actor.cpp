@@ -13,6 +13,9 @@ using namespace std::chrono_literals;
 /// While jobs wait for a group, one more seldom changes a decision, so news of jobs is read in batches.
 constexpr auto batch_period = 20ms;
 
+/// A round looks at every group, so the rounds of a large fleet are spaced out. Each then has several grants to make.
+Clock::duration rest_after_round(std::size_t groups) { return std::min<Clock::duration>(groups * 10us, 40ms); }
+
 /// The attempt's own worker is in no state to say so.
 void log_expiry(const std::optional<Job>& job) {
   if (!job) return;
@@ -42,21 +45,41 @@ private:
 
   /// The round that is on its way will read this change too, so there is no need to wake for it.
   bool intercept(caf::mailbox_element& message) override {
-    return round_timed_ && message.content().match_elements<Hint>() && message.content().get_as<Hint>(0).topic == "job";
+    return (round_timed_ || round_queued_) && message.content().match_elements<Hint>() &&
+           message.content().get_as<Hint>(0).topic == "job";
   }
 
   void on_hint(const Hint& hint) {
     changed_ = true;
     if (!leader_.leading()) return;
+    if (hint.topic == "capacity") leader_.doubt(hint.subject);
     const bool can_wait = hint.topic == "job" && at_a_standstill_;
     std::atomic<bool>& queued = can_wait ? round_timed_ : round_queued_;
     if (queued.exchange(true)) return;
-    const auto run = [this, &queued] {
-      queued = false;
-      round();
-    };
+    const auto run = [this, &queued] { round_when_rested(queued); };
     if (can_wait) return after(batch_period, run);
     tell(handle(), Continuation{run});  // It goes behind the hints that have already arrived, so they share one round.
+  }
+
+  void round_when_rested(std::atomic<bool>& queued) {
+    if (const Clock::duration rest = rested_at_ - Clock::now(); rest > 1ms) {
+      return after(rest, [this, &queued] { round_when_rested(queued); });
+    }
+    queued = false;
+    round();
+  }
+
+  void commit(const std::vector<Proposal>& proposals) {
+    std::vector<Grant> grants;
+    for (const Proposal& proposal : proposals) {
+      if (const auto* grant = std::get_if<Grant>(&proposal)) grants.push_back(*grant);
+    }
+    leader_.commit(grants);
+    for (const Proposal& proposal : proposals) {
+      if (std::holds_alternative<Grant>(proposal)) continue;
+      const auto* expired = std::get_if<Expire>(&proposal);
+      if (leader_.commit(proposal) && expired) log_expiry(store_.find(std::nullopt, expired->lease.job).job);
+    }
   }
 
   void round() {
@@ -64,16 +87,14 @@ private:
       campaign();
       const std::vector<Proposal> proposals = leader_.plan();
       at_a_standstill_ = proposals.empty() && leader_.has_backlog();
-      for (const Proposal& proposal : proposals) {
-        const auto* expired = std::get_if<Expire>(&proposal);
-        if (leader_.commit(proposal) && expired) log_expiry(store_.find(std::nullopt, expired->lease.job).job);
-      }
+      commit(proposals);
       if (Clock::now() - announced_at_ >= (changed_ ? 200ms : 1s)) {
         announced_at_ = Clock::now();
         changed_ = false;
         leader_.announce_forecast();
       }
     });
+    rested_at_ = Clock::now() + rest_after_round(leader_.fleet_size());
   }
 
   void campaign() {
@@ -88,6 +109,7 @@ private:
   std::chrono::milliseconds term_length_;
   Clock::time_point campaigned_at_;
   Clock::time_point announced_at_;
+  Clock::time_point rested_at_;
   bool changed_ = false;
   std::atomic<bool> round_queued_ = false;
   std::atomic<bool> round_timed_ = false;

@@ -1,6 +1,7 @@
 #include "actors/runtime/supervisor.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include <caf/actor_system_config.hpp>
 
@@ -14,7 +15,7 @@ Supervisor::Supervisor() : config_{std::make_unique<caf::actor_system_config>()}
 }
 
 Supervisor::~Supervisor() {
-  subscription_.reset();
+  subscriptions_.clear();
   for (; !children_.empty(); children_.pop_back()) {
     caf::anon_send_exit(children_.back().actor, caf::exit_reason::user_shutdown);
   }
@@ -33,13 +34,19 @@ caf::actor Supervisor::adopt(Child child) {
 }
 
 void Supervisor::relay_hints(const RedisUrl& redis) {
-  subscription_.emplace(redis, hint_channel(redis),
-                        [children = children_](std::string_view topic, std::string_view subject) {
-                          for (const Child& child : children) {
-                            if (std::ranges::find(child.topics, topic) == child.topics.end()) continue;
-                            tell(child.actor, Hint{std::string{topic}, std::string{subject}});
-                          }
-                        });
+  std::map<std::string, std::vector<Child>> audiences;
+  for (const Child& child : children_) {
+    if (!child.topics.empty()) audiences[child.channel.empty() ? hint_channel(redis) : child.channel].push_back(child);
+  }
+  for (const auto& [channel, audience] : audiences) {
+    subscriptions_.emplace_back(redis, channel,
+                                [children = audience](std::string_view topic, std::string_view subject) {
+                                  for (const Child& child : children) {
+                                    if (std::ranges::find(child.topics, topic) == child.topics.end()) continue;
+                                    tell(child.actor, Hint{std::string{topic}, std::string{subject}});
+                                  }
+                                });
+  }
 }
 
 std::optional<std::string> Supervisor::casualty() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -17,6 +18,7 @@ struct Child {
   caf::actor actor;
   std::vector<std::string> topics;  ///< The hints that it wants.
   bool drains = false;              ///< It understands Drain.
+  std::string channel;              ///< Where its hints come from, if it has one of its own.
 };
 
 /// Owns a process's actors. All that they know is in Redis, so the cure for one that dies is the cure for a crash:
@@ -31,7 +33,7 @@ public:
   caf::actor adopt(Child child);
   const std::vector<Child>& children() const { return children_; }
 
-  /// Starts passing hints to the children adopted so far.
+  /// Starts passing hints to the children adopted so far. It listens only to the channels that they need.
   void relay_hints(const RedisUrl& redis);
 
   /// The first child that ended without being asked to.
@@ -50,7 +52,7 @@ private:
   std::unique_ptr<caf::actor_system_config> config_;
   std::unique_ptr<caf::actor_system> system_;
   std::vector<Child> children_;
-  std::optional<Subscription> subscription_;
+  std::list<Subscription> subscriptions_;
 };
 
 }  // namespace backlot

@@ -162,7 +162,8 @@ void start_group(Supervisor& supervisor, const Worker& worker, const GroupReport
   supervisor.adopt({.name = "group " + identity.id,
                     .actor = supervisor.system().spawn<GroupActor>(worker, identity, profiles),
                     .topics = {"group", "lease", "restart"},
-                    .drains = true});
+                    .drains = true,
+                    .channel = group_channel(worker.store->url(), identity.id)});
 }
 
 }  // namespace backlot

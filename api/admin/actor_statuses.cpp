@@ -18,9 +18,10 @@ void ActorStatuses::hear(const std::string& hint) {
   const Clock::time_point now = Clock::now();
   const std::lock_guard lock{mutex_};
   if (process != own_.id) heard_[process] = {now, hint.substr(std::min(space + 1, hint.size()))};
-  std::erase_if(heard_, [&](const auto& entry) {
-    return entry.second.status.empty() || now - entry.second.at > patience_ + time_to_forget;
-  });
+  if (space + 1 >= hint.size()) heard_.erase(process);  // Its goodbye.
+  if (now - tidied_at_ < std::chrono::seconds{1}) return;
+  tidied_at_ = now;
+  std::erase_if(heard_, [&](const auto& entry) { return now - entry.second.at > patience_ + time_to_forget; });
 }
 
 std::vector<ActorStatuses::Entry> ActorStatuses::entries() {

@@ -34,6 +34,7 @@ private:
   const std::chrono::milliseconds patience_;
   std::mutex mutex_;
   std::map<std::string, Heard> heard_;
+  std::chrono::steady_clock::time_point tidied_at_;
 };
 
 }  // namespace backlot

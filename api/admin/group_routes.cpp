@@ -10,7 +10,7 @@ namespace {
 
 bool reloading(const Group& group, Instant now) { return !group.ordered.empty() && group.loading(now); }
 
-Json group_object(const Group& group, const std::vector<Job>& jobs, Instant now) {
+Json group_object(const Group& group, const std::map<std::string, JobStatus>& jobs, Instant now) {
   Json shown = group.report;
   shown.erase("tokenizer");
   shown.update({{"state", state_of(group, now)},
@@ -20,9 +20,9 @@ Json group_object(const Group& group, const std::vector<Job>& jobs, Instant now)
                 {"quarantine_seconds", seconds_between(now, group.quarantined_until)},
                 {"job_id", group.lease ? Json(group.lease->job) : Json{}},
                 {"lease", nullptr}});
-  for (const Job& job : jobs) {
-    const JobStatus& status = job.status;
-    if (status.lease() != group.lease) continue;
+  const auto job = group.lease ? jobs.find(group.lease->job) : jobs.end();
+  if (job != jobs.end() && job->second.lease() == group.lease) {
+    const JobStatus& status = job->second;
     shown["lease"] = {{"fence", status.fence},
                       {"attempt", status.attempts},
                       {"expires_in_seconds", seconds_between(now, status.deadline)},
@@ -35,14 +35,14 @@ Json group_object(const Group& group, const std::vector<Job>& jobs, Instant now)
 
 /// All, or the one that the route names.
 Json group_objects(const Call& call) {
-  Overview overview = call.api.store.overview();
-  std::erase_if(overview.groups, [&](const Group& group) { return !call.id.empty() && group.report.id != call.id; });
-  std::ranges::sort(overview.groups, {}, [](const Group& group) { return group.report.id; });
+  Overview overview = call.id.empty() ? call.api.store.overview() : call.api.store.overview_of(call.id);
+  std::ranges::sort(overview.groups, {}, [](const Group& group) -> const std::string& { return group.report.id; });
   std::vector<std::string> leased;
   for (const Group& group : overview.groups) {
     if (group.lease) leased.push_back(group.lease->job);
   }
-  const std::vector<Job> jobs = call.api.operations.find(leased);
+  std::map<std::string, JobStatus> jobs;
+  for (const Job& job : call.api.operations.find(leased)) jobs.emplace(job.status.id, job.status);
   Json groups = Json::array();
   for (const Group& group : overview.groups) groups.push_back(group_object(group, jobs, overview.now));
   return groups;

@@ -1,68 +1,75 @@
 #include "scheduler/policy/placement.hpp"
 
 #include <algorithm>
-#include <tuple>
+#include <list>
+
+#include "scheduler/policy/suitability.hpp"
 
 namespace backlot {
 namespace {
 
-using Groups = std::vector<const Group*>;
-
-/// Now, or once it is back from a failure, a load or another profile.
-bool may_have_room(const Round& round, const Group& group, const JobStatus& job) {
-  if (!group.expected_weights.empty() || !group.has_room_for(job)) return false;
-  const bool known = group.max_rows_for(job.profile).has_value();
-  if (group.profile() != job.profile) return known && group.offers(job.profile);
-  return group.has_features_for(job) && (known || group.loading(round.now));
-}
-
-/// Those of `serving` that may have the job. It waits for one with room, and then for one that has not failed it, as
-/// long as there is such. If no living group has room, any may have it, and will refuse it with the reason.
-Groups suitable_groups(const Round& round, const JobStatus& job, Groups serving) {
-  std::erase_if(serving, [&](const Group* group) { return !group->has_features_for(job); });
-
-  if (std::ranges::any_of(round.living, [&](const Group* group) { return may_have_room(round, *group, job); })) {
-    std::erase_if(serving, [&](const Group* group) { return !group->has_room_for(job); });
+/// The seats that one profile's jobs may still take at one level, in the order in which a job prefers them.
+class Vacancies {
+public:
+  Vacancies(Round& round, const std::string& profile, Priority level) : round_{round} {
+    for (Seat& seat : round.seats) {
+      if (!seat.open_to(level) || seat.profile != profile) continue;
+      if (!kinds_) kinds_.emplace(round, profile);
+      open_.push_back({&seat, kinds_->kind_of(*seat.group)});
+    }
+    const auto order = [](const Vacancy& open) { return std::pair{open.seat->availability, worth(open.seat->job)}; };
+    open_.sort([&](const Vacancy& a, const Vacancy& b) { return order(a) < order(b); });
   }
 
-  const auto failed_it = [&](const Group* group) { return job.failed_on.contains(group->report.id); };
-  if (!std::ranges::all_of(serving, failed_it)) std::erase_if(serving, failed_it);
-  return serving;
-}
+  bool empty() const { return open_.empty(); }
 
-Seat* seat_for(Round& round, const JobStatus& job) {
-  Groups serving;
-  for (const Seat& seat : round.seats) {
-    if (seat.group->profile() == job.profile && seat.group->serving(round.now)) serving.push_back(seat.group);
-  }
-  const Groups suitable = suitable_groups(round, job, serving);
-
-  const auto is_held = [&](const Seat& seat) { return round.availability(seat) == Availability::held; };
-  const auto held_for_it = [&](const Seat& seat) { return is_held(seat) && seat.last_job->session == job.session; };
-  const auto order = [&](const Seat* seat) {
-    return std::tuple{!held_for_it(*seat), round.availability(*seat), worth(seat->job)};
-  };
-  Seat* chosen = nullptr;
-  for (Seat& seat : round.seats) {
-    if (seat.profile != job.profile || !round.open_to(seat, job.priority)) continue;
+  /// Removes the best that suits the job, if any does.
+  Seat* claim(const JobStatus& job) {
+    const Suitability suitability{*kinds_, job};
+    const auto is_held = [](const Vacancy& open) { return open.seat->availability == Availability::held; };
+    const auto suits = [&](const Vacancy& open) {
+      const Seat& seat = *open.seat;
+      if (!seat.open_to(job.priority)) return false;
+      // A job that only some groups suit waits for one of them, and makes no claim on it meanwhile.
+      return seat.availability <= Availability::held ? suitability.suits(*seat.group, open.kind)
+                                                     : suitability.suits_all();
+    };
+    const auto is_held_for_it = [&](const Vacancy& open) {
+      return is_held(open) && open.seat->last_job->session == job.session && suits(open);
+    };
     // Or one session after another would keep the group from the queue for ever.
-    if (round.aged_job_waits && is_held(seat) && !held_for_it(seat)) continue;
-    // A job that only some groups suit waits for one of them, and makes no claim on it meanwhile.
-    const bool suits = seat.group->idle(round.now) ? std::ranges::count(suitable, seat.group) > 0 : suitable == serving;
-    if (suits && (!chosen || order(&seat) < order(chosen))) chosen = &seat;
+    const auto is_free_for_it = [&](const Vacancy& open) {
+      return !(round_.aged_job_waits && is_held(open)) && suits(open);
+    };
+
+    auto best = job.session.empty() ? open_.end() : std::ranges::find_if(open_, is_held_for_it);
+    if (best == open_.end()) best = std::ranges::find_if(open_, is_free_for_it);
+    if (best == open_.end()) return nullptr;
+    Seat* const seat = best->seat;
+    open_.erase(best);
+    return seat;
   }
-  return chosen;
-}
+
+private:
+  struct Vacancy {
+    Seat* seat;
+    std::size_t kind;
+  };
+
+  const Round& round_;
+  std::optional<GroupKinds> kinds_;  ///< Not worked out for a round in which no seat is open.
+  std::list<Vacancy> open_;
+};
 
 }  // namespace
 
 void place_jobs(Round& round, Demand& demand, Priority level) {
-  const auto is_open = [&](const Seat& seat) { return seat.profile == demand.profile && round.open_to(seat, level); };
-  for (; std::ranges::any_of(round.seats, is_open); demand.line.pop()) {
+  if (demand.standing < level) return;
+  for (Vacancies vacancies{round, demand.profile, level}; !vacancies.empty(); demand.line.pop()) {
     const auto turn = demand.line.head(round.on_gpus);
     if (!turn || turn->standing < level) return;
     const JobStatus& job = *turn->job;
-    Seat* seat = seat_for(round, job);
+    Seat* seat = vacancies.claim(job);
     round.aged_job_waits |= !seat && turn->aged;
     if (!seat) continue;
     if (seat->group->idle(round.now)) {

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <tuple>
+
+#include "scheduler/policy/free_times.hpp"
 
 namespace backlot {
 namespace {
@@ -41,7 +44,7 @@ bool expects_more(const Round& round, const Seat& seat, Priority level) {
 }
 
 bool may_reload(const Round& round, const Seat& seat, const std::string& profile, Priority level) {
-  if (!could_load(seat, profile) || !round.open_to(seat, level) || round.held(seat)) return false;
+  if (!seat.open_to(level) || !could_load(seat, profile) || round.held(seat)) return false;
   const std::optional<Priority> rival = round.standing_of(seat.profile);
   const bool wastes_a_load = rival && !seat.group->ordered.empty();
   if (wastes_a_load) return level == Priority::high && !round.aged(seat.profile);
@@ -62,23 +65,21 @@ Priority strongest_claim(const Round& round, const Seat& seat) {
 /// Seconds until the last of the profile's jobs at this level would start on the groups that it has, or will have.
 double longest_wait(const Round& round, const Demand& demand, Priority level) {
   const CostModel& costs = demand.queue->costs();
-  std::vector<double> free_in;
+  FreeTimes free_in;
   TenantCounts on_gpus;
   for (const Seat& seat : round.seats) {
     if (seat.job) ++on_gpus[seat.job->tenant];
     if (seat.profile != demand.profile || (level != Priority::high && round.held(seat))) continue;
     const JobStatus* job = seat.job;
     const bool stays = job && job->profile == demand.profile && (level != Priority::high || !job->preemptible);
-    free_in.push_back(stays ? gpu_seconds_left(job->work, job->progress, costs.estimate(job->work.rows)) : 0);
+    free_in.add_group(stays ? gpu_seconds_left(job->work, job->progress, costs.estimate(job->work.rows)) : 0);
   }
   double wait = 0;
   for (WaitingLine line{*demand.queue, round.now};; line.pop()) {
     const auto turn = line.head(on_gpus);
     if (!turn || turn->standing < level) return wait;
     if (free_in.empty()) return std::numeric_limits<double>::infinity();
-    double& first_free = *std::ranges::min_element(free_in);
-    wait = first_free;
-    first_free += group_seconds(*turn->job, costs.estimate(turn->job->work.rows));
+    wait = free_in.start(group_seconds(*turn->job, costs.estimate(turn->job->work.rows)));
     ++on_gpus[turn->job->tenant];
   }
 }
@@ -102,50 +103,53 @@ const JobStatus* job_that_needs(const Round& round, const Demand& demand, const 
 }
 
 /// A group that is still at work is only set aside, and is reloaded in the round that finds it free.
-void reload(Round& round, Seat& seat, const std::string& profile) {
+void reload(Round& round, Seat& seat, const Demand& demand) {
   const Group& group = *seat.group;
   if (group.idle(round.now) || group.loading(round.now)) {
-    round.proposals.emplace_back(Reload{group.report.id, seat.profile, profile});
+    round.proposals.emplace_back(Reload{group.report.id, std::string{seat.profile}, demand.profile});
   }
-  round.take(seat);
-  seat.profile = profile;
+  round.take_for(seat, demand);
 }
 
 }  // namespace
 
 void give_turn(Round& round, const Demand& demand) {
   const int groups = round.groups_of(demand.profile);
+  std::optional<double> wait;
   for (Seat& seat : round.seats) {
     const Group& group = *seat.group;
-    if (round.availability(seat) != Availability::idle || !could_load(seat, demand.profile)) continue;
+    if (seat.availability != Availability::idle || !could_load(seat, demand.profile)) continue;
     if (!has_had_its_turn(round, group)) continue;
 
     const int behind = levels_between(strongest_claim(round, seat), demand.standing);
     const bool due = behind >= 0 && demand.unserved_ms >= patience_ms(round, group, behind);
     const bool outnumbered = behind == 0 && groups + 1 < round.groups_of(seat.profile);
     if (!due && !outnumbered) continue;
-    const double wait = longest_wait(round, demand, demand.standing);
-    if (outnumbered ? wait > round_trip_seconds(group) : std::isinf(wait)) return reload(round, seat, demand.profile);
+    if (!wait) wait = longest_wait(round, demand, demand.standing);
+    if (outnumbered ? *wait > round_trip_seconds(group) : std::isinf(*wait)) return reload(round, seat, demand);
   }
 }
 
 void make_room(Round& round, const Demand& demand) {
+  std::map<std::optional<int>, const JobStatus*> jobs_by_room;
   for (Seat& seat : round.seats) {
-    if (round.availability(seat) != Availability::idle || !could_load(seat, demand.profile)) continue;
-    const JobStatus* const job = job_that_needs(round, demand, *seat.group);
+    if (seat.availability != Availability::idle || !could_load(seat, demand.profile)) continue;
+    const auto [entry, is_new] = jobs_by_room.try_emplace(seat.group->max_rows_for(demand.profile));
+    if (is_new) entry->second = job_that_needs(round, demand, *seat.group);
+    const JobStatus* const job = entry->second;
     if (!job) continue;
     const std::optional<Priority> rival = round.standing_of(seat.profile);
     const bool due = !rival || (has_had_its_turn(round, *seat.group) &&
                                 round.now - job->created_at >=
                                     patience_ms(round, *seat.group, levels_between(*rival, job->priority)));
-    if (due) return reload(round, seat, demand.profile);
+    if (due) return reload(round, seat, demand);
   }
 }
 
 void reload_for(Round& round, const Demand& demand, Priority level) {
   if (demand.standing < level) return;
   const auto order = [&](const Seat* seat) {
-    return std::tuple{round.availability(*seat), worth(seat->job), round.standing_of(seat->profile),
+    return std::tuple{seat->availability, worth(seat->job), round.standing_of(seat->profile),
                       -round.groups_of(seat->profile)};
   };
   while (true) {
@@ -158,7 +162,7 @@ void reload_for(Round& round, const Demand& demand, Priority level) {
     const bool worthwhile =
         chosen->group->loading(round.now) ? std::isinf(wait) : wait > round_trip_seconds(*chosen->group);
     if (!worthwhile) return;
-    reload(round, *chosen, demand.profile);
+    reload(round, *chosen, demand);
   }
 }
 

@@ -22,6 +22,10 @@ Round::Round(Instant now, SchedulingPolicy policy, std::vector<Seat> all_seats, 
   std::erase_if(seats, [&](const Seat& seat) { return !seat.group->serving(now) && !seat.group->loading(now); });
   // A group that has just died looks alive until its deadline, but never as recently alive as one that is.
   std::ranges::stable_sort(seats, std::greater{}, [](const Seat& seat) { return seat.group->deadline; });
+  for (Seat& seat : seats) {
+    seat.availability = availability_of(seat);
+    ++seats_by_profile_[seat.profile];
+  }
 }
 
 void Round::add_profile(const std::string& name, const FairQueue& queue, Instant served_at) {
@@ -48,8 +52,7 @@ std::vector<Proposal> Round::run() && {
   return std::move(proposals);
 }
 
-Availability Round::availability(const Seat& seat) const {
-  if (seat.taken) return Availability::none;
+Availability Round::availability_of(const Seat& seat) const {
   if (seat.group->loading(now)) return Availability::loading;
   if (seat.group->idle(now)) return held(seat) ? Availability::held : Availability::idle;
   const JobStatus* job = seat.job;
@@ -63,28 +66,32 @@ bool Round::held(const Seat& seat) const {
   return last->state == JobState::running || (last->ended() && std::abs(now - last->ended_at) < session_hold_ms);
 }
 
-bool Round::open_to(const Seat& seat, Priority level) const {
-  return level == Priority::high ? availability(seat) != Availability::none : availability(seat) == Availability::idle;
-}
-
-std::optional<Priority> Round::standing_of(const std::string& profile) const {
+std::optional<Priority> Round::standing_of(std::string_view profile) const {
   const auto demand = std::ranges::find(demands, profile, &Demand::profile);
   return demand == demands.end() ? std::nullopt : std::optional{demand->standing};
 }
 
-bool Round::aged(const std::string& profile) const {
+bool Round::aged(std::string_view profile) const {
   const auto demand = std::ranges::find(demands, profile, &Demand::profile);
   return demand != demands.end() &&
          demand->unserved_ms >= levels_between(Priority::high, demand->standing) * policy.ageing_ms;
 }
 
-int Round::groups_of(const std::string& profile) const {
-  return static_cast<int>(std::ranges::count(seats, profile, &Seat::profile));
+int Round::groups_of(std::string_view profile) const {
+  const auto found = seats_by_profile_.find(profile);
+  return found == seats_by_profile_.end() ? 0 : found->second;
 }
 
 void Round::take(Seat& seat) {
-  if (availability(seat) == Availability::preemptible) proposals.emplace_back(Preempt{seat.job->lease()});
-  seat.taken = true;
+  if (seat.availability == Availability::preemptible) proposals.emplace_back(Preempt{seat.job->lease()});
+  seat.availability = Availability::none;
+}
+
+void Round::take_for(Seat& seat, const Demand& demand) {
+  take(seat);
+  --seats_by_profile_[seat.profile];
+  seat.profile = demand.profile;
+  ++seats_by_profile_[seat.profile];
 }
 
 }  // namespace backlot

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "scheduler/policy/scheduler.hpp"
@@ -9,17 +11,21 @@
 
 namespace backlot {
 
+/// How soon a high job could have a seat, soonest first.
+enum class Availability { idle, held, coming_free, preemptible, loading, none };
+
 /// A group that is serving or loading, as one round sees it.
 struct Seat {
   const Group* group = nullptr;
-  const JobStatus* job = nullptr;       ///< That has its lease.
-  const JobStatus* last_job = nullptr;  ///< That it was granted, whatever became of it.
-  bool taken = false;                   ///< By a job, in this round.
-  std::string profile = group->profile();
-};
+  const JobStatus* job = nullptr;                  ///< That has its lease.
+  const JobStatus* last_job = nullptr;             ///< That it was granted, whatever became of it.
+  Availability availability = Availability::none;  ///< None once a job has taken it, in this round.
+  std::string_view profile = group->profile();
 
-/// How soon a high job could have a seat, soonest first.
-enum class Availability { idle, held, coming_free, preemptible, loading, none };
+  bool open_to(Priority level) const {
+    return level == Priority::high ? availability != Availability::none : availability == Availability::idle;
+  }
+};
 
 /// A profile that has jobs which could start.
 struct Demand {
@@ -41,17 +47,17 @@ struct Round {
   /// Which jobs start, which are preempted, and which groups change their profile.
   std::vector<Proposal> run() &&;
 
-  Availability availability(const Seat& seat) const;
   /// For the next segment of the live session that it last worked for.
   bool held(const Seat& seat) const;
-  bool open_to(const Seat& seat, Priority level) const;
-  std::optional<Priority> standing_of(const std::string& profile) const;
+  std::optional<Priority> standing_of(std::string_view profile) const;
   /// It has waited long enough to go ahead of high jobs.
-  bool aged(const std::string& profile) const;
-  int groups_of(const std::string& profile) const;
+  bool aged(std::string_view profile) const;
+  int groups_of(std::string_view profile) const;
 
   /// Keeps the seat from the rest of the round, and preempts its job if need be.
   void take(Seat& seat);
+  /// The same, and counts it as that demand's from now on.
+  void take_for(Seat& seat, const Demand& demand);
 
   Instant now;
   SchedulingPolicy policy;
@@ -61,6 +67,11 @@ struct Round {
   std::vector<Demand> demands;
   std::vector<Proposal> proposals;
   bool aged_job_waits = false;
+
+private:
+  Availability availability_of(const Seat& seat) const;
+
+  std::map<std::string_view, int> seats_by_profile_;
 };
 
 inline int levels_between(Priority above, Priority below) { return static_cast<int>(above) - static_cast<int>(below); }

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "scheduler/base/json.hpp"
+#include "scheduler/policy/free_times.hpp"
 #include "scheduler/policy/round.hpp"
 
 namespace backlot {
 
 BACKLOT_JSON(ChangeCursor, live, ended)
-BACKLOT_JSON(Changes, now, jobs, deleted, groups, cursor, more)
+BACKLOT_JSON(GroupQuery, named, page)
 BACKLOT_JSON(Grant, job, attempt, group, estimate, preemptible)
 BACKLOT_JSON(Reload, group, from, to)
 BACKLOT_JSON(Backlog, profile, priority, tenant, waiting, oldest)
@@ -31,20 +32,21 @@ void Scheduler::observe(Changes changes) {
   if (silence) reap_from_ = changes.now + policy_.lease_ms;
   now_ = changes.now;
   cursor_ = changes.cursor;
-  caught_up_ = !changes.more;
-  groups_ = std::move(changes.groups);
-  std::ranges::sort(groups_, {}, [](const Group& group) { return group.report.id; });
+  more_ = changes.more;
+  paused_ = changes.paused;
+  const bool saw_every_group = groups_.observe(std::move(changes.fleet), now_, silence);
 
-  for (auto& [profile, served_at] : served_at_)
-    served_at = queues_.at(profile).empty() ? now_ : std::min(served_at, now_);
-  for (const auto& [id, job] : running_) {
-    if (job->on_gpu) served_at_[job->profile] = now_;
+  for (auto& [profile, served_at] : served_at_) {
+    const auto is_served = [&name = profile](const auto& job) {
+      return job.second->on_gpu && job.second->profile == name;
+    };
+    served_at =
+        queues_.at(profile).empty() || std::ranges::any_of(running_, is_served) ? now_ : std::min(served_at, now_);
   }
   for (JobStatus& job : changes.jobs) record(std::move(job));
   for (const std::string& id : changes.deleted) forget(id);
-  std::erase_if(last_jobs_, [&](const auto& entry) {
-    return std::ranges::none_of(groups_, [&](const Group& group) { return group.report.id == entry.first; });
-  });
+  if (saw_every_group)
+    std::erase_if(last_jobs_, [&](const auto& entry) { return !groups_.by_id().contains(entry.first); });
 }
 
 void Scheduler::forget(const std::string& job) {
@@ -80,22 +82,26 @@ void Scheduler::note_last_job(const JobStatus& job) {
 }
 
 const JobStatus* Scheduler::job_on(const Group& group) const {
-  const auto running = group.lease ? running_.find(group.lease->job) : running_.end();
-  return running != running_.end() && running->second->lease() == group.lease ? running->second : nullptr;
+  const auto known = group.lease ? jobs_.find(group.lease->job) : jobs_.end();
+  if (known == jobs_.end()) return nullptr;
+  const JobStatus& job = *known->second;
+  return job.state == JobState::running && job.fence == group.lease->fence ? &job : nullptr;
 }
 
 std::vector<Proposal> Scheduler::propose() const {
   std::vector<Proposal> proposals;
-  if (!caught_up_) return proposals;
+  if (!caught_up()) return proposals;
   TenantCounts on_gpus;
   for (const auto& [id, job] : running_) {
     if (job->on_gpu) ++on_gpus[job->tenant];
     if (now_ >= std::max(job->deadline, reap_from_)) proposals.emplace_back(Expire{job->lease()});
   }
+  if (paused_ || !has_backlog()) return proposals;
 
   std::vector<Seat> seats;
-  for (const Group& group : groups_) {
-    const auto last = last_jobs_.find(group.report.id);
+  seats.reserve(fleet_size());
+  for (const auto& [id, group] : groups_.by_id()) {
+    const auto last = last_jobs_.find(id);
     seats.push_back({&group, job_on(group), last == last_jobs_.end() ? nullptr : &last->second});
   }
   Round round{now_, policy_, std::move(seats), std::move(on_gpus)};
@@ -108,11 +114,12 @@ Forecast Scheduler::forecast() const {
   Forecast forecast{.at = now_};
   for (const auto& [profile, queue] : queues_) {
     std::ranges::copy(queue.backlogs(), std::back_inserter(forecast.backlogs));
-    std::vector<double> free_in;
-    for (const Group& group : groups_) {
-      if (group.report.profile != profile || !group.serving(now_)) continue;
+    if (queue.empty()) continue;
+    FreeTimes free_in;
+    for (const auto& [id, group] : groups_.by_id()) {
+      if (paused_ || group.report.profile != profile || !group.serving(now_)) continue;
       const JobStatus* job = job_on(group);
-      free_in.push_back(job ? gpu_seconds_left(job->work, job->progress, queue.costs().estimate(job->work.rows)) : 0);
+      free_in.add_group(job ? gpu_seconds_left(job->work, job->progress, queue.costs().estimate(job->work.rows)) : 0);
     }
     FairQueue::Walk walk{queue, now_};
     for (int position = 1; position <= horizon; ++position) {
@@ -120,9 +127,8 @@ Forecast Scheduler::forecast() const {
       if (!turn) break;
       Forecast::Place place{.position = position};
       if (const Cost cost = queue.costs().estimate(turn->job->work.rows); !cost.guessed && !free_in.empty()) {
-        double& first_free = *std::ranges::min_element(free_in);
-        first_free += group_seconds(*turn->job, cost);
-        place.seconds = first_free + cost.finalize;
+        const double seconds = group_seconds(*turn->job, cost);
+        place.seconds = free_in.start(seconds) + seconds + cost.finalize;
       }
       forecast.places[turn->job->id] = forecast.last_places[profile] = place;
     }

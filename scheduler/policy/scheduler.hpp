@@ -11,6 +11,7 @@
 
 #include "scheduler/job/group.hpp"
 #include "scheduler/policy/fair_queue.hpp"
+#include "scheduler/policy/known_groups.hpp"
 
 namespace backlot {
 
@@ -20,12 +21,13 @@ struct ChangeCursor {
   std::int64_t ended = -1;  ///< -1: only the last few, which are enough to learn costs from.
 };
 
-/// The present status of the jobs that changed after some cursor, and of every group.
+/// The present status of the jobs that changed after some cursor, and news of the groups.
 struct Changes {
   Instant now = 0;
   std::vector<JobStatus> jobs;
   std::vector<std::string> deleted;
-  std::vector<Group> groups;
+  GroupNews fleet;
+  bool paused = false;
   ChangeCursor cursor;
   bool more = false;
 };
@@ -73,10 +75,16 @@ struct SchedulingPolicy {
 /// changes. All that it knows comes from those, so a successor rebuilds it by reading them from the beginning.
 class Scheduler {
 public:
-  explicit Scheduler(SchedulingPolicy policy) : policy_{policy} {}
+  explicit Scheduler(SchedulingPolicy policy) : policy_{policy}, groups_{policy.lease_ms / 5} {}
 
   const ChangeCursor& cursor() const { return cursor_; }
+  GroupQuery group_query() const { return groups_.query(); }
   void observe(Changes changes);
+  /// False while there are changes or groups to be read.
+  bool caught_up() const { return !more_ && groups_.is_current(); }
+
+  /// For a group whose record may have changed.
+  void doubt(const std::string& group) { groups_.doubt(group); }
 
   /// For a job that the store no longer has.
   void forget(const std::string& job);
@@ -84,6 +92,7 @@ public:
   /// Nothing, until the changes have been read to their end.
   std::vector<Proposal> propose() const;
   Forecast forecast() const;
+  std::size_t fleet_size() const { return groups_.by_id().size(); }
   bool has_backlog() const { return jobs_.size() > running_.size(); }
 
 private:
@@ -93,7 +102,8 @@ private:
 
   SchedulingPolicy policy_;
   ChangeCursor cursor_;
-  bool caught_up_ = false;
+  bool more_ = true;
+  bool paused_ = false;
   Instant now_ = 0;
   Instant reap_from_ = 0;
   std::unordered_map<std::string, std::unique_ptr<JobStatus>> jobs_;  ///< Never iterated: its order would not replay.
@@ -101,12 +111,12 @@ private:
   std::map<std::string, FairQueue> queues_;  ///< By profile.
   /// By profile: when it last had a job on a GPU, or none waiting.
   std::map<std::string, Instant> served_at_;
-  std::vector<Group> groups_;
-  std::map<std::string, JobStatus> last_jobs_;  ///< By group.
+  KnownGroups groups_;
+  std::unordered_map<std::string, JobStatus> last_jobs_;  ///< By group.
 };
 
 BACKLOT_DECLARE_JSON(ChangeCursor);
-BACKLOT_DECLARE_JSON(Changes);
+BACKLOT_DECLARE_JSON(GroupQuery);
 BACKLOT_DECLARE_JSON(Grant);
 BACKLOT_DECLARE_JSON(Reload);
 BACKLOT_DECLARE_JSON(Backlog);

@@ -14,7 +14,7 @@ BACKLOT_JSON(JobAnswer, verdict, job)
 BACKLOT_JSON(GroupOrders, job, profile, expected_weights)
 BACKLOT_JSON(WebhookTarget, url, key, origin)
 BACKLOT_JSON(JobPage, jobs, more)
-BACKLOT_JSON(Overview, now, waiting, running, leader, groups, paused, held)
+BACKLOT_JSON(Overview, now, waiting, running, leader, paused, held)
 BACKLOT_JSON(Term, holder, number)
 BACKLOT_JSON(PendingCleanup, job, mark, discarded)
 BACKLOT_JSON(Sweep, cleanups, more)
@@ -150,7 +150,21 @@ std::vector<JobEvent> JobStore::history(const std::string& job) {
   }
 }
 
-Overview JobStore::overview() { return scripts_.run("overview", Json::object()); }
+Overview JobStore::overview() {
+  const Json reply = scripts_.run("overview", Json::object());
+  Overview overview = reply;
+  GroupNews fleet = read_fleet(reply.at("fleet"));
+  overview.groups = fleet.is_whole() ? std::move(fleet.groups) : large_fleet_.as_of(overview.now, scripts_);
+  return overview;
+}
+
+Overview JobStore::overview_of(const std::string& group) {
+  const Json reply = scripts_.run("overview", {{"group", group}});
+  Overview overview = reply;
+  overview.groups = read_fleet(reply.at("fleet")).groups;
+  std::erase_if(overview.groups, [&](const Group& other) { return other.report.id != group; });
+  return overview;
+}
 
 std::optional<Term> JobStore::lead(const std::string& holder, std::chrono::milliseconds duration) {
   const Json reply = scripts_.run("lead", {{"holder", holder}, {"duration_ms", duration.count()}});
@@ -158,13 +172,39 @@ std::optional<Term> JobStore::lead(const std::string& holder, std::chrono::milli
   return Term{holder, reply["number"]};
 }
 
-Changes JobStore::changes(const ChangeCursor& cursor) { return scripts_.run("changes", {{"cursor", cursor}}); }
+Changes JobStore::changes(const ChangeCursor& cursor, const GroupQuery& groups) {
+  const Json reply = scripts_.run("changes", {{"cursor", cursor}, {"groups", groups}});
+  Changes changes{.now = reply.at("now"),
+                  .fleet = read_fleet(reply.at("fleet")),
+                  .paused = reply.at("paused"),
+                  .cursor = reply.at("cursor"),
+                  .more = reply.at("more")};
+  changes.fleet.named = groups.named;
+  read_field(reply, "deleted", changes.deleted);
+  for (const Json& status : reply.at("jobs")) {
+    if (status.at("version") <= reply.at("version")) changes.jobs.push_back(status);
+  }
+  return changes;
+}
+
+std::vector<Verdict> JobStore::grant(const Term& term, std::span<const Grant> grants) {
+  constexpr std::size_t grants_at_once = 25;
+  std::vector<Verdict> verdicts;
+  for (std::size_t first = 0; first < grants.size(); first += grants_at_once) {
+    Json some = Json::array();
+    for (const Grant& grant : grants.subspan(first, std::min(grants_at_once, grants.size() - first))) {
+      some.emplace_back(grant)["nonce"] = scripts_.options().make_nonce();
+    }
+    const Json reply = scripts_.run("grant", {{"term", term}, {"grants", std::move(some)}});
+    if (reply["verdict"].get<Verdict>() == Verdict::deposed) break;
+    for (const Json& verdict : reply["verdicts"]) verdicts.push_back(verdict);
+  }
+  verdicts.resize(grants.size(), Verdict::deposed);
+  return verdicts;
+}
 
 Verdict JobStore::commit(const Term& term, const Proposal& proposal) {
-  if (const auto* grant = std::get_if<Grant>(&proposal)) {
-    return scripts_.run("grant",
-                        {{"term", term}, {"grant", *grant}, {"nonce", scripts_.options().make_nonce()}})["verdict"];
-  }
+  if (const auto* one = std::get_if<Grant>(&proposal)) return grant(term, {one, 1}).front();
   if (const auto* expire = std::get_if<Expire>(&proposal)) {
     return scripts_.run("expire", {{"term", term}, {"lease", expire->lease}})["verdict"];
   }

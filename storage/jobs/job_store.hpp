@@ -8,6 +8,7 @@
 
 #include "scheduler/job/job.hpp"
 #include "scheduler/policy/scheduler.hpp"
+#include "storage/jobs/group_records.hpp"
 #include "storage/redis/script_runner.hpp"
 
 namespace backlot {
@@ -154,12 +155,17 @@ public:
   /// Lets it go past its pause. `stale` if it has none, or has ended there.
   JobAnswer resume(const std::string& tenant, const std::string& job);
   std::vector<JobEvent> history(const std::string& job);
+  /// The groups of a large fleet may be as they were a tenth of a lease ago.
   Overview overview();
+  /// With this group alone, as it is now.
+  Overview overview_of(const std::string& group);
 
   // For the scheduler.
   std::optional<Term> lead(const std::string& holder, std::chrono::milliseconds duration);
-  Changes changes(const ChangeCursor& cursor);
+  Changes changes(const ChangeCursor& cursor, const GroupQuery& groups);
   Verdict commit(const Term& term, const Proposal& proposal);
+  /// Many in each round trip, with a verdict for each.
+  std::vector<Verdict> grant(const Term& term, std::span<const Grant> grants);
   void announce(const Forecast& forecast);
 
   // For workers.
@@ -195,6 +201,7 @@ public:
 
 private:
   ScriptRunner scripts_;
+  SharedGroupList large_fleet_;
 };
 
 BACKLOT_DECLARE_JSON(Verdict);

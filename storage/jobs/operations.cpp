@@ -9,7 +9,12 @@ BACKLOT_JSON(FoundJobs, jobs, next)
 BACKLOT_JSON(Figures, tallies, bucket_seconds, webhooks_pending, webhook_overdue_seconds)
 BACKLOT_JSON(Period, at, accepted, started, succeeded, failed, cancelled, started_seconds, succeeded_seconds)
 
-Verdict Operations::act(const Action& action) { return scripts_.run("operate", {{"entry", action}})["verdict"]; }
+Verdict Operations::act(const Action& action) {
+  Json reply = scripts_.run("operate", {{"entry", action}});
+  while (reply.contains("next_page"))
+    reply = scripts_.run("operate", {{"entry", action}, {"page", reply["next_page"]}});
+  return reply["verdict"];
+}
 
 std::vector<Action> Operations::audit_log(std::optional<std::int64_t> before, int limit) {
   return scripts_.run("audit_log", {{"before", before}, {"limit", limit}});

@@ -37,6 +37,10 @@ std::string session_channel(const RedisUrl& url, const std::string& session) {
   return hint_channel(url) + ":" + session;
 }
 
+std::string group_channel(const RedisUrl& url, const std::string& group) {
+  return hint_channel(url) + ":group:" + group;
+}
+
 Subscription::Subscription(RedisUrl url, std::string channel, Listener listener)
     : thread_{[url = std::move(url), channel = std::move(channel),
                listener = std::move(listener)](const std::stop_token& stop) {

@@ -15,6 +15,9 @@ std::string hint_channel(const RedisUrl& url);
 /// A live session's own channel: see session_store.hpp.
 std::string session_channel(const RedisUrl& url, const std::string& session);
 
+/// A group's own channel, which has the topics group, lease and restart. Those are on no other.
+std::string group_channel(const RedisUrl& url, const std::string& group);
+
 /// Listens for hints on a thread of its own, reconnecting for as long as it lives. Hints can be lost.
 ///
 /// | topic    | subject                                         |

@@ -28,7 +28,7 @@ struct Floor {
   }
 
   void sync(std::vector<JobStatus> changed = {}) {
-    scheduler.observe({.now = now, .jobs = std::move(changed), .groups = groups});
+    scheduler.observe({.now = now, .jobs = std::move(changed), .fleet = {.groups = groups}});
   }
 
   void pass(std::int64_t ms) {

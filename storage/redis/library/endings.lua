@@ -56,7 +56,7 @@ local function begin_finishing(job)
 end
 
 local function cancel_job(job, message)
-  if job.fence then hint('lease', job.id) end
+  hint_holder(job)
   end_job(job, 'cancelled', {blame = 'request', code = 'cancelled', message = message or 'The job was cancelled.'})
   for _, id in ipairs(job.own_shots or {}) do
     local shot = schedulable_job(id)

@@ -1,5 +1,7 @@
 -- Groups' records, and the weights that each profile is served with.
 
+local GROUPS_AT_ONCE = 64
+
 local function load_group(id)
   local text = redis.call('HGET', key('groups'), id)
   return text and cjson.decode(text)
@@ -42,21 +44,18 @@ local function expected_weights(group)
   if (group.outgoing or {})[report.profile] ~= report.model.fingerprint then return weights.fingerprint end
 end
 
-local function all_groups()
-  local groups = {}
-  for _, text in ipairs(redis.call('HVALS', key('groups'))) do
-    local group = cjson.decode(text)
-    if group.version == RECORD_VERSION then groups[#groups + 1] = group end
-  end
-  return groups
+-- Some records as text, and the page that follows. The first is '0', and it also follows the last.
+local function group_page(page)
+  local scan, records = redis.call('HSCAN', key('groups'), page, 'COUNT', GROUPS_AT_ONCE), {}
+  for i = 2, #scan[2], 2 do records[i / 2] = scan[2][i] end
+  return records, scan[1]
 end
 
--- For readers, who do not save them.
-local function judged_groups()
-  local groups = all_groups()
-  for _, group in ipairs(groups) do
-    group.expected_weights = expected_weights(group)
-    if host_drained(group.report.host) then group.drained = true end
+local function decode_groups(records)
+  local groups = {}
+  for _, text in ipairs(records) do
+    local group = cjson.decode(text)
+    if group.version == RECORD_VERSION then groups[#groups + 1] = group end
   end
   return groups
 end

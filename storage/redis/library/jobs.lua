@@ -96,6 +96,11 @@ local function save_job(job)
   if (job.is_shot or job.batch) and (joined < 0 or ended(job)) then hint('workflow', job.id) end
 end
 
+-- Has the attempt, if there is one, renew its lease at once, and so learn what has changed.
+local function hint_holder(job)
+  if job.state == 'running' then hint_group(job.group, 'lease', job.id) end
+end
+
 local function log_event(job, type, event)
   event = event or {}
   job.events = job.events + 1

@@ -1,14 +1,10 @@
 #!lua flags=no-writes
--- Uses: groups, jobs.
--- 'live' and 'ended' hold each job once, scored by the number of its last change.
+-- Uses: fleet, jobs.
+-- 'live' and 'ended' hold each job once, scored by the number of its last change. Statuses are passed on as text.
 
-local PAGE, RECENT = 500, 100
-local changes = {now = now, jobs = {}, deleted = {}, groups = judged_groups(), cursor = args.cursor, more = false}
-
--- To the scheduler, a pause is every group drained.
-if paused() then
-  for _, group in ipairs(changes.groups) do group.drained = true end
-end
+local PAGE, RECENT = 250, 100
+local changes = {now = now, deleted = {}, cursor = args.cursor, more = false, paused = paused(), version = LATEST_VERSION}
+local jobs = {}
 
 if args.cursor.ended < 0 then
   args.cursor.ended = tonumber(redis.call('ZREVRANGE', key('ended'), RECENT, RECENT, 'WITHSCORES')[2] or 0)
@@ -17,18 +13,16 @@ end
 for _, index in ipairs({'ended', 'live'}) do
   local page = redis.call('ZRANGEBYSCORE', key(index), args.cursor[index] + 1, '+inf', 'WITHSCORES', 'LIMIT', 0, PAGE)
   for i = 1, #page, 2 do
-    local job = peek_job(page[i])
-    if not job then
-      table.insert(changes.deleted, page[i])
-    elseif job.version <= LATEST_VERSION then
-      table.insert(changes.jobs, job)
-    end
+    if not has_budget() then break end
+    local status = read_field(key('job', page[i]), 'status')
+    table.insert(status and jobs or changes.deleted, status or page[i])
     args.cursor[index] = tonumber(page[i + 1])
   end
-  if #page == 2 * PAGE then changes.more = true end
+  if #page == 2 * PAGE or not has_budget() then changes.more = true end
 end
 
 -- If Redis has lost writes, the cursor is ahead of them and what the caller remembers is wrong.
 local latest = tonumber(redis.call('GET', key('changes')) or 0)
 if math.max(args.cursor.live, args.cursor.ended) > latest then return redis.error_reply('REWOUND Redis lost writes') end
-return cjson.encode(changes)
+local fleet = fleet_json(args.groups.named, args.groups.page)
+return encode_with(changes, {jobs = json_list(jobs), fleet = fleet})

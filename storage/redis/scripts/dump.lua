@@ -2,7 +2,8 @@
 -- Uses: groups, jobs, webhooks.
 -- Everything that an audit reads, at one instant. It holds Redis up for as long as that takes.
 
-local dump = {jobs = {}, groups = all_groups(), live_bytes = tonumber(redis.call('GET', key('live_bytes')) or 0)}
+local dump = {jobs = {}, live_bytes = tonumber(redis.call('GET', key('live_bytes')) or 0)}
+dump.groups = decode_groups(redis.call('HVALS', key('groups')))
 dump.waiting_by_tenant = {}
 local counts = redis.call('HGETALL', key('waiting_by_tenant'))
 for i = 1, #counts, 2 do

@@ -5,6 +5,7 @@
 local AUDIT_LOG_LENGTH = 10000
 
 local entry = args.entry
+local next_page -- Set by an action that has more groups to go through before it can be done.
 
 local function on_job(change)
   return function()
@@ -21,7 +22,7 @@ local function on_group(change)
     local refusal = change(group)
     if refusal then return refusal end
     save_group(group)
-    hint('group', entry.subject)
+    hint_group(entry.subject, 'group')
     hint('capacity', entry.subject)
   end
 end
@@ -71,12 +72,17 @@ local actions = {
     local profile = group.report.profile
     local before = profile_weights(profile)
     if before and before.fingerprint ~= group.report.model.fingerprint and before.grade >= grade_of(group.report.model) then
-      for _, other in ipairs(all_groups()) do
+      local records, page = group_page(args.page or '0')
+      for _, other in ipairs(decode_groups(records)) do
         if other.report.id ~= group.report.id and (other.loaded or {})[profile] == before.fingerprint then
           other.outgoing = other.outgoing or {}
           other.outgoing[profile] = before.fingerprint
           save_group(other)
         end
+      end
+      if page ~= '0' then
+        next_page = page
+        return 'stale'
       end
     end
     set_profile_weights(group.report, true)
@@ -88,7 +94,7 @@ local actions = {
 }
 
 local refusal = actions[entry.action] and actions[entry.action]()
-if refusal then return verdict(refusal) end
+if refusal then return cjson.encode({verdict = refusal, next_page = next_page}) end
 
 entry.version, entry.at, entry.number = RECORD_VERSION, now, next_change()
 redis.call('ZADD', key('trail'), entry.number, cjson.encode(entry))

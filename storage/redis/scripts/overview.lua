@@ -1,13 +1,12 @@
 #!lua flags=no-writes
--- Uses: groups.
+-- Uses: fleet.
 
 local waiting, held = redis.call('ZCARD', key('waiting')), redis.call('ZCARD', key('held'))
-return cjson.encode({
+return encode_with({
   now = now,
   waiting = waiting,
   running = redis.call('ZCARD', key('live')) - waiting - held,
   held = held,
   leader = leader().deadline > now and leader().holder or '',
-  groups = judged_groups(),
   paused = paused(),
-})
+}, {fleet = fleet_json({args.group})})

@@ -9,5 +9,5 @@ if not job then return verdict('stale') end
 
 job.preempted = true
 save_job(job)
-hint('lease', job.id)
+hint_holder(job)
 return verdict('done')

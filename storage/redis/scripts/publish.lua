@@ -26,6 +26,7 @@ for _, id in ipairs(job.failed_on) do
     group.strikes = group.strikes + 1
     if group.strikes >= STRIKES_TO_QUARANTINE then group.quarantined_until = now + QUARANTINE_LEASES * args.lease_ms end
     save_group(group)
+    hint('capacity', id)
   end
 end
 

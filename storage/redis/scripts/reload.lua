@@ -14,5 +14,5 @@ end
 
 group.ordered = reload.to
 save_group(group)
-hint('group', reload.group)
+hint_group(reload.group, 'group')
 return verdict('done')

@@ -61,7 +61,7 @@ if group.lease then
   end
 end
 if group.restart_life ~= args.report.restarts then group.restart_life = nil end
-if group.restart_life then hint('restart', args.report.id .. ' ' .. group.restart_life) end
+if group.restart_life then hint_group(args.report.id, 'restart', args.report.id .. ' ' .. group.restart_life) end
 save_group(group)
 if changed then hint('capacity', group.report.id) end
 return reply

@@ -50,8 +50,10 @@ for _, id in ipairs(due('webhook_expiry', now)) do
   end
 end
 
--- A silent group may come back, and is then as drained or as suspect as it was.
-for _, group in ipairs(all_groups()) do
+-- A silent group may come back, and is then as drained or as suspect as it was. Each sweep looks at the next page.
+local records, next_page = group_page(redis.call('GETDEL', key('group_page')) or '0')
+if next_page ~= '0' then redis.call('SET', key('group_page'), next_page) end
+for _, group in ipairs(decode_groups(records)) do
   if now > group.deadline + 3 * args.lease_ms then
     redis.call('HDEL', key('groups'), group.report.id)
     local standing = {version = RECORD_VERSION, drained = group.drained, strikes = group.strikes,

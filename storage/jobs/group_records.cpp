@@ -1,0 +1,59 @@
+#include "storage/jobs/group_records.hpp"
+
+#include <map>
+#include <set>
+
+#include "scheduler/base/json.hpp"
+
+namespace backlot {
+namespace {
+
+/// The rule of expected_weights in library/groups.lua, which decides whether a grant stands.
+std::string weights_expected_of(const GroupReport& report, const Json& record, const Json& weights) {
+  if (!report.model || !weights.contains(report.profile)) return {};
+  std::string served = weights[report.profile].at("fingerprint");
+  std::map<std::string, std::string> outgoing;
+  read_field(record, "outgoing", outgoing);
+  const auto kept = outgoing.find(report.profile);
+  const std::string& own = report.model->fingerprint;
+  if (own == served || (kept != outgoing.end() && kept->second == own)) return {};
+  return served;
+}
+
+}  // namespace
+
+GroupNews read_fleet(const Json& fleet) {
+  GroupNews news;
+  read_field(fleet, "size", news.fleet_size);
+  read_field(fleet, "next_page", news.next_page);
+  read_field(fleet, "page_size", news.page_size);
+  std::set<std::string> drained_hosts;
+  read_field(fleet, "drained_hosts", drained_hosts);
+  for (const Json& record : fleet.at("records")) {
+    if (record.at("version") != fleet.at("version")) continue;
+    Group& group = news.groups.emplace_back(record.get<Group>());
+    group.drained = group.drained || drained_hosts.contains(group.report.host);
+    group.expected_weights = weights_expected_of(group.report, record, fleet.at("weights"));
+  }
+  return news;
+}
+
+std::vector<Group> SharedGroupList::as_of(Instant now, ScriptRunner& scripts) {
+  const std::lock_guard lock{mutex_};
+  if (read_at_ && std::abs(now - *read_at_) < scripts.options().lease.count() / 10) return groups_;
+
+  std::map<std::string, Group> found;  // A group may be on two pages.
+  std::string page = first_page;
+  do {
+    GroupNews news = read_fleet(scripts.run("group_page", {{"page", page}}));
+    for (Group& group : news.groups) found.try_emplace(std::string{group.report.id}, std::move(group));
+    page = news.next_page.value_or(first_page);
+  } while (page != first_page);
+
+  read_at_ = now;
+  groups_.clear();
+  for (auto& [id, group] : found) groups_.push_back(std::move(group));
+  return groups_;
+}
+
+}  // namespace backlot

@@ -1,0 +1,4 @@
+#!lua flags=no-writes
+-- Uses: fleet.
+
+return fleet_json({}, args.page)
