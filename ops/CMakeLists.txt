@@ -30,3 +30,7 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/ops ${PROJECT_BINARY_DIR}/share/backlot/o
 
 add_executable(backlot-audit bench/audit.cpp)
 target_link_libraries(backlot-audit PRIVATE backlot::storage)
+
+backlot_units(stand_ins bench/stand_ins)
+add_executable(backlot-stand-ins ${stand_ins})
+target_link_libraries(backlot-stand-ins PRIVATE backlot::storage)

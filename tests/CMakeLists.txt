@@ -85,6 +85,6 @@ foreach(decoder ${decoders})
 endforeach()
 file(CREATE_LINK ../share ${PROJECT_BINARY_DIR}/null/share SYMBOLIC)
 
-add_custom_target(programs ALL DEPENDS backlot-audit null_rank ${PROJECT_BINARY_DIR}/null/bin/backlot)
+add_custom_target(programs ALL DEPENDS backlot-audit backlot-stand-ins null_rank ${PROJECT_BINARY_DIR}/null/bin/backlot)
 
 add_subdirectory(fuzz)
