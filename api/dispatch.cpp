@@ -61,7 +61,7 @@ http::Server::Handler start_api(Supervisor& supervisor, ApiContext& api) {
   return [&api, pool, dispatcher](const std::shared_ptr<http::Exchange>& exchange) {
     // Not through the pool: the process is alive even while every thread of it waits for Redis.
     if (const std::string& path = exchange->request().path; path == "/healthz" || path == "/health")
-      return exchange->reply(health_response());
+      return exchange->reply(health_response(api.store.scripts().primary().standing()));
     tell(pool, Task{[&api, dispatcher, exchange](bool overdue) {
            dispatcher.deliver(exchange, overdue ? failure_response(overdue_error()) : route(api, exchange->request()));
          }});

@@ -536,7 +536,7 @@ paths:
   /healthz:
     get:
       operationId: health
-      summary: The process is alive
+      summary: The process is alive. Its field `redis` says what it last saw of Redis
       security: []
       responses:
         "200": {$ref: "#/components/responses/Status"}
@@ -544,7 +544,7 @@ paths:
   /readyz:
     get:
       operationId: readiness
-      summary: Redis answers, and a worker group has its model loaded or is changing it
+      summary: Redis takes writes, and a worker group has its model loaded or is changing it
       security: []
       responses:
         "200": {$ref: "#/components/responses/Status"}

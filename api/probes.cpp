@@ -39,7 +39,11 @@ Error full_data_disk() {
   return {Blame::dependency, errc::disk_full, "The disk of --data-dir is full. Delete videos, or other files on it."};
 }
 
-http::Response health_response() { return http::json_response(probe_answer("ok")); }
+http::Response health_response(const RedisStanding& redis) {
+  Json answer = probe_answer("ok");
+  answer["redis"] = name_of(redis.state);
+  return http::json_response(answer);
+}
 
 http::Response ready_response(const Call& call, const Overview& overview) {
   Json answer = probe_answer("ready");

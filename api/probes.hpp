@@ -7,7 +7,7 @@ namespace backlot {
 // What load balancers and DreamVerse's page ask of the server's health.
 
 Answer show_status(const Call& call);
-http::Response health_response();
+http::Response health_response(const RedisStanding& redis);
 http::Response ready_response(const Call& call, const Overview& overview);
 
 /// What stands for any fault of a private Redis while its disk is full.

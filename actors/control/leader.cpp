@@ -17,7 +17,7 @@ bool Leader::campaign(std::chrono::milliseconds duration) {
   if (!term) {
     reign_.reset();
   } else if (!reign_ || reign_->term != *term) {
-    reign_.emplace(Reign{*term, Scheduler{policy_}});
+    reign_.emplace(Reign{*term, Scheduler{policy_}, store_.scripts().primary().number()});
   }
   return leading();
 }
@@ -33,7 +33,14 @@ std::vector<Proposal> Leader::plan() {
   Scheduler& scheduler = reign_->scheduler;
   try {
     for (int reads = 1;; ++reads) {
-      scheduler.observe(store_.changes(scheduler.cursor(), scheduler.group_query()));
+      Changes changes = store_.changes(scheduler.cursor(), scheduler.group_query());
+      if (const std::int64_t primary = store_.scripts().primary().number(); primary != reign_->primary) {
+        // Its count of changes may have gone back, and passed the cursor again since.
+        reign_->primary = primary;
+        scheduler = Scheduler{policy_};
+        continue;
+      }
+      scheduler.observe(std::move(changes));
       if (scheduler.caught_up()) break;
       // A long queue can take more than a term to read. A standby would then take over, and fare no better.
       if (reads % reads_per_renewal == 0 && store_.lead(name_, term_length_) != reign_->term) {

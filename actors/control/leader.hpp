@@ -38,6 +38,7 @@ private:
   struct Reign {
     Term term;
     Scheduler scheduler;
+    std::int64_t primary = 0;  ///< The number of the Redis that the scheduler has its view from.
   };
 
   void heed(const Proposal& proposal, Verdict verdict);

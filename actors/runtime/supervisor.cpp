@@ -33,10 +33,11 @@ caf::actor Supervisor::adopt(Child child) {
   return children_.emplace_back(std::move(child)).actor;
 }
 
-void Supervisor::relay_hints(const RedisUrl& redis) {
+void Supervisor::relay_hints(RedisPrimary& redis) {
   std::map<std::string, std::vector<Child>> audiences;
   for (const Child& child : children_) {
-    if (!child.topics.empty()) audiences[child.channel.empty() ? hint_channel(redis) : child.channel].push_back(child);
+    if (!child.topics.empty())
+      audiences[child.channel.empty() ? hint_channel(redis.url()) : child.channel].push_back(child);
   }
   for (const auto& [channel, audience] : audiences) {
     subscriptions_.emplace_back(redis, channel,

@@ -34,7 +34,7 @@ public:
   const std::vector<Child>& children() const { return children_; }
 
   /// Starts passing hints to the children adopted so far. It listens only to the channels that they need.
-  void relay_hints(const RedisUrl& redis);
+  void relay_hints(RedisPrimary& redis);
 
   /// The first child that ended without being asked to.
   std::optional<std::string> casualty();

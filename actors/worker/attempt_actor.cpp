@@ -65,9 +65,10 @@ private:
   }
 
   void perform(const attempt::Call& call) {
+    const Lane lane = attempt::lane_of(call);
     offload(
-        attempt::uses_objects(call) ? worker_.object_pool : worker_.store_pool,
-        [call, lease = attempt_.job().status.lease(), store = worker_.store, objects = worker_.objects] {
+        worker_.pool_for(lane),
+        [call, lease = attempt_.job().status.lease(), store = worker_.store_for(lane), objects = worker_.objects] {
           return attempt::carry_out(call, lease, *store, *objects);
         },
         [this, call](Outcome<attempt::Reply> outcome) {

@@ -99,9 +99,9 @@ struct Carrier {
 
 }  // namespace
 
-bool uses_objects(const Call& call) {
-  return !std::holds_alternative<Renew>(call) && !std::holds_alternative<Publish>(call) &&
-         !std::holds_alternative<End>(call);
+Lane lane_of(const Call& call) {
+  if (std::holds_alternative<Renew>(call)) return Lane::heartbeat;
+  return std::holds_alternative<Publish>(call) || std::holds_alternative<End>(call) ? Lane::store : Lane::objects;
 }
 
 Reply carry_out(const Call& call, const Lease& lease, JobStore& store, ObjectStore& objects) {

@@ -66,8 +66,7 @@ struct Reply {
   std::optional<Error> resume_error;
 };
 
-/// If not, it needs only Redis, and must not wait behind an upload.
-bool uses_objects(const Call& call);
+Lane lane_of(const Call& call);
 
 /// Blocks, and throws Failures.
 Reply carry_out(const Call& call, const Lease& lease, JobStore& store, ObjectStore& objects);

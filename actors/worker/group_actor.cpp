@@ -114,9 +114,12 @@ private:
   void perform(group::Call& call) {
     auto* const report = std::get_if<group::Report>(&call);
     if (report && ranks_) ranks_->measure(report->report.ranks);
+    const Lane lane = group::lane_of(call);
     offload(
-        std::holds_alternative<group::ProbeStore>(call) ? worker_.object_pool : worker_.store_pool,
-        [call, store = worker_.store, objects = worker_.objects] { return group::carry_out(call, *store, *objects); },
+        worker_.pool_for(lane),
+        [call, store = worker_.store_for(lane), objects = worker_.objects] {
+          return group::carry_out(call, *store, *objects);
+        },
         [this, call](const Outcome<GroupOrders>& outcome) {
           if (std::holds_alternative<group::Report>(call)) outage_.note(outcome.error);
           apply(group::Answered{call, outcome.value, outcome.error});

@@ -8,6 +8,11 @@ constexpr std::size_t probe_bytes = 16 << 20;
 
 }  // namespace
 
+Lane lane_of(const Call& call) {
+  if (std::holds_alternative<Report>(call)) return Lane::heartbeat;
+  return std::holds_alternative<ProbeStore>(call) ? Lane::objects : Lane::store;
+}
+
 GroupOrders carry_out(const Call& call, JobStore& store, ObjectStore& objects) {
   if (const auto* const report = std::get_if<Report>(&call)) {
     return store.report_group(report->report, report->holding, report->finished);

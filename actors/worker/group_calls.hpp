@@ -31,6 +31,8 @@ struct Leave {
 
 using Call = std::variant<Report, Decline, ProbeStore, Leave>;
 
+Lane lane_of(const Call& call);
+
 /// Blocks, and throws Failures. Only a Report has orders.
 GroupOrders carry_out(const Call& call, JobStore& store, ObjectStore& objects);
 

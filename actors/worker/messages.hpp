@@ -16,6 +16,9 @@
 /// starts an attempt, which owns the job's fence and a sink, and which outlives the render.
 namespace backlot {
 
+/// Which of a worker's pools carries out a call.
+enum class Lane { heartbeat, store, objects };
+
 using Clock = std::chrono::steady_clock;
 
 struct WorkerSettings {

@@ -11,10 +11,20 @@ namespace backlot {
 /// What the actors of a worker share.
 struct Worker {
   JobStore* store;
+  /// The same Redis, for renewals and reports. They have connections and threads of their own, so that no client's
+  /// request, upload or wait for a replica can hold them up.
+  JobStore* heartbeats;
   ObjectStore* objects;
-  caf::actor store_pool;  ///< Apart from the other, so that no upload can delay a heartbeat.
+  caf::actor heartbeat_pool;
+  caf::actor store_pool;
   caf::actor object_pool;
   WorkerSettings settings;
+
+  JobStore* store_for(Lane lane) const { return lane == Lane::heartbeat ? heartbeats : store; }
+  const caf::actor& pool_for(Lane lane) const {
+    if (lane == Lane::heartbeat) return heartbeat_pool;
+    return lane == Lane::store ? store_pool : object_pool;
+  }
 };
 
 }  // namespace backlot

@@ -73,6 +73,7 @@ Answer readiness(const Call& call) {
   if (call.api.data_disk_full) throw Failure{full_data_disk()};
   const Overview overview = call.api.store.overview();
   call.api.fleet.update(overview);
+  call.api.store.scripts().require_replicas();
 
   std::string reasons;
   ErrorCode cause = errc::no_ready_group;

@@ -116,8 +116,8 @@ private:
                                                     : bad_request);
       return end(nullptr);
     }
-    const RedisUrl& redis = api_.store.url();
-    subscription_.emplace(redis, session_channel(redis, session_.id()),
+    RedisPrimary& redis = api_.store.scripts().primary();
+    subscription_.emplace(redis, session_channel(redis.url(), session_.id()),
                           [self = handle()](std::string_view topic, std::string_view subject) {
                             tell(self, Hint{std::string{topic}, std::string{subject}});
                           });

@@ -154,6 +154,12 @@ void expose_actors(Exposition& out, ActorStatuses& actor_statuses, bool to_opera
   out.gauge("actor_backlog", "Messages and tasks that wait for a process's actors.").samples("process", backlog);
 }
 
+void expose_replicas(Exposition& out, const RedisStanding& redis) {
+  out.gauge("redis_replicas", "Replicas that follow the primary.").sample(redis.replicas);
+  out.gauge("redis_confirming", "1 unless writes are refused because replicas do not confirm them.")
+      .sample(redis.state != RedisStanding::State::unconfirmed);
+}
+
 std::optional<std::pair<Overview, Figures>> ask_redis(ApiContext& api) {
   try {
     return std::pair{api.store.overview(), api.operations.figures()};
@@ -167,10 +173,11 @@ std::optional<std::pair<Overview, Figures>> ask_redis(ApiContext& api) {
 Answer show_metrics(const Call& call) {
   Exposition out;
   auto shared = ask_redis(call.api);
-  out.gauge("redis_up", "1 if Redis answered this node. Without it, only the node's own metrics follow.")
+  out.gauge("redis_up", "1 if Redis's primary answered this node. Without it, only the node's own metrics follow.")
       .sample(shared.has_value());
   if (shared) {
     auto& [overview, figures] = *shared;
+    expose_replicas(out, call.api.store.scripts().primary().standing());
     const Forecast forecast = current_forecast(call.api, overview.now);
     expose_queue(out, call.api, overview, forecast);
     expose_jobs(out, figures);

@@ -23,9 +23,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-import httpx
 import redis
-from cluster import BIN, TINY, Child, Cluster, Json, wait_for
+from cluster import BIN, TINY, Child, Cluster, Json, ask_any, wait_for
 
 STAGES = ("preparing", "denoising", "decoding", "finalizing")
 TARGETS = ("rank", "worker", "api", "redis")
@@ -51,19 +50,6 @@ class Chaos:
 
     # Clients
 
-    def request(self, method: str, path: str, key: str = "", body: Json | None = None) -> httpx.Response:
-        """Tries each API node in turn until one answers, as a client behind a load balancer would."""
-        nodes = itertools.cycle([api.url for api in self.apis])
-
-        def answer() -> httpx.Response | None:
-            with contextlib.suppress(httpx.TransportError):
-                reply = client.request(method, next(nodes) + path, json=body, headers={"Idempotency-Key": key})
-                return None if reply.status_code == 503 else reply.raise_for_status()
-            return None
-
-        with httpx.Client(timeout=1, trust_env=False, verify=False) as client:
-            return wait_for(answer, f"an answer to {method} {path}", PATIENCE_SECONDS)
-
     def run_clients(self) -> None:
         # The null backend reads the delays. To the engine they are only words.
         clip = {"prompt": "a ball step_ms=40 chunk_ms=40", "size": "64x64", "seconds": 4, "num_inference_steps": 8}
@@ -71,10 +57,10 @@ class Chaos:
             while len(self.accepted) < min(self.options.jobs, len(self.ended) + JOBS_IN_FLIGHT):
                 number = len(self.accepted)
                 path, more = ("/v1/videos", {}) if number % JOBS_TO_A_SEQUENCE else ("/v1/sequences", {"shots": SHOTS})
-                reply = self.request("POST", path, f"order-{number}", clip | {"seed": number} | more)
+                reply = ask_any(self.apis, "POST", path, f"order-{number}", clip | {"seed": number} | more)
                 self.accepted.append(reply.json()["id"])
             for job_id in [job_id for job_id in self.accepted if job_id not in self.ended][:4]:
-                job = self.request("GET", f"/v1/videos/{job_id}").json()
+                job = ask_any(self.apis, "GET", f"/v1/videos/{job_id}").json()
                 if job["status"] in ("completed", "failed"):
                     self.ended[job_id] = job
             time.sleep(0.2)
@@ -171,7 +157,7 @@ class Chaos:
         for job_id, job in self.ended.items():
             if job["status"] == "completed":
                 clip = folder / "clip.mp4"
-                clip.write_bytes(self.request("GET", f"/v1/videos/{job_id}/content").content)
+                clip.write_bytes(ask_any(self.apis, "GET", f"/v1/videos/{job_id}/content").content)
                 if subprocess.run([BIN / "backlot", "qualify", clip], capture_output=True, check=False).returncode:
                     broken.append(job_id)
         return broken

@@ -192,6 +192,20 @@ class Api(Child):
         return wait_for(lambda: ready if len(ready := self.groups("ready")) >= groups else None, "ready groups")
 
 
+def ask_any(apis: Sequence[Api], method: str, path: str, key: str = "", body: Json | None = None) -> httpx.Response:
+    """Tries each API node in turn until one answers, as a client behind a load balancer would."""
+    nodes = itertools.cycle([api.url for api in apis])
+
+    def answer() -> httpx.Response | None:
+        with contextlib.suppress(httpx.TransportError):
+            reply = client.request(method, next(nodes) + path, json=body, headers={"Idempotency-Key": key})
+            return None if reply.status_code == 503 else reply.raise_for_status()
+        return None
+
+    with httpx.Client(timeout=1, trust_env=False, verify=False) as client:
+        return wait_for(answer, f"an answer to {method} {path}", 180)
+
+
 class Cluster:
     """Processes that share one Redis and one store, all under `folder`. `flags` go to each that runs workers."""
 
@@ -204,10 +218,15 @@ class Cluster:
         self.objects = folder / "objects"
         self.store = f"file://{self.objects}"
         self.redis = RedisServer((redis_folder or folder) / "redis")
+        self.other_redis: str | None = None  # A URL to use in its place.
         self.nodes: list[Child] = []
 
+    @property
+    def redis_url(self) -> str:
+        return self.other_redis or self.redis.url
+
     def command(self, role: str, flags: Sequence[str | Path]) -> list[str | Path]:
-        shared = ["--redis", self.redis.url, "--store", self.store, "--lease-seconds", str(self.lease)]
+        shared = ["--redis", self.redis_url, "--store", self.store, "--lease-seconds", str(self.lease)]
         words: list[str | Path] = [role, "--data-dir", self.folder / "data", *shared, *self.flags, *flags]
         backends = [value for flag, value in itertools.pairwise(words) if flag == "--backend"]
         return [(NULL_BIN if backends[-1:] == ["null"] and NULL_BIN.exists() else BIN) / "backlot", *words]
@@ -228,7 +247,7 @@ class Cluster:
 
     def audit(self, *, at_rest: bool) -> list[str]:
         """The promises that the stored history breaks. At rest, nothing may be unfinished or left over either."""
-        command = [str(BIN / "backlot-audit"), self.redis.url, *([str(self.objects)] if at_rest else [])]
+        command = [str(BIN / "backlot-audit"), self.redis_url, *([str(self.objects)] if at_rest else [])]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         return (result.stdout + result.stderr).splitlines() or ["the audit failed"] * bool(result.returncode)
 

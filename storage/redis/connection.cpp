@@ -5,19 +5,20 @@
 
 #include <fmt/core.h>
 #include <hiredis/hiredis.h>
-#include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "scheduler/base/error.hpp"
+#include "storage/redis/refusal.hpp"
+#include "storage/redis/sentinels.hpp"
+#include "storage/redis/tls.hpp"
 
 namespace backlot {
 
 /// hiredis connects and parses. The bytes go through OpenSSL here, since Debian's hiredis has no TLS.
 struct RedisConnection::Socket {
   std::unique_ptr<redisContext, decltype(&redisFree)> redis{nullptr, redisFree};
-  std::unique_ptr<SSL, decltype(&SSL_free)> tls{nullptr, SSL_free};
+  TlsStream tls{nullptr, SSL_free};
 
   ssize_t write(std::string_view bytes) const {
     if (tls) return SSL_write(tls.get(), bytes.data(), static_cast<int>(bytes.size()));
@@ -42,69 +43,60 @@ RedisReply converted(const redisReply& reply) {
   return result;
 }
 
-SSL_CTX* tls_context() {
-  static SSL_CTX* const context = [] {
-    SSL_CTX* created = SSL_CTX_new(TLS_client_method());
-    SSL_CTX_set_verify(created, SSL_VERIFY_PEER, nullptr);
-    SSL_CTX_set_default_verify_paths(created);
-    return created;
-  }();
-  return context;
+std::string encoded(const RedisCommand& command) {
+  std::string bytes = fmt::format("*{}\r\n", command.size());
+  for (const std::string_view word : command) bytes += fmt::format("${}\r\n{}\r\n", word.size(), word);
+  return bytes;
 }
 
 }  // namespace
 
 RedisConnection::RedisConnection(const RedisUrl& url, std::chrono::milliseconds timeout)
-    : where_{url.where()}, timeout_{timeout}, socket_{std::make_unique<Socket>()} {
-  const timeval limit{.tv_sec = timeout.count() / 1000, .tv_usec = timeout.count() % 1000 * 1000};
-  socket_->redis.reset(url.socket.empty() ? redisConnectWithTimeout(url.host.c_str(), url.port, limit)
+    : timeout_{timeout}, socket_{std::make_unique<Socket>()} {
+  const std::chrono::milliseconds patience = std::min<std::chrono::milliseconds>(timeout, std::chrono::seconds{1});
+  open(url.sentinels ? url.at(Sentinels{url, *url.sentinels, patience}.ask().primary) : url);
+}
+
+void RedisConnection::open(const RedisUrl& url) {
+  where_ = url.where();
+  const timeval limit{.tv_sec = timeout_.count() / 1000, .tv_usec = timeout_.count() % 1000 * 1000};
+  socket_->redis.reset(url.socket.empty() ? redisConnectWithTimeout(url.address.host.c_str(), url.address.port, limit)
                                           : redisConnectUnixWithTimeout(url.socket.c_str(), limit));
   if (socket_->redis->err) fail(errc::redis_unavailable, socket_->redis->errstr);
   redisSetTimeout(socket_->redis.get(), limit);
-  if (url.tls) start_tls(url.host);
+  if (url.tls) socket_->tls = start_tls(socket_->redis->fd, url, *url.tls);
 
-  const auto set_up = [&](const std::vector<std::string_view>& command, std::string_view remedy) {
+  const auto set_up = [&](const RedisCommand& command, std::string_view remedy) {
     const RedisReply reply = call(command);
+    if (reply.text.starts_with("ERR max number of clients")) throw redis_refusal(where_, reply.text);
     if (reply.is_error) fail(errc::redis_refused, fmt::format("{} Check the {} in --redis.", reply.text, remedy));
   };
   if (!url.password.empty())
-    set_up({"AUTH", url.user.empty() ? "default" : url.user, url.password}, "user and password");
+    set_up({"AUTH", url.user.empty() ? "default" : url.user, url.password},
+           url.is_sentinel ? "sentinel_username and sentinel_password" : "user and password");
   if (url.database != 0) set_up({"SELECT", std::to_string(url.database)}, "database number");
 }
 
 RedisConnection::~RedisConnection() = default;
 
-void RedisConnection::start_tls(const std::string& host) {
-  socket_->tls.reset(SSL_new(tls_context()));
-  SSL* tls = socket_->tls.get();
-  SSL_set_fd(tls, socket_->redis->fd);
-  SSL_set_tlsext_host_name(tls, host.c_str());
-  SSL_set1_host(tls, host.c_str());
-  if (SSL_connect(tls) == 1) return;
-  ERR_clear_error();
-  if (const long problem = SSL_get_verify_result(tls); problem != X509_V_OK) {
-    fail(errc::redis_refused,
-         fmt::format("its certificate is not trusted ({}). Set SSL_CERT_FILE to the certificate of "
-                     "the authority that signed it.",
-                     X509_verify_cert_error_string(problem)));
-  }
-  fail(errc::redis_unavailable, "the TLS handshake failed. If this server has no TLS, use redis:// and not rediss://.");
-}
+void RedisConnection::fail(ErrorCode code, std::string_view reason) const { throw redis_failure(where_, code, reason); }
 
-void RedisConnection::fail(ErrorCode code, std::string_view reason) const {
-  throw Failure{Blame::dependency, code, fmt::format("Redis at {}: {}", where_, reason)};
+void RedisConnection::fail_transfer(std::string_view reason) const {
+  const std::optional<std::string> refusal = socket_->tls ? certificate_refusal(*socket_->tls) : std::nullopt;
+  if (refusal) fail(errc::redis_refused, *refusal);
+  fail(errc::redis_unavailable, reason);
 }
 
 bool RedisConnection::is_open() const { return !socket_->readable_within({}); }
 
-void RedisConnection::send(const std::vector<std::string_view>& command) {
-  std::string bytes = fmt::format("*{}\r\n", command.size());
-  for (const std::string_view word : command) bytes += fmt::format("${}\r\n{}\r\n", word.size(), word);
-  for (std::string_view rest = bytes; !rest.empty();) {
-    const ssize_t written = socket_->write(rest);
+void RedisConnection::send(const RedisCommand& command) { write(encoded(command)); }
+
+void RedisConnection::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = socket_->write(bytes);
     if (written < 0 && errno == EINTR) continue;
-    if (written <= 0) fail(errc::redis_unavailable, std::generic_category().message(errno));
-    rest.remove_prefix(written);
+    if (written <= 0) fail_transfer(std::generic_category().message(errno));
+    bytes.remove_prefix(written);
   }
 }
 
@@ -123,13 +115,26 @@ std::optional<RedisReply> RedisConnection::receive(std::chrono::milliseconds wai
     errno = 0;
     const ssize_t count = socket_->read(buffer, sizeof buffer);
     if (count < 0 && errno == EINTR) continue;  // The process was stopped and continued.
-    if (count <= 0) fail(errc::redis_unavailable, "the connection was lost");
+    if (count <= 0) fail_transfer("the connection was lost");
     redisReaderFeed(reader, buffer, count);
   }
 }
 
-RedisReply RedisConnection::call(const std::vector<std::string_view>& command) {
+RedisReply RedisConnection::call(const RedisCommand& command) {
   send(command);
+  return await_reply();
+}
+
+std::vector<RedisReply> RedisConnection::call_all(const std::vector<RedisCommand>& commands) {
+  std::string bytes;
+  for (const RedisCommand& command : commands) bytes += encoded(command);
+  write(bytes);
+  std::vector<RedisReply> replies(commands.size());
+  for (RedisReply& reply : replies) reply = await_reply();
+  return replies;
+}
+
+RedisReply RedisConnection::await_reply() {
   std::optional<RedisReply> reply = receive(timeout_);
   if (!reply) fail(errc::redis_unavailable, fmt::format("no answer within {} ms", timeout_.count()));
   return std::move(*reply);

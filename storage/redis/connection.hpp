@@ -18,7 +18,9 @@ struct RedisReply {
   std::vector<RedisReply> items;
 };
 
-/// One blocking connection, for one thread at a time.
+using RedisCommand = std::vector<std::string_view>;
+
+/// One blocking connection, for one thread at a time. With Sentinels, it is to the primary that they name at present.
 ///
 /// Throws a Failure that blames the dependency: "redis_refused" if waiting will not help (a wrong password, a bad
 /// certificate), or else "redis_unavailable". A command that threw may still have run, and the connection
@@ -31,15 +33,22 @@ public:
   /// For a connection that has lain idle: whether the server has not closed it meanwhile.
   bool is_open() const;
 
-  RedisReply call(const std::vector<std::string_view>& command);
-  void send(const std::vector<std::string_view>& command);
+  const std::string& where() const { return where_; }
+
+  RedisReply call(const RedisCommand& command);
+  /// In one round trip.
+  std::vector<RedisReply> call_all(const std::vector<RedisCommand>& commands);
+  void send(const RedisCommand& command);
 
   /// The next reply or pushed message, or nothing if none came within `wait`.
   std::optional<RedisReply> receive(std::chrono::milliseconds wait);
 
 private:
   struct Socket;
-  void start_tls(const std::string& host);
+  void open(const RedisUrl& url);
+  void write(std::string_view bytes);
+  RedisReply await_reply();
+  [[noreturn]] void fail_transfer(std::string_view reason) const;
   [[noreturn]] void fail(ErrorCode code, std::string_view reason) const;
 
   std::string where_;

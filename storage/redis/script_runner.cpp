@@ -6,8 +6,8 @@
 #include <openssl/sha.h>
 
 #include "scheduler/base/crypto.hpp"
-#include "scheduler/base/error.hpp"
 #include "scheduler/base/json.hpp"
+#include "storage/redis/refusal.hpp"
 #include "storage/redis/subscription.hpp"
 
 namespace backlot {
@@ -54,23 +54,10 @@ void drop_nulls(Json& object) {
   }
 }
 
-[[noreturn]] void throw_refusal(const RedisUrl& url, const std::string& reply) {
-  const auto fail = [&](ErrorCode code, std::string_view remedy) {
-    return Failure{Blame::dependency, code, fmt::format("Redis at {}: {} {}", url.where(), reply, remedy)};
-  };
-  if (reply.starts_with("NOAUTH"))
-    throw fail(errc::redis_refused, "Put the password in --redis: redis://:PASSWORD@host.");
-  if (reply.starts_with("NOPERM")) throw fail(errc::redis_refused, "The user needs: ~{backlot}:* &{backlot}:* +@all.");
-  if (reply.starts_with("OOM"))
-    throw fail(errc::redis_full, "(raise maxmemory, delete videos, or set --retention-hours)");
-  if (reply.starts_with("LOADING")) throw fail(errc::redis_loading, "");
-  if (reply.starts_with("NEWER")) throw fail(errc::newer_record, "(a later release wrote it: upgrade this process)");
-  throw fail(errc::redis_unavailable, "");
-}
-
 }  // namespace
 
-ScriptRunner::ScriptRunner(RedisUrl url, StoreOptions options) : url_{std::move(url)}, options_{std::move(options)} {
+ScriptRunner::ScriptRunner(RedisUrl url, StoreOptions options)
+    : options_{std::move(options)}, primary_{std::move(url), {options_.timeout, options_.lossy, options_.replica}} {
   if (!options_.make_nonce) options_.make_nonce = [] { return random_hex(16); };
   std::map<std::string, std::string> files{
 #include "scripts.inc"
@@ -78,48 +65,64 @@ ScriptRunner::ScriptRunner(RedisUrl url, StoreOptions options) : url_{std::move(
   for (auto& [name, source] : files) {
     source.insert(source.find('\n') + 1, library_for(source));  // The flags must stay on the first line.
     if (options_.edit_script) source = options_.edit_script(source);
-    scripts_[name] = {source, sha1_hex(source)};
+    Kind kind = source.find("\n-- Needs no replica: ") == std::string::npos ? Kind::writes : Kind::routine;
+    if (source.find("no-writes") < source.find('\n')) kind = Kind::reads;
+    scripts_[name] = {source, sha1_hex(source), kind};
   }
 }
 
-std::unique_ptr<RedisConnection> ScriptRunner::connect() {
-  if (const std::lock_guard lock{mutex_}; !spare_connections_.empty()) {
-    std::unique_ptr<RedisConnection> spare = std::move(spare_connections_.back());
-    spare_connections_.pop_back();
-    if (spare->is_open()) return spare;
-    spare_connections_.clear();
-  }
-  auto fresh = std::make_unique<RedisConnection>(url_, options_.timeout);
-  // A proxy accepts connections for a Redis that is away. Find that out before anything is sent.
-  fresh->call({"PING"});
-  return fresh;
-}
-
-RedisReply ScriptRunner::call(const std::vector<std::string_view>& command) {
-  std::unique_ptr<RedisConnection> connection = connect();
+RedisReply ScriptRunner::exchange_once(bool confirmed, const Exchange& talk) {
+  RedisPrimary::Link link = primary_.borrow();
+  confirmed = confirmed && primary_.needs_replicas();
+  if (confirmed) primary_.expect_confirmation(link);
   try {
-    RedisReply reply = connection->call(command);
-    const std::lock_guard lock{mutex_};
-    spare_connections_.push_back(std::move(connection));
+    RedisReply reply = talk(*link.redis);
+    if (reply.is_error && is_demotion(reply.text)) primary_.drop_connections();
+    if (confirmed && !reply.is_error) primary_.confirm(link);
+    primary_.give_back(std::move(link));
     return reply;
   } catch (const Failure& failure) {
-    const std::lock_guard lock{mutex_};
-    spare_connections_.clear();
+    primary_.drop_connections();
     throw Failure{Blame::dependency, errc::redis_no_reply, failure.error().message};
   }
 }
 
+/// A server that has been demoted runs nothing, and a new connection may already lead to its successor.
+RedisReply ScriptRunner::exchange(bool confirmed, const Exchange& talk) {
+  RedisReply reply = exchange_once(confirmed, talk);
+  if (reply.is_error && is_demotion(reply.text)) reply = exchange_once(confirmed, talk);
+  return reply;
+}
+
+RedisReply ScriptRunner::call(const RedisCommand& command) {
+  return exchange(false, [&](RedisConnection& redis) { return redis.call(command); });
+}
+
+void ScriptRunner::require_replicas() {
+  exchange(true, [](RedisConnection&) { return RedisReply{}; });
+}
+
 Json ScriptRunner::run(const std::string& name, Json args, std::string_view text) {
-  args["channel"] = hint_channel(url_);
+  args["channel"] = hint_channel(url());
   args["lease_ms"] = options_.lease.count();
   drop_nulls(args);
-  const std::string encoded = to_text(args);
   const Script& script = scripts_.at(name);
-  RedisReply reply = call({"EVALSHA", script.sha1, "1", redis_key_prefix, name, encoded, text});
-  if (reply.is_error && reply.text.starts_with("NOSCRIPT")) {
-    reply = call({"EVAL", script.source, "1", redis_key_prefix, name, encoded, text});
+  const auto evaluate = [&](RedisConnection& redis) {
+    const std::string encoded = to_text(args);
+    RedisReply reply = redis.call({"EVALSHA", script.sha1, "1", redis_key_prefix, name, encoded, text});
+    if (!reply.is_error || !reply.text.starts_with("NOSCRIPT")) return reply;
+    return redis.call({"EVAL", script.source, "1", redis_key_prefix, name, encoded, text});
+  };
+
+  RedisReply reply = exchange(script.kind == Kind::writes, [&](RedisConnection& redis) {
+    if (script.kind == Kind::reads && primary_.needs_replicas()) args["confirmed"] = primary_.confirmed_changes();
+    return evaluate(redis);
+  });
+  if (reply.is_error && reply.text.starts_with("UNCONFIRMED")) {
+    args.erase("confirmed");
+    reply = exchange(true, evaluate);
   }
-  if (reply.is_error) throw_refusal(url_, reply.text);
+  if (reply.is_error) throw redis_refusal(url().where(), reply.text);
   return Json::parse(reply.text);
 }
 

@@ -3,7 +3,6 @@
 #include <chrono>
 
 #include "scheduler/base/error.hpp"
-#include "storage/redis/connection.hpp"
 
 namespace backlot {
 namespace {
@@ -13,12 +12,14 @@ using namespace std::chrono_literals;
 constexpr auto poll_interval = 100ms;
 constexpr int quiet_polls_before_ping = 20;
 
-/// Returns when asked to stop, or when a ping goes unanswered.
-void listen(const RedisUrl& url, const std::string& channel, const Subscription::Listener& listener,
+/// Returns when asked to stop, when a ping goes unanswered, or when there is a new primary.
+void listen(RedisPrimary& primary, const std::string& channel, const Subscription::Listener& listener,
             const std::stop_token& stop) {
-  RedisConnection redis{url, 2s};
+  const std::int64_t number = primary.number();
+  const RedisPrimary::Link link = primary.borrow();
+  RedisConnection& redis = *link.redis;
   if (redis.call({"SUBSCRIBE", channel}).is_error) return;
-  for (int quiet = 0; !stop.stop_requested() && quiet < 2 * quiet_polls_before_ping;) {
+  for (int quiet = 0; !stop.stop_requested() && quiet < 2 * quiet_polls_before_ping && primary.number() == number;) {
     const auto reply = redis.receive(poll_interval);
     quiet = reply ? 0 : quiet + 1;
     if (quiet == quiet_polls_before_ping) redis.send({"PING"});
@@ -41,12 +42,11 @@ std::string group_channel(const RedisUrl& url, const std::string& group) {
   return hint_channel(url) + ":group:" + group;
 }
 
-Subscription::Subscription(RedisUrl url, std::string channel, Listener listener)
-    : thread_{[url = std::move(url), channel = std::move(channel),
-               listener = std::move(listener)](const std::stop_token& stop) {
+Subscription::Subscription(RedisPrimary& primary, std::string channel, Listener listener)
+    : thread_{[&primary, channel = std::move(channel), listener = std::move(listener)](const std::stop_token& stop) {
         while (!stop.stop_requested()) {
           try {
-            listen(url, channel, listener, stop);
+            listen(primary, channel, listener, stop);
           } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): those who poll Redis report the outage.
           }
           if (!stop.stop_requested()) std::this_thread::sleep_for(poll_interval);

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <thread>
 
-#include "storage/redis/url.hpp"
+#include "storage/redis/primary.hpp"
 
 namespace backlot {
 
@@ -18,7 +18,7 @@ std::string session_channel(const RedisUrl& url, const std::string& session);
 /// A group's own channel, which has the topics group, lease and restart. Those are on no other.
 std::string group_channel(const RedisUrl& url, const std::string& group);
 
-/// Listens for hints on a thread of its own, reconnecting for as long as it lives. Hints can be lost.
+/// Listens for hints on a thread of its own, and follows the primary for as long as it lives. Hints can be lost.
 ///
 /// | topic    | subject                                         |
 /// | job      | the id of a job that changed                    |
@@ -33,7 +33,7 @@ std::string group_channel(const RedisUrl& url, const std::string& group);
 class Subscription {
 public:
   using Listener = std::function<void(std::string_view topic, std::string_view subject)>;
-  Subscription(RedisUrl url, std::string channel, Listener listener);
+  Subscription(RedisPrimary& primary, std::string channel, Listener listener);
 
 private:
   std::jthread thread_;

@@ -30,6 +30,10 @@ class RedisProxy:
         self.is_cut = True
         self._drop(*self.sockets)
 
+    def switch_to(self, redis_port):
+        self.redis_port = redis_port
+        self._drop(*self.sockets)
+
     def mend(self):
         self.is_cut = False
         self.flowing.set()

@@ -175,12 +175,41 @@ def test_an_acl_user_with_only_backlot_s_keys(cluster):
     assert "&{backlot}:*" in refusal(cluster, "--redis", f"redis://mute:a@{address}")
 
 
+def self_signed(stem):
+    certificate, key = stem.with_suffix(".pem"), stem.with_suffix(".key")
+    subject = ["-subj", f"/CN={stem.name}", "-addext", "subjectAltName=IP:127.0.0.1"]
+    openssl = ["openssl", "req", "-x509", "-nodes", "-newkey", "ed25519", "-keyout", key, "-out", certificate]
+    subprocess.run([*openssl, *subject], check=True, capture_output=True)
+    return certificate, key
+
+
+@pytest.mark.parametrize("protocol", ["TLSv1.2", "TLSv1.3"])
+def test_a_client_certificate(cluster, tmp_path, protocol):
+    (server, server_key), (ours, our_key), (foreign, foreign_key) = (
+        self_signed(tmp_path / name) for name in ("server", "ours", "foreign")
+    )
+    port = free_port()
+    files = ["--tls-cert-file", server, "--tls-key-file", server_key, "--tls-ca-cert-file", ours]
+    redis = RedisServer(tmp_path / "redis", "--tls-port", port, "--tls-protocols", protocol, *files)
+    try:
+        url = f"rediss://127.0.0.1:{port}?ssl_ca_certs={server}"
+        for options, explanation in [
+            ("", "wants a client certificate"),
+            (f"&ssl_certfile={foreign}&ssl_keyfile={foreign_key}", "refused the client certificate"),
+            (f"&ssl_certfile={ours}&ssl_keyfile={foreign_key}", "the certificate's unencrypted key"),
+            (f"&ssl_certfile={tmp_path}/absent.pem", "absent.pem, which is not a readable file"),
+        ]:
+            assert explanation in refusal(cluster, "--redis", url + options)
+        api = cluster.serve("--redis", f"{url}&ssl_certfile={ours}&ssl_keyfile={our_key}")
+        assert api.video(api.submit())
+        assert api.terminate() == 0
+    finally:
+        redis.kill()
+
+
 def test_a_password_over_tls_and_over_a_unix_socket(cluster, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("tls"), free_port()
-    key, certificate, unix = folder / "key.pem", folder / "certificate.pem", folder / "socket"
-    subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
-    openssl = ["openssl", "req", "-x509", "-nodes", "-newkey", "rsa:2048", "-keyout", key, "-out", certificate]
-    subprocess.run([*openssl, *subject], check=True, capture_output=True)
+    (certificate, key), unix = self_signed(folder / "server"), folder / "socket"
     tls = ["--tls-port", port, "--tls-cert-file", certificate, "--tls-key-file", key, "--tls-auth-clients", "no"]
     redis = RedisServer(folder / "redis", *tls, "--unixsocket", unix, "--requirepass", "secret")
     try:

@@ -13,11 +13,15 @@ std::uint64_t setting(const char* variable, std::uint64_t otherwise) {
   return value ? std::stoull(value) : otherwise;
 }
 
+JobStore simulated_store(TestRedis& redis, const std::string& cut = {}, const std::string& paste = {}) {
+  return redis.store(simulated_lease, cut, paste, true);
+}
+
 TEST_CASE("the promise holds under every seed") {
   const std::uint64_t first = setting("SIMULATION_FIRST_SEED", 0);
   const std::uint64_t seeds = setting("SIMULATION_SEEDS", 1000);
   TestRedis redis;
-  JobStore store = redis.store(simulated_lease);
+  JobStore store = simulated_store(redis);
   std::map<std::string, int> counts;
   for (std::uint64_t seed = first; seed < first + seeds; ++seed) {
     const SimulationResult result = simulate(redis, store, seed);
@@ -32,7 +36,7 @@ TEST_CASE("the promise holds under every seed") {
   for (const char* outcome :
        {"handed_back: preempted", "handed_back: not_delivered", "retried: worker_lost", "failed: rank_died",
         "cancelled: cancelled", "queue full", "reloaded", "reprioritised", "paused", "released: worker_lost",
-        "sequence succeeded", "sequence failed", "retake succeeded"}) {
+        "sequence succeeded", "sequence failed", "retake succeeded", "unconfirmed"}) {
     counts.try_emplace(outcome, 0);
   }
   for (const auto& [name, count] : counts) {
@@ -53,11 +57,11 @@ TEST_CASE("the promise holds when the scheduler reads groups as it would those o
 
 TEST_CASE("a seed replays exactly") {
   TestRedis redis;
-  JobStore store = redis.store(simulated_lease);
+  JobStore store = simulated_store(redis);
   const std::string trace = simulate(redis, store, 7).trace;
   CHECK(simulate(redis, store, 8).trace != trace);
   TestRedis other_redis;
-  JobStore other_store = other_redis.store(simulated_lease);
+  JobStore other_store = simulated_store(other_redis);
   CHECK(simulate(other_redis, other_store, 7).trace == trace);
 }
 
@@ -71,9 +75,12 @@ TEST_CASE("taking a check out of the scripts is noticed", "[mutants]") {
       {"if earlier then", "if false then", "not one job for each order"},
       {" and not peek_job(id) then", " then", "a history begins with its one acceptance"},
       {"0, 0, 0\n  open_batch(batch)", "0, batch.failed or 0, 0\n  open_batch(batch)", "batch: "},
+      {"-- Accepts a job", "-- Needs no replica: ", "an acknowledged job is lost"},
+      {"-- Points the job at a video", "-- Needs no replica: ", "more were told that they published"},
+      {"if args.confirmed and", "if false and", "an end that a client saw was undone"},
   }));
   TestRedis redis;
-  JobStore store = redis.store(simulated_lease, cut, paste);
+  JobStore store = simulated_store(redis, cut, paste);
   std::string findings;
   for (std::uint64_t seed = 0; seed < 1000 && findings.find(expected) == std::string::npos; ++seed) {
     try {

@@ -8,6 +8,7 @@
 #include "scheduler/base/json.hpp"
 #include "storage/jobs/invariants.hpp"
 #include "storage/jobs/operations.hpp"
+#include "tests/simulation/replica.hpp"
 #include "tests/simulation/workflows.hpp"
 
 namespace backlot::test {
@@ -28,7 +29,7 @@ public:
     if (world_.tick < wakes_at_) return;
     if (pending_.empty()) {
       if (!leader_->campaign(simulated_lease / 2)) return;
-      pending_ = leader_->plan();
+      pending_ = world_.attempt([&] { return leader_->plan(); }).value_or(std::vector<Proposal>{});
     }
     for (; !pending_.empty(); pending_.erase(pending_.begin())) {
       if (world_.fault("scheduler paused", 60)) {
@@ -104,6 +105,7 @@ private:
     int due = 0;
     std::optional<JobRequest> request;
     std::optional<JobStatus> seen;
+    int failovers = 0;  ///< Before it was seen.
   };
 
   void submit(std::size_t number) {
@@ -125,6 +127,7 @@ private:
                      number % 2 == 0 ? std::optional<WebhookTarget>{{"http://receiver"}} : std::nullopt};
     const auto answer = world_.call([&store = store_, job] { return store.submit(job, {.max_jobs = 4}); });
     if (answer && answer->job) order.seen = answer->job->status;
+    order.failovers = world_.failovers;
     if (answer && answer->verdict == Verdict::queue_full) ++world_.result.counts["queue full"];
   }
 
@@ -134,9 +137,11 @@ private:
     if (!answer.job) return;
     const JobStatus& now = answer.job->status;
     const bool same_attempt = now.state == JobState::running && now.fence == before.fence;
-    const bool backwards = now.attempts < before.attempts || (before.ended() && now.state != before.state) ||
-                           (same_attempt && now.progress.step < before.progress.step);
-    world_.require(!backwards, before.id + ": a client saw it go backwards");
+    const bool less_done = now.attempts < before.attempts || (same_attempt && now.progress.step < before.progress.step);
+    const bool failed_over = std::exchange(order.failovers, world_.failovers) != world_.failovers;
+    world_.require(!less_done || failed_over, before.id + ": a client saw it go backwards");
+    world_.require(!before.ended() || (now.state == before.state && now.video == before.video),
+                   before.id + ": an end that a client saw was undone");
     order.seen = now;
   }
 
@@ -150,6 +155,7 @@ private:
 SimulationResult simulate(TestRedis& redis, JobStore& store, std::uint64_t seed) {
   redis.reset();
   World world{seed};
+  Replica replica{world, redis};
   Clients clients{world, store};
   std::vector<SchedulerNode> schedulers{{world, store, "s0"}, {world, store, "s1"}};
   MemoryStore objects{world};
@@ -177,9 +183,12 @@ SimulationResult simulate(TestRedis& redis, JobStore& store, std::uint64_t seed)
     redis.advance(elapsed);
 
     world.deliver_delayed();
-    if (world.fault("queue paused", 20)) Operations{store.scripts()}.act({"queue.pause"});
-    if (world.tick == faulty_ticks || world.fault("queue resumed", 200))
-      Operations{store.scripts()}.act({"queue.resume"});
+    replica.act();
+    const auto operate = [&](const char* action) {
+      world.attempt([&] { return Operations{store.scripts()}.act({action}); });
+    };
+    if (world.fault("queue paused", 20)) operate("queue.pause");
+    if (world.tick == faulty_ticks || world.fault("queue resumed", 200)) operate("queue.resume");
     clients.act();
     if (studio) studio->act();
     for (WorkflowNode& node : nodes) node.act();

@@ -18,8 +18,8 @@ struct SimulationResult {
 };
 
 /// Runs the real scheduler, groups, attempts, sequences and scripts on one thread, with models of ranks, sinks and
-/// clients, and with time, delay, loss, duplication, pauses and crashes all drawn from `seed`. Then the faults stop,
-/// and everything must end.
+/// clients, and with time, delay, loss, duplication, pauses, crashes and failovers all drawn from `seed`. Then the
+/// faults stop, and everything must end.
 SimulationResult simulate(TestRedis& redis, JobStore& store, std::uint64_t seed);
 
 }  // namespace backlot::test

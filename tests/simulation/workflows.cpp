@@ -154,15 +154,19 @@ void WorkflowClient::order_take() {
     return;
   }
   if (continued_) return;
-  const JobStatus status = store_.find(studio, take_.id).job.value().status;
-  world_.require(!status.video && status.state != JobState::finishing, "take: it went past its pause unasked");
+  const auto found = world_.attempt([&] { return store_.find(studio, take_.id); });
+  if (!found) return;
+  const JobStatus status = found->job.value().status;
+  world_.require(asked_to_continue_ || (!status.video && status.state != JobState::finishing),
+                 "take: it went past its pause unasked");
   if (status.state == JobState::paused) {
     world_.require(status.resume_point && status.preview && !status.on_gpu,
                    "take: it paused with nothing to show or go on from");
   }
   continued_ = status.ended();
   if (continued_ || (status.state != JobState::paused && !world_.fault("continued early", 20))) return;
-  continued_ = store_.resume(studio, take_.id).verdict == Verdict::done;
+  asked_to_continue_ = true;
+  continued_ = world_.attempt([&] { return store_.resume(studio, take_.id).verdict; }) == Verdict::done;
 }
 
 bool WorkflowClient::is_done() {

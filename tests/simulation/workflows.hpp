@@ -55,6 +55,7 @@ private:
   NewBatch batch_;
   NewJob take_;
   std::set<std::string> accepted_;
+  bool asked_to_continue_ = false;
   bool continued_ = false;
   bool retried_ = false;
 };

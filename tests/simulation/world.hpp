@@ -22,6 +22,7 @@ public:
 
   SimulationResult result;
   int tick = 0;
+  int failovers = 0;
   std::vector<std::string> profiles;
 
   bool faulty() const { return tick < faulty_ticks; }
@@ -37,13 +38,27 @@ public:
   template <class Call>
   auto call(const Call& request) -> std::optional<decltype(request())> {
     if (fault("request lost", 40)) return std::nullopt;
-    if (fault("request repeated", 30)) later([request] { request(); });
+    if (fault("request repeated", 30)) later([this, request] { attempt(request); });
     if (fault("request delayed", 40)) {
-      later([request] { request(); });
+      later([this, request] { attempt(request); });
       return std::nullopt;
     }
-    auto reply = request();
-    return fault("reply lost", 40) ? std::nullopt : std::optional{std::move(reply)};
+    auto reply = attempt(request);
+    return fault("reply lost", 40) ? std::nullopt : std::move(reply);
+  }
+
+  /// The same over a sound network, where only a replica that is behind, or its promotion, can make it fail.
+  template <class Call>
+  auto attempt(const Call& request) -> std::optional<decltype(request())> {
+    try {
+      return request();
+    } catch (const Failure& failure) {
+      const std::string& message = failure.error().message;
+      const bool unconfirmed = message.find("of its replicas are in step") != std::string::npos;
+      if (!unconfirmed && message.find("REWOUND") == std::string::npos) throw;
+      ++result.counts[unconfirmed ? "unconfirmed" : "rewound"];
+      return std::nullopt;
+    }
   }
 
   void deliver_delayed() {

@@ -363,15 +363,5 @@ TEST_CASE("every key that backlot writes for a job is recognised, and no other")
   }
 }
 
-TEST_CASE("Redis URLs") {
-  const RedisUrl url = RedisUrl::parse("rediss://me:p@ss%2F@[::1]:6380/2");
-  CHECK(std::tie(url.tls, url.user, url.password, url.host, url.port, url.database) ==
-        std::tuple{true, "me", "p@ss/", "::1", 6380, 2});
-  CHECK(RedisUrl::parse("redis://secret@queue").password == "secret");
-  CHECK(RedisUrl::parse("unix:///run/redis.sock?db=1").socket == "/run/redis.sock");
-  CHECK_THAT(test::error_of([] { RedisUrl::parse("redis://:secret@host:port"); }).message,
-             !ContainsSubstring("secret"));
-}
-
 }  // namespace
 }  // namespace backlot

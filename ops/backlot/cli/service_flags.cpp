@@ -75,7 +75,8 @@ void add_place_flags(CLI::App& command, ServiceOptions& options) {
   command.add_option("--data-dir", options.data_dir,
                      "For the private Redis, videos and scratch files (~/.local/state/backlot)");
   command.add_option("--redis", options.redis,
-                     "redis://[[user]:password@]host[:port][/db], rediss://... or unix:///path (a private one)");
+                     "redis://[[user]:password@]host[:port][/db], redis+sentinel://host,host/name, either with "
+                     "rediss, or unix:///path (a private one)");
   command.add_option(
       "--store", options.store,
       "Where videos go: file:///folder, or s3://bucket/prefix with the AWS_* variables (objects/ in the data folder)");
@@ -83,8 +84,9 @@ void add_place_flags(CLI::App& command, ServiceOptions& options) {
 
 void add_store_flags(CLI::App& command, ServiceOptions& options) {
   add_place_flags(command, options);
-  command.add_flag("--allow-lossy-redis", options.allow_lossy_redis,
-                   "Accept a --redis that does not sync each write, and so can lose jobs in a crash");
+  command.add_flag(
+      "--allow-lossy-redis", options.allow_lossy_redis,
+      "Accept a --redis that has no replica and does not sync each write, and so can lose jobs in a crash");
   command.option_defaults()->group("Service");
   add_profile_flag(command, options, profile_help())->default_str(builtin_profiles().front().name);
   command

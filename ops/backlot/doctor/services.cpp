@@ -45,19 +45,24 @@ Finding private_redis() {
 Finding shared_redis(const std::string& url, bool allow_lossy = false) {
   try {
     JobStore store{RedisUrl::parse(url)};
-    const auto [lossy, unchecked] = check_redis(store);
+    const auto [lossy, unchecked, fragile, replicas] = check_redis(store);
     if (!lossy.empty()) {
       return {"redis", allow_lossy ? Health::warning : Health::failed,
               lossy + (unchecked.empty() ? "" : "; ") + unchecked,
-              allow_lossy ? "put that in redis.conf" : "put that in redis.conf, or pass --allow-lossy-redis"};
+              allow_lossy ? "put that in redis.conf"
+                          : "put that in redis.conf, give it replicas, or pass --allow-lossy-redis"};
     }
     if (!unchecked.empty()) {
       return {"redis", Health::warning, unchecked, "give its user +info +config|get, or check those settings yourself"};
     }
-    return {"redis", Health::ok, fmt::format("{} answers, and no setting risks a job", store.url().where())};
+    if (!fragile.empty()) {
+      return {"redis", Health::warning, fragile, "run three servers, and list three Sentinels if it has any"};
+    }
+    const std::string waits = replicas > 0 ? fmt::format("; a write waits for {} of its replicas", replicas) : "";
+    return {"redis", Health::ok, fmt::format("{} answers, and no setting risks a job{}", store.url().where(), waits)};
   } catch (const Failure& failure) {
     return {"redis", Health::failed, failure.what(),
-            failure.error().code == errc::redis_unavailable ? "start the server, or correct --redis"
+            failure.error().code == errc::redis_unavailable ? "start what is down, or correct --redis"
                                                             : "correct --redis, or the server's settings"};
   }
 }

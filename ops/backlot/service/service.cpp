@@ -78,6 +78,7 @@ struct Service::Parts {
   std::time_t started_at = std::time(nullptr);
   std::optional<http::Server> server;
   std::optional<Stores> stores;
+  std::optional<JobStore> heartbeats;
   std::optional<ScratchFolder> scratch;
   std::unique_ptr<ApiContext> api;
   Supervisor supervisor;
@@ -113,17 +114,21 @@ struct Service::Parts {
 
   void start_workers(const std::vector<MachineInfo>& machines, const GroupPlan& plan) {
     let_weights_change();
-    const Worker worker{
-        .store = &jobs(),
-        .objects = &objects(),
-        .store_pool = supervisor.adopt({"store", spawn_pool(supervisor.system(), "store", 1 + 2 * plan.groups, 2s)}),
-        .object_pool = supervisor.adopt({"objects", spawn_pool(supervisor.system(), "objects", 2 * plan.groups, 60s)}),
-        .settings = {.lease = jobs().lease(),
-                     .scratch = scratch->path(),
-                     .loras = {scratch->path() / "loras", options.lora_dir},
-                     .encoder = options.encoder,
-                     .resume_point_seconds = options.resume_point_seconds,
-                     .stall_limit = milliseconds(options.stall_seconds)}};
+    const auto pool = [&](const char* role, int threads, std::chrono::seconds patience) {
+      return supervisor.adopt({role, spawn_pool(supervisor.system(), role, threads, patience)});
+    };
+    const Worker worker{.store = &jobs(),
+                        .heartbeats = &heartbeats.emplace(jobs().url(), jobs().scripts().options()),
+                        .objects = &objects(),
+                        .heartbeat_pool = pool("heartbeats", 1 + 2 * plan.groups, 2s),
+                        .store_pool = pool("store", 1 + plan.groups, 2s),
+                        .object_pool = pool("objects", 2 * plan.groups, 60s),
+                        .settings = {.lease = jobs().lease(),
+                                     .scratch = scratch->path(),
+                                     .loras = {scratch->path() / "loras", options.lora_dir},
+                                     .encoder = options.encoder,
+                                     .resume_point_seconds = options.resume_point_seconds,
+                                     .stall_limit = milliseconds(options.stall_seconds)}};
     std::vector<ProfileLaunch> launches;
     for (std::size_t index = 0; index < profiles.size(); ++index) {
       RankGroupOptions ranks{.program = options.rank_program,
@@ -224,7 +229,7 @@ Service::Service(const ServiceOptions& options) : parts_{std::make_unique<Parts>
   if (options.workers) parts_->start_workers(machines, plan);
   if (options.api) parts_->start_serving();
   start_reporter(parts_->supervisor, parts_->jobs(), parts_->process());
-  parts_->supervisor.relay_hints(parts_->jobs().url());
+  parts_->supervisor.relay_hints(parts_->jobs().scripts().primary());
   if (!options.api) return;
   logging::info("listening on {}", url());
   logging::info("open {}/ for the studio, the console and a first request",

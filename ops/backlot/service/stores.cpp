@@ -39,10 +39,11 @@ RedisCheck await_redis(JobStore& store) {
 void require_safe_redis(JobStore& store, bool allow_lossy) {
   const RedisCheck check = await_redis(store);
   if (!check.unchecked.empty()) logging::warning("{}", check.unchecked);
+  if (!check.fragile.empty()) logging::warning("{}", check.fragile);
   if (check.lossy.empty()) return;
   if (allow_lossy) return logging::warning("{}", check.lossy);
   throw Failure{Blame::request, errc::redis_refused,
-                check.lossy + "; set that, or pass --allow-lossy-redis to take the risk"};
+                check.lossy + "; set that, give it replicas, or pass --allow-lossy-redis to take the risk"};
 }
 
 std::unique_ptr<ObjectStore> open_objects(const ServiceOptions& options, JobStore& jobs) {
@@ -61,7 +62,8 @@ std::unique_ptr<ObjectStore> open_objects(const ServiceOptions& options, JobStor
 
 Stores::Stores(const ServiceOptions& options)
     : jobs{start_redis(options, private_redis),
-           {.lease = std::chrono::milliseconds{std::llround(options.lease_seconds * 1000)}}},
+           {.lease = std::chrono::milliseconds{std::llround(options.lease_seconds * 1000)},
+            .lossy = options.allow_lossy_redis}},
       objects{open_objects(options, jobs)},
       pairing{jobs.scripts(), *objects, store_name(options)} {}
 

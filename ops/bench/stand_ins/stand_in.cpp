@@ -85,7 +85,7 @@ StandIn::StandIn(JobStore& store, int number, Seconds job_length, Counts& counts
       counts_{counts},
       random_(number),
       report_{report_of(number)},
-      hints_{store.url(), group_channel(store.url(), report_.id),
+      hints_{store.scripts().primary(), group_channel(store.url(), report_.id),
              [this](std::string_view topic, std::string_view /*subject*/) {
                if (topic == "group") at(Clock::now(), [this] { report(); });
              }},

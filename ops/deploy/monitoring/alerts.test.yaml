@@ -17,6 +17,25 @@ tests:
           - exp_labels: {severity: critical, job: backlot, instance: a}
             exp_annotations: {summary: "a does not answer."}
 
+  - name: one replica goes, and later the other
+    interval: 1m
+    input_series:
+      - {series: 'backlot_redis_replicas{job="backlot", instance="a"}', values: 2 1 2 1x12 0x4}
+      - {series: 'backlot_redis_confirming{job="backlot", instance="a"}', values: 1 0 1x13 0x4}
+    alert_rule_test:
+      - {alertname: BacklotRedisReplicaLost, eval_time: 12m}
+      - alertname: BacklotRedisReplicaLost
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: backlot}
+            exp_annotations: {summary: "Redis has fewer replicas than it had within the last day."}
+      - {alertname: BacklotRedisUnconfirmed, eval_time: 14m}
+      - alertname: BacklotRedisUnconfirmed
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: backlot, instance: a}
+            exp_annotations: {summary: "a refuses writes, since no replica confirms them."}
+
   - name: a node that loses Redis does not blame the processes that it cannot hear
     interval: 1m
     input_series:

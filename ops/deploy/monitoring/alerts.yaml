@@ -15,6 +15,18 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} cannot reach Redis."}
 
+      - alert: BacklotRedisUnconfirmed
+        expr: backlot_redis_confirming == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} refuses writes, since no replica confirms them."}
+
+      - alert: BacklotRedisReplicaLost
+        expr: max by (job) (backlot_redis_replicas) < max by (job) (max_over_time(backlot_redis_replicas[1d]))
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Redis has fewer replicas than it had within the last day."}
+
       - alert: BacklotNoScheduler
         expr: max by (job) (backlot_scheduler_up) == 0
         for: 1m

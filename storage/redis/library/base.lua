@@ -36,6 +36,12 @@ local function hint_group(id, topic, subject)
   redis.pcall('PUBLISH', args.channel .. ':group:' .. id, topic .. ' ' .. (subject or id))
 end
 
+-- For a script that only reads: has it run again, and its answer held back until the replicas have what it saw. That is
+-- spared if they are known to have the `change` with this number.
+local function require_confirmed(change)
+  if args.confirmed and (not change or change > args.confirmed) then error({err = 'UNCONFIRMED by replicas'}) end
+end
+
 local function leader()
   local text = redis.call('GET', key('leader'))
   return text and cjson.decode(text) or {term = 0, holder = '', deadline = 0}

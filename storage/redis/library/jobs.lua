@@ -60,8 +60,14 @@ local function stir_sequences(shot)
   end
 end
 
+-- Nobody is shown an end that a failover could take back.
+local function confirm_end(id)
+  if args.confirmed then require_confirmed(tonumber(redis.call('ZSCORE', key('ended'), id)) or 0) end
+end
+
 -- The request stays text: cjson would round a 64-bit seed.
 local function job_json(id)
+  confirm_end(id)
   local fields = redis.call('HMGET', key('job', id), 'status', 'request', 'download_token')
   local position = (redis.call('ZRANK', key('waiting'), id) or -1) + 1
   spend(#fields[1] + #fields[2])

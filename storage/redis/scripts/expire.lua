@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
 -- Uses: figures, jobs, endings.
+-- Needs no replica: the scheduler would propose it again.
 
 if deposed() then return verdict('deposed') end
 if not schedulable_job(args.lease.job) then return verdict('missing') end

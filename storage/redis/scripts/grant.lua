@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
 -- Uses: figures, groups, jobs.
+-- Needs no replica: a grant that is lost leaves a fence that is refused.
 -- Each grant sets one fence on a job and on a whole group, and has a verdict of its own.
 
 if deposed() then return verdict('deposed') end

@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Needs no replica: a term that is lost is campaigned for again.
 -- Takes or keeps the scheduler's term. A duration of 0 resigns it.
 
 local current = leader()

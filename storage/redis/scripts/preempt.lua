@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
 -- Uses: jobs.
+-- Needs no replica: the scheduler would propose it again.
 -- The holder learns of this when it renews, and hands the job back at the next step.
 
 if deposed() then return verdict('deposed') end

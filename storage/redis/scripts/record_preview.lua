@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
 -- Uses: jobs.
+-- Needs no replica: the next preview replaces it.
 -- Points the job at a preview that is already in the object store.
 
 local job = leased_job()

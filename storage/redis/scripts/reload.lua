@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
 -- Uses: groups.
+-- Needs no replica: the scheduler would propose it again.
 -- Tells a group that has no job to load another profile. It learns of this when it reports.
 
 if deposed() then return verdict('deposed') end

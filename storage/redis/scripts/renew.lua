@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
 -- Uses: jobs.
+-- Needs no replica: a lease only keeps a job moving.
 -- A lease past its deadline still stands until the scheduler expires it: time gives liveness, the fence gives safety.
 
 local job = leased_job()

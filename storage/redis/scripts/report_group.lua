@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
 -- Uses: groups, jobs.
+-- Needs no replica: the next report says it all again.
 -- A group's heartbeat, which also gives back its last lease and fetches the next, or an order to load another profile.
 --
 -- Only this script frees a group, so the scheduler never sees it free without also seeing the state that the attempt

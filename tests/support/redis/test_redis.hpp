@@ -20,8 +20,17 @@ public:
   Instant now() const { return now_; }
   RedisReply call(const std::vector<std::string_view>& command) { return connection_->call(command); }
 
+  /// Takes the copy of the keys that a replica would have now.
+  void replicate();
+  /// Goes back to that copy, as a new server to which nobody is connected.
+  void fail_over();
+
+  /// For the stores that are made `with_replica`: whether the replica confirms.
+  std::function<bool()> replica;
+
   /// `cut` is a piece of the scripts' source that `paste` takes the place of.
-  JobStore store(std::chrono::milliseconds lease, const std::string& cut = {}, const std::string& paste = {});
+  JobStore store(std::chrono::milliseconds lease, const std::string& cut = {}, const std::string& paste = {},
+                 bool with_replica = false);
 
 private:
   TempDir folder_;
