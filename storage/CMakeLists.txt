@@ -2,6 +2,6 @@ backlot_embed(backup backup/*.lua)
 backlot_embed(library redis/library/*.lua)
 backlot_embed(scripts redis/scripts/*.lua)
 
-backlot_library(storage backup redis jobs objects objects/s3
+backlot_library(storage backup redis jobs objects objects/aws objects/s3
   USES backlot::policy Threads::Threads
-  PRIVATE PkgConfig::hiredis OpenSSL::SSL OpenSSL::Crypto CURL::libcurl)
+  PRIVATE backlot::group PkgConfig::hiredis OpenSSL::SSL OpenSSL::Crypto CURL::libcurl)

@@ -12,6 +12,8 @@ endforeach()
 backlot_library(test_support support USES backlot::base Catch2::Catch2WithMain Threads::Threads)
 target_compile_definitions(backlot_test_support PRIVATE BACKLOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 backlot_library(test_redis support/redis USES backlot::test_support backlot::storage backlot::group)
+# Not in a static library, from which the linker would leave out what nothing calls.
+add_library(test_fence OBJECT support/fence/fence.cpp)
 
 # backlot_suite(FOLDER USES target... [APART tag...]) builds a folder's cases as one program, such as api_request_test.
 # The cases with a tag that is APART get a ctest entry of their own, so that they run beside the others or are skipped.
@@ -19,7 +21,7 @@ function(backlot_suite folder)
   cmake_parse_arguments(arg "" "" "USES;APART" ${ARGN})
   string(REPLACE "/" "_" program ${folder}_test)
   backlot_units(unit ${folder})
-  add_executable(${program} ${unit})
+  add_executable(${program} ${unit} $<TARGET_OBJECTS:test_fence>)
   target_link_libraries(${program} PRIVATE backlot::test_support ${arg_USES})
 
   set(rest "~[.]")

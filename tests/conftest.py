@@ -1,8 +1,10 @@
 import os
 
 import pytest
+from cluster import FENCE, NO_CREDENTIALS
 
 CORES = os.sched_getaffinity(0)
+os.environ |= FENCE | NO_CREDENTIALS  # For a test that starts a process by itself.
 
 
 def pytest_configure():

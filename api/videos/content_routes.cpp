@@ -143,8 +143,11 @@ Answer send_file(const Call& call, const Job& job, const Deliverable& deliverabl
                                 ? *job.status.video
                                 : job.status.files.at(std::ranges::find(formats, deliverable) - formats.begin());
   if (query_flag(call.request, "redirect")) {
-    if (auto url = call.api.objects.signed_url(file.key, link_lifetime)) {
-      return http::Response{.status = 302, .headers = {{"Location", std::move(*url)}}};
+    // A role's credentials last for hours at most, which is enough to follow a redirection.
+    for (const auto lifetime : {std::chrono::seconds{link_lifetime}, std::chrono::seconds{300}}) {
+      if (auto url = call.api.objects.signed_url(file.key, lifetime)) {
+        return http::Response{.status = 302, .headers = {{"Location", std::move(*url)}}};
+      }
     }
   }
   return Deferred{SlowPool::files, [=] {

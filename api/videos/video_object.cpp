@@ -24,7 +24,9 @@ std::string file_url(const ApiContext& api, const std::string& origin, const Job
                      const std::string& variant = {}) {
   if (const auto path = api.objects.local_path(file.key); path && api.settings.file_urls)
     return "file://" + path->string();
-  if (auto url = api.objects.signed_url(file.key, link_lifetime)) return std::move(*url);
+  if (api.settings.access.public_url.empty()) {
+    if (auto url = api.objects.signed_url(file.key, link_lifetime)) return std::move(*url);
+  }
   return origin + link_path(job, std::time(nullptr)) + (variant.empty() ? "" : "&variant=" + variant);
 }
 

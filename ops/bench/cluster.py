@@ -26,6 +26,13 @@ TINY = ROOT / "ops/models/tiny"  # Unlike the demo model, it answers to every in
 DEMO = ROOT / "ops/models/demo"
 # Below the ports that the kernel hands out, any of which an outgoing connection may take at any moment.
 PORT_BLOCKS = range(10_000, 16_000, 200)
+# No process that is started here can ask a real metadata service, STS or S3, whatever else it is told.
+FENCE = {"BACKLOT_AWS_HOSTS": "127.0.0.1,videos.localhost"}
+NO_CREDENTIALS = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -73,7 +80,8 @@ def is_running(pid: int) -> bool:
 
 def clean_environment(**extra: str) -> dict[str, str]:
     """This process's, less any setting that would change what backlot does."""
-    return {name: value for name, value in os.environ.items() if not name.startswith(("BACKLOT_", "AWS_"))} | extra
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("BACKLOT_", "AWS_"))}
+    return inherited | NO_CREDENTIALS | extra | FENCE
 
 
 class Child:

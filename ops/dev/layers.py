@@ -19,6 +19,7 @@ MAY_INCLUDE = {
     "scheduler/policy": JOB,
     "storage/redis": "scheduler/base",
     "storage/objects": JOB,
+    "storage/objects/aws": "scheduler/base workers/group/process.hpp",
     "storage/jobs": STORAGE,
     "storage/backup": STORAGE,
     "workers/contract": MODELS,

@@ -56,7 +56,7 @@ public:
   /// Where the object is on this machine, for a store that is a folder.
   virtual std::optional<std::filesystem::path> local_path(const std::string& /*key*/) const { return std::nullopt; }
 
-  /// A URL that anyone may download the object from, for a store that has such. It makes no request.
+  /// A URL that anyone may download the object from, if the store can sign one for that long. It makes no request.
   virtual std::optional<std::string> signed_url(const std::string& /*key*/, std::chrono::seconds /*lifetime*/) const {
     return std::nullopt;
   }

@@ -1,14 +1,21 @@
 """The whole service on a real MinIO."""
 
+import hashlib
+import json
 import shutil
+import time
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler
+from urllib.parse import parse_qs, urlsplit
 
 import httpx
 import openai
 import pytest
 from cluster import ROOT, Child, files_in, free_port, wait_for
-from command import backlot
+from command import backlot, succeed
 from films import sequence
 from image_host import IMAGES
+from loopback import LoopbackServer
 from recordings import accepted, data_url, ffmpeg, quarters, tone
 
 KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "made-up-secret"}
@@ -26,6 +33,7 @@ def endpoint(tmp_path):
         HOME=str(tmp_path),
         MINIO_UPDATE="off",
         MINIO_BROWSER="off",
+        MINIO_DOMAIN="localhost",
         MINIO_ROOT_USER=KEYS["AWS_ACCESS_KEY_ID"],
         MINIO_ROOT_PASSWORD=KEYS["AWS_SECRET_ACCESS_KEY"],
     )
@@ -127,3 +135,82 @@ def test_a_backup_moves_a_deployment_into_a_bucket_and_out_again(endpoint, clust
         assert result.returncode == 0, result.stderr
 
     assert cluster.serve("--no-workers", *back).video(job) == video
+
+
+def test_a_bucket_is_named_by_its_host_and_links_follow_the_public_url(endpoint, cluster):
+    cluster.store = "s3://videos/backlot"
+    access = {"AWS_ENDPOINT_URL": endpoint.replace("127.0.0.1", "localhost"), "AWS_S3_ADDRESSING_STYLE": "virtual"}
+    api = cluster.serve("--public-url", "https://videos.example.com", "--api-key", "made-up", **access, **KEYS)
+    api.http.headers["Authorization"] = "Bearer made-up"
+    job = api.submit()
+    link = api.await_end(job)["data"][0]["url"]
+    assert link.startswith(f"https://videos.example.com/v1/videos/{job}/content?token=")
+    link = link.replace("https://videos.example.com", api.url)
+    assert httpx.get(link, trust_env=False).content == api.video(job)
+
+    signed = urlsplit(httpx.get(link + "&redirect=true", trust_env=False).headers["location"])
+    assert (signed.hostname, signed.path.split("/")[1]) == ("videos.localhost", "backlot")
+    reply = httpx.get(f"{endpoint}{signed.path}?{signed.query}", headers={"Host": signed.netloc}, trust_env=False)
+    assert reply.content == api.video(job)
+
+
+class Agent(BaseHTTPRequestHandler):
+    """Stands in for a container's agent, whose credentials last for the server's `seconds`."""
+
+    def do_GET(self):
+        self.server.asked += 1
+        end = datetime.fromtimestamp(time.time() + self.server.seconds, UTC).isoformat()
+        keys = {"AccessKeyId": KEYS["AWS_ACCESS_KEY_ID"], "SecretAccessKey": KEYS["AWS_SECRET_ACCESS_KEY"]}
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps(keys | {"Expiration": end}).encode())
+
+
+def test_a_role_is_renewed_and_no_link_outlives_it(endpoint, cluster):
+    cluster.store = "s3://videos/backlot"
+    with LoopbackServer(Agent) as agent:
+        agent.asked, agent.seconds = 0, 2
+        api = cluster.serve(AWS_ENDPOINT_URL=endpoint, AWS_CONTAINER_CREDENTIALS_FULL_URI=agent.url)
+        agent.seconds = 3600
+        job = api.submit()
+        link = api.await_end(job)["data"][0]["url"]
+        assert link.startswith(api.url)
+        assert httpx.get(link, trust_env=False).content == api.video(job)
+
+        signed = wait_for(lambda: api.http.get(link + "&redirect=true").headers.get("location"), "a renewal")
+        assert parse_qs(urlsplit(signed).query)["X-Amz-Expires"] == ["300"]
+        assert httpx.get(signed, trust_env=False).content == api.video(job)
+        assert agent.asked >= 2
+
+
+def test_without_credentials_the_doctor_names_the_sources(tmp_path):
+    report = backlot("doctor", "--no-workers", "--store", "s3://videos", HOME=tmp_path)
+    assert "needs credentials: AWS_ACCESS_KEY_ID" in report.stdout
+
+
+def test_no_test_can_lift_the_fence(tmp_path):
+    """The only address that is tried is the stand-in's own, under a name that the fence does not list."""
+    with LoopbackServer(Agent) as agent:
+        agent.asked, agent.seconds = 0, 3600
+        unlisted = agent.url.replace("127.0.0.1", "localhost")
+        settings = {"AWS_CONTAINER_CREDENTIALS_FULL_URI": unlisted, "AWS_ENDPOINT_URL": agent.url, "HOME": tmp_path}
+        report = backlot("doctor", "--no-workers", "--store", "s3://videos", BACKLOT_AWS_HOSTS="localhost", **settings)
+    assert "localhost is not one of BACKLOT_AWS_HOSTS" in report.stdout
+    assert agent.asked == 0
+
+
+def test_the_doctor_warns_of_a_bucket_that_keeps_old_versions(endpoint, tmp_path):
+    def versions():
+        flags = ["--json", "--no-workers", "--store", "s3://videos/backlot"]
+        report = json.loads(backlot("doctor", *flags, AWS_ENDPOINT_URL=endpoint, HOME=tmp_path, **KEYS).stdout)
+        return [each for each in report["findings"] if each["check"] == "versions"]
+
+    assert versions() == []
+    enabled = "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>"
+    digest = f"x-amz-content-sha256: {hashlib.sha256(enabled.encode()).hexdigest()}"
+    signed = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", ":".join(KEYS.values()), "--header", digest]
+    succeed("curl", "--fail", "--noproxy", "*", *signed, "-XPUT", "--data", enabled, f"{endpoint}/videos?versioning=")
+    (warning,) = versions()
+    assert "deleted videos may stay on the bill" in warning["found"]
+    assert "lifecycle rule" in warning["remedy"]
+    assert list((tmp_path / "minio/videos").iterdir()) == []

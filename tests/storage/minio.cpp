@@ -1,6 +1,5 @@
 #include "tests/storage/minio.hpp"
 
-#include <map>
 #include <thread>
 
 #include <fmt/core.h>
@@ -19,10 +18,11 @@ public:
   Minio() {
     std::filesystem::create_directories(folder_ / "data/videos");  // A bucket.
     const S3Settings settings = s3_settings(endpoint, "s3://videos");
+    const aws::Credentials keys = settings.keyring->get(0);
     server_.emplace(std::vector<std::string>{
         "setpriv", "--pdeathsig", "KILL", "env", "HOME=" + folder_.path().string(), "MINIO_UPDATE=off",
-        "MINIO_BROWSER=off", "MINIO_ROOT_USER=" + settings.access_key, "MINIO_ROOT_PASSWORD=" + settings.secret_key,
-        "minio", "server", "--quiet", "--address", settings.host(), folder_ / "data"});
+        "MINIO_BROWSER=off", "MINIO_ROOT_USER=" + keys.access_key, "MINIO_ROOT_PASSWORD=" + keys.secret_key, "minio",
+        "server", "--quiet", "--address", settings.host(), folder_ / "data"});
     for (int tries = 0;; ++tries) {
       try {
         S3Store{settings}.list("");
@@ -43,10 +43,19 @@ private:
 
 }  // namespace
 
+aws::Environment environment_of(Variables variables) {
+  variables.emplace("AWS_EC2_METADATA_DISABLED", "true");
+  return [variables = std::move(variables)](const char* name) mutable { return variables[name]; };
+}
+
+std::shared_ptr<aws::Keyring> keyring_of(const aws::Credentials& credentials) {
+  return std::make_shared<aws::Keyring>(aws::Source{"the test", [credentials] { return credentials; }});
+}
+
 S3Settings s3_settings(const std::string& endpoint, const std::string& url) {
-  std::map<std::string, std::string> variables{
-      {"AWS_ENDPOINT_URL", endpoint}, {"AWS_ACCESS_KEY_ID", "tester"}, {"AWS_SECRET_ACCESS_KEY", "made/up+secret"}};
-  return S3Settings::from(url, [&](const char* name) { return variables[name]; });
+  return S3Settings::from(url, environment_of({{"AWS_ENDPOINT_URL", endpoint},
+                                               {"AWS_ACCESS_KEY_ID", "tester"},
+                                               {"AWS_SECRET_ACCESS_KEY", "made/up+secret"}}));
 }
 
 std::optional<S3Settings> fresh_minio_prefix() {

@@ -114,7 +114,7 @@ TEST_CASE("MinIO honours a presigned URL, and refuses a wrong secret, bucket or 
   CHECK(send({.url = url.replace(url.find("clip"), 4, "else")}, {.allow_private = true}).status == 403);
 
   S3Settings wrong = *settings;
-  wrong.secret_key = "another secret";
+  wrong.keyring = test::keyring_of({"tester", "another secret"});
   const Error error = error_of([&] { S3Store{wrong}.put("a/b", "c"); });
   CHECK((error.blame == Blame::dependency && error.code.name() == "store_refused"));
   CHECK_THAT(error.message, ContainsSubstring("SignatureDoesNotMatch"));

@@ -34,7 +34,7 @@ struct Scripted {
   S3Store store{[this] {
     S3Settings settings = test::s3_settings(server.url(), "s3://bucket/root/");
     settings.stall = stall;
-    settings.session_token = "session";
+    settings.keyring = test::keyring_of({"tester", "secret", "session"});
     return settings;
   }()};
 };
@@ -69,12 +69,57 @@ TEST_CASE("an outage is reported after a few tries, and a refusal at once") {
       {complain(301, "PermanentRedirect", "x-amz-bucket-region: eu-west-1\r\n"), "store_refused",
        "AWS_REGION=eu-west-1", 1},
       {answer(200, "<html>"), "store_refused", "AWS_ENDPOINT_URL", 1},
+      {complain(403, "RequestTimeTooSkewed"), "store_refused", "clock", 1},
+      {complain(400, "ExpiredToken"), "store_refused", "credentials from the test have expired", 1},
+      {complain(400, "KMS.DisabledException"), "store_refused", "kms:GenerateDataKey", 1},
+      {answer(403, "<Message>not authorized to perform: kms:Decrypt</Message>"), "store_refused", "with KMS", 1},
   }));
   Scripted s3{{step}};
   const Error error = error_of([&] { s3.store.list("a/"); });
   CHECK((error.blame == Blame::dependency && error.code.name() == code));
   CHECK_THAT(error.message, ContainsSubstring(advice));
   CHECK(s3.server.connections() == tries);
+}
+
+TEST_CASE("an upload has the MD5 that Object Lock asks for") {
+  Scripted s3{{answer(200)}};
+  s3.store.put("a", "abc");
+  s3.store.put_content("a", Content{"abc"});
+  for (const int index : {0, 1}) {
+    CHECK(s3.server.requests().at(index).headers.at("content-md5") == "kAFQmDzST7DWlj99KOF/cg==");
+  }
+}
+
+TEST_CASE("a request whose token has expired early is made again with a new one") {
+  const test::MockServer server{[](const test::MockRequest& request, const MockPeer& peer) {
+    (request.headers.at("x-amz-security-token") == "1" ? complain(400, "ExpiredToken") : answer(200, "bytes"))(peer);
+  }};
+  S3Settings settings = test::s3_settings(server.url(), "s3://bucket");
+  int issued = 0;
+  settings.keyring =
+      std::make_shared<aws::Keyring>(aws::Source{"a role", [&] {
+                                                   return aws::Credentials{"a", "b", std::to_string(++issued)};
+                                                 }});
+  settings.keyring->get(0);
+  CHECK(S3Store{settings}.get("a") == "bytes");
+}
+
+TEST_CASE("no URL is signed for longer than its credentials last") {
+  const test::MockServer server{[](auto&, const MockPeer& peer) { peer.reply(200); }};
+  const auto signs = [&](const aws::Credentials& credentials, std::chrono::seconds lifetime) {
+    S3Settings settings = test::s3_settings(server.url(), "s3://bucket");
+    settings.keyring = test::keyring_of(credentials);
+    S3Store store{settings};
+    CHECK(!store.signed_url("a", lifetime));  // It fetches no credentials.
+    store.put("a", "");
+    return store.signed_url("a", lifetime).has_value();
+  };
+  const std::time_t in_an_hour = std::time(nullptr) + 3600;
+  CHECK(signs({"a", "b"}, 168h));
+  CHECK(signs({"a", "b", "c", in_an_hour}, 30min));
+  CHECK(!signs({"a", "b", "c", in_an_hour}, 61min));
+  CHECK(signs({"a", "b", "c"}, 5min));
+  CHECK(!signs({"a", "b", "c"}, 1h));
 }
 
 TEST_CASE("a download that breaks goes on from where it was, in the same version") {
@@ -123,13 +168,26 @@ TEST_CASE("a listing goes through every page") {
 TEST_CASE("the AWS variables decide a bucket's address") {
   std::map<std::string, std::string> variables{{"AWS_ACCESS_KEY_ID", "a"}, {"AWS_DEFAULT_REGION", "eu-west-1"}};
   const auto address = [&](const std::string& url) {
-    return s3::url_of(S3Settings::from(url, [&](const char* name) { return variables[name]; }), {.key = "k"});
+    return s3::url_of(S3Settings::from(url, test::environment_of(variables)), {.key = "k"});
   };
   CHECK_THAT(error_of([&] { address("s3://videos"); }).message, ContainsSubstring("AWS_SECRET_ACCESS_KEY"));
   variables["AWS_SECRET_ACCESS_KEY"] = "b";
   CHECK(address("s3://videos") == "https://videos.s3.eu-west-1.amazonaws.com/k");
   CHECK(address("s3://my.videos/a/b/") == "https://s3.eu-west-1.amazonaws.com/my.videos/a/b/k");
+  variables["AWS_REGION"] = "cn-north-1";
+  CHECK(address("s3://videos") == "https://videos.s3.cn-north-1.amazonaws.com.cn/k");
+  CHECK(aws::Config{test::environment_of(variables)}.usual_host(aws::Service::sts) ==
+        "sts.cn-north-1.amazonaws.com.cn");
+  variables["AWS_S3_ADDRESSING_STYLE"] = "path";
+  CHECK(address("s3://videos") == "https://s3.cn-north-1.amazonaws.com.cn/videos/k");
+  variables["AWS_S3_ADDRESSING_STYLE"] = "virtual";
+  variables["AWS_ENDPOINT_URL"] = "http://127.0.0.1:9000";
+  CHECK_THAT(error_of([&] { address("s3://videos"); }).message, ContainsSubstring("not an address"));
   variables["AWS_ENDPOINT_URL"] = "https://store.test:443/";
+  CHECK(address("s3://videos/a") == "https://videos.store.test/a/k");
+  variables["AWS_S3_ADDRESSING_STYLE"] = "host";
+  CHECK_THAT(error_of([&] { address("s3://videos"); }).message, ContainsSubstring("auto, path or virtual"));
+  variables.erase("AWS_S3_ADDRESSING_STYLE");
   CHECK(address("s3://videos/a") == "https://store.test/videos/a/k");
   for (const char* url : {"s3://", "s3://key:secret@videos"})
     CHECK(error_of([&] { address(url); }).code.name() == "invalid_option");
@@ -138,11 +196,9 @@ TEST_CASE("the AWS variables decide a bucket's address") {
 }
 
 TEST_CASE("a presigned URL has the signature of the example in AWS's documentation") {
-  const S3Settings example{.origin = "https://examplebucket.s3.amazonaws.com",
-                           .region = "us-east-1",
-                           .access_key = "AKIAIOSFODNN7EXAMPLE",
-                           .secret_key = "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"};
-  CHECK(s3::presigned_url(example, "test.txt", 24h, 1'369'353'600)
+  const S3Settings example{.origin = "https://examplebucket.s3.amazonaws.com", .region = "us-east-1"};
+  const aws::Credentials keys{"AKIAIOSFODNN7EXAMPLE", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"};
+  CHECK(s3::presigned_url(example, keys, "test.txt", 24h, 1'369'353'600)
             .ends_with("&X-Amz-Signature=aeeed9bbccd4d02ee5c0109b86d86835f995330da4c265957d157751f604d404"));
 }
 

@@ -4,9 +4,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "ops/backlot/doctor/bucket.hpp"
 #include "ops/backlot/doctor/finding.hpp"
 #include "ops/backlot/service/host.hpp"
-#include "scheduler/base/crypto.hpp"
 #include "storage/jobs/job_store.hpp"
 #include "storage/jobs/pairing.hpp"
 #include "storage/jobs/redis_check.hpp"
@@ -107,23 +107,11 @@ Finding temporary_folder() {
           finding.remedy};
 }
 
-Finding store(const std::string& url) {
+Findings store(const std::string& url) {
   constexpr std::string_view file_scheme = "file://";
-  if (url.starts_with(file_scheme)) return folder("store", url.substr(file_scheme.size()), "--store");
-  if (url.find("://") == std::string::npos) return folder("store", url, "--store");
-  try {
-    const auto objects = open_object_store(url);
-    const std::string prefix = fmt::format("probe-{}/", random_hex(12));
-    objects->put(prefix + "doctor", prefix);
-    const bool faithful = objects->get(prefix + "doctor") == prefix && objects->list(prefix).size() == 1;
-    objects->remove(prefix + "doctor");
-    if (faithful) return {"store", Health::ok, url + " writes, reads, lists and deletes"};
-    return {"store", Health::failed, url + " did not give back what was just written",
-            "use a store with read-after-write consistency"};
-  } catch (const Failure& failure) {
-    return {"store", Health::failed, failure.what(),
-            "check --store and the AWS_* variables; the key must get, put, delete and list in a bucket that exists"};
-  }
+  if (url.starts_with(file_scheme)) return {folder("store", url.substr(file_scheme.size()), "--store")};
+  if (url.find("://") == std::string::npos) return {folder("store", url, "--store")};
+  return examine_bucket(url);
 }
 
 /// Nothing if there is no Redis to ask, or no store: their own findings say so.
@@ -157,7 +145,7 @@ Findings examine_services(const ServiceOptions& options) {
                                 : options.redis;
   findings.push_back(options.redis.empty() ? own_redis(redis) : shared_redis(redis, options.allow_lossy_redis));
   const bool redis_works = findings.back().health != Health::failed;
-  findings.push_back(store(options.store_url()));
+  for (Finding& finding : store(options.store_url())) findings.push_back(std::move(finding));
   if (redis_works && findings.back().health != Health::failed) {
     if (auto finding = pairing(options, redis)) findings.push_back(std::move(*finding));
   }

@@ -6,6 +6,7 @@
 
 #include "scheduler/base/content.hpp"
 #include "scheduler/base/error.hpp"
+#include "storage/objects/aws/xml.hpp"
 #include "storage/objects/s3/transfer.hpp"
 
 /// Requests that are repeated while their faults may pass, and the reading of their replies.
@@ -15,9 +16,8 @@ namespace backlot::s3 {
 Body body_of(std::string_view bytes);
 Body body_of(const Content& content);
 
-/// Removes and returns what is inside the next such element. S3's XML is flat enough to need no parser.
-std::optional<std::string_view> take_element(std::string_view& xml, std::string_view name);
-std::string text_of(std::string_view xml, std::string_view name);
+using aws::take_element;
+using aws::text_of;
 std::string read_xml(Transfer& transfer);
 
 /// Throws as ObjectStore describes, unless the reply is a success.

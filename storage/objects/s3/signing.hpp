@@ -7,7 +7,6 @@
 
 #include "storage/objects/s3/settings.hpp"
 
-/// AWS Signature Version 4. libcurl has it too, but cannot presign.
 namespace backlot::s3 {
 
 struct Request {
@@ -20,9 +19,10 @@ struct Request {
 std::string url_of(const S3Settings& settings, const Request& request);
 
 /// Adds the headers that authorise a request. The store will refuse a body that does not have this hash.
-void sign(const S3Settings& settings, Request& request, const std::string& body_sha256, std::time_t now);
+void sign(const S3Settings& settings, const aws::Credentials& credentials, Request& request,
+          const std::string& body_sha256, std::time_t now);
 
-std::string presigned_url(const S3Settings& settings, const std::string& key, std::chrono::seconds lifetime,
-                          std::time_t now);
+std::string presigned_url(const S3Settings& settings, const aws::Credentials& credentials, const std::string& key,
+                          std::chrono::seconds lifetime, std::time_t now);
 
 }  // namespace backlot::s3

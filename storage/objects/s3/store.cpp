@@ -6,8 +6,10 @@
 #include <fmt/core.h>
 
 #include "scheduler/base/descriptor.hpp"
+#include "storage/objects/object_names.hpp"
 #include "storage/objects/s3/calls.hpp"
 #include "storage/objects/s3/multipart.hpp"
+#include "storage/objects/s3/versions.hpp"
 
 namespace backlot {
 namespace {
@@ -20,8 +22,7 @@ using s3::text_of;
 using s3::Transfer;
 
 Instant instant_of(const std::string& iso) {
-  std::tm parts{};
-  if (::strptime(iso.c_str(), "%Y-%m-%dT%H:%M:%S", &parts)) return Instant{1000} * ::timegm(&parts);
+  if (const auto time = aws::parse_time(iso)) return Instant{1000} * *time;
   throw Failure{Blame::dependency, errc::store_refused, fmt::format("the store lists a time as '{}'", iso)};
 }
 
@@ -33,6 +34,12 @@ s3::Request upload_of(const std::string& key) {
     if (key.ends_with(extension)) request.headers["content-type"] = type;
   }
   return request;
+}
+
+/// A worker writes a probe to learn whether the store works again.
+bool is_temporary(const std::string& key) {
+  const std::optional<OwnObject> own = recognise(key);
+  return own ? own->kind == ObjectKind::temporary : key.starts_with("probe-");
 }
 
 class Download : public ObjectReader {
@@ -87,12 +94,12 @@ StoredObject S3Store::put(const std::string& key, std::string_view bytes) {
 }
 
 StoredObject S3Store::put_content(const std::string& key, const Content& content) {
-  const s3::Body body = s3::body_of(content);
-  if (body.bytes > bucket_->settings().part_bytes) {
+  if (content.size() > bucket_->settings().part_bytes) {
     s3::upload_in_parts(*bucket_, upload_of(key), content);
-  } else {
-    call(*bucket_, upload_of(key), &body);
+    return {key, content.size(), content.sha256()};
   }
+  const s3::Body body = s3::body_of(content);
+  call(*bucket_, upload_of(key), &body);
   return {key, body.bytes, body.sha256};
 }
 
@@ -121,16 +128,46 @@ void S3Store::walk(const std::string& prefix, const std::function<void(ListedObj
 }
 
 void S3Store::remove(const std::string& key) {
+  if (s3::remove_or_hide(*bucket_, key) == s3::Removal::gone) return;
+  // Versioning is there to undo the loss of a video, but nobody wants to pay for old resume points.
+  if (!is_temporary(key)) return;
   try {
-    call(*bucket_, {.method = "DELETE", .key = key});
-  } catch (const Failure& failure) {
-    if (failure.error().code != errc::object_missing) throw;
+    s3::remove_versions(*bucket_, key);
+  } catch (const Failure& failure) {  // A policy or a lock may forbid it, which the doctor reports.
+    if (failure.error().code != errc::store_refused) throw;
   }
 }
 
 std::optional<std::string> S3Store::signed_url(const std::string& key, std::chrono::seconds lifetime) const {
-  constexpr std::chrono::seconds longest = 7 * 24h;  // S3's own limit.
-  return s3::presigned_url(bucket_->settings(), key, std::clamp(lifetime, 1s, longest), std::time(nullptr));
+  constexpr std::chrono::seconds longest = 7 * 24h;         // S3's own limit.
+  constexpr std::chrono::seconds shortest_session = 15min;  // Of STS, for a token that does not say when it ends.
+  const std::optional<aws::Credentials> credentials = bucket_->settings().keyring->held();
+  if (!credentials) return std::nullopt;
+  const std::time_t now = std::time(nullptr);
+  const std::chrono::seconds left = credentials->expires                 ? 1s * (*credentials->expires - now)
+                                    : credentials->session_token.empty() ? longest
+                                                                         : shortest_session;
+  lifetime = std::clamp(lifetime, 1s, longest);
+  if (lifetime > left) return std::nullopt;
+  return s3::presigned_url(bucket_->settings(), *credentials, key, lifetime, now);
+}
+
+const std::string& S3Store::credentials_source() const { return bucket_->settings().keyring->source_name(); }
+
+std::optional<S3Versioning> S3Store::remove_probe(const std::string& key) {
+  if (s3::remove_or_hide(*bucket_, key) == s3::Removal::gone) return std::nullopt;
+  S3Versioning versioning;
+  try {
+    s3::remove_versions(*bucket_, key);
+  } catch (const Failure& failure) {
+    versioning.why_versions_stay = failure.what();
+  }
+  try {
+    versioning.has_expiry_rule = s3::expires_old_versions(*bucket_);
+  } catch (const Failure&) {
+    versioning.has_expiry_rule = std::nullopt;
+  }
+  return versioning;
 }
 
 }  // namespace backlot

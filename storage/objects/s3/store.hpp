@@ -9,6 +9,12 @@ namespace s3 {
 class Bucket;
 }
 
+/// What becomes of the objects that are removed from a bucket with versioning.
+struct S3Versioning {
+  std::string why_versions_stay;        ///< Empty if they can be removed for good.
+  std::optional<bool> has_expiry_rule;  ///< For old versions under the prefix. Nothing if the rules cannot be read.
+};
+
 /// Objects in AWS S3 or a compatible store, which checks each upload against its SHA-256. A request that fails in a way
 /// that may pass is repeated a few times, and a download that breaks goes on from where it was.
 class S3Store : public ObjectStore {
@@ -22,6 +28,10 @@ public:
   void walk(const std::string& prefix, const std::function<void(ListedObject)>& visit) override;
   void remove(const std::string& key) override;
   std::optional<std::string> signed_url(const std::string& key, std::chrono::seconds lifetime) const override;
+
+  const std::string& credentials_source() const;
+  /// Removes an object that was written as a trial, with its versions. Nothing if the bucket keeps none.
+  std::optional<S3Versioning> remove_probe(const std::string& key);
 
 private:
   std::shared_ptr<s3::Bucket> bucket_;  ///< Shared with the readers.

@@ -4,6 +4,7 @@
 
 #include "scheduler/base/crypto.hpp"
 #include "scheduler/base/error.hpp"
+#include "storage/objects/aws/http.hpp"
 
 namespace backlot::s3 {
 namespace {
@@ -12,10 +13,6 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t max_spare_lines = 16;
 constexpr std::size_t max_buffered_bytes = 256 * 1024;
-
-bool is_loopback(std::string_view host) {
-  return host.starts_with("127.") || host.starts_with("[::1]") || host.substr(0, host.find(':')) == "localhost";
-}
 
 }  // namespace
 
@@ -40,27 +37,26 @@ Transfer::Loan::~Loan() {
   bucket.give_back(std::move(line));
 }
 
-Transfer::Transfer(Bucket& bucket, Request request, const Body* body) : body_{body}, loan_{bucket} {
+Transfer::Transfer(Bucket& bucket, Request request, const Body* body)
+    : credentials_{bucket.settings().keyring->get(std::time(nullptr))}, body_{body}, loan_{bucket} {
   CURL* const curl = loan_.curl.get();
   if (!curl || !loan_.line) throw std::bad_alloc{};
   const S3Settings& settings = bucket.settings();
-  sign(settings, request, body ? body->sha256 : sha256_hex(""), std::time(nullptr));
+  if (body && !body->md5.empty()) request.headers["content-md5"] = body->md5;
+  sign(settings, credentials_, request, body ? body->sha256 : sha256_hex(""), std::time(nullptr));
   headers_.reset(curl_slist_append(nullptr, "Expect:"));
   for (const auto& [name, value] : request.headers) {
     headers_.reset(curl_slist_append(headers_.release(), fmt::format("{}: {}", name, value).c_str()));
   }
-  curl_easy_setopt(curl, CURLOPT_URL, url_of(settings, request).c_str());
+  aws::aim(curl, url_of(settings, request), settings.ca_bundle);
   curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
   curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request.method.c_str());
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers_.get());
   // With HTTP/2, libcurl would go on buffering a reply that is paused.
   curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
-  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason_.data());
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &on_receive);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
-  if (!settings.ca_bundle.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, settings.ca_bundle.c_str());
-  if (is_loopback(settings.host())) curl_easy_setopt(curl, CURLOPT_PROXY, "");
   if (body) {
     curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
     curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, curl_off_t{body->bytes});

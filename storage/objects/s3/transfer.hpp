@@ -38,17 +38,20 @@ struct Body {
   std::int64_t bytes = 0;
   std::string sha256;
   std::function<std::size_t(std::int64_t offset, std::span<char> room)> read;
+  std::string md5;  ///< In base64, or empty. A bucket with Object Lock takes no upload without it.
 };
 
 /// One try at one request. It moves only while its caller waits, so a reply of any size takes constant memory.
 ///
-/// Throws the dependency's "store_unavailable" if the connection fails or stalls.
+/// Throws the dependency's "store_unavailable" if the connection fails or stalls, and as the keyring does.
 class Transfer {
 public:
   /// Sends the request and waits for the start of its reply.
   Transfer(Bucket& bucket, Request request, const Body* body = nullptr);
   Transfer(const Transfer&) = delete;
 
+  /// What it was signed with.
+  const aws::Credentials& credentials() const { return credentials_; }
   long status() const;
   /// Empty if absent.
   std::string header(const char* name) const;
@@ -70,6 +73,7 @@ private:
   static std::size_t on_send(char* room, std::size_t one, std::size_t count, void* transfer);
   static std::size_t on_receive(char* bytes, std::size_t one, std::size_t count, void* transfer);
 
+  aws::Credentials credentials_;
   const Body* body_;
   std::int64_t sent_ = 0;
   std::string received_;
