@@ -26,8 +26,11 @@ RUN --mount=from=build,source=/src/build/packages,target=/packages \
     && apt-get install -y --no-install-recommends -o 'Dpkg::Options::=--path-include=/usr/share/doc/backlot/*' \
         ca-certificates curl redis-server /packages/backlot_*.deb \
     && rm -rf /var/lib/apt/lists/* \
-    && useradd --uid 10001 --create-home --home-dir /var/lib/backlot backlot
+    && useradd --uid 10001 --create-home --home-dir /var/lib/backlot backlot \
+    && install -d -o backlot -g backlot -m 700 /videos
 ENV BACKLOT_DATA_DIR=/var/lib/backlot HF_HOME=/models NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# Where GKE mounts the driver. NVIDIA's container toolkit puts it among the system's libraries.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 USER 10001
 EXPOSE 8000
 CMD ["backlot-h3", "--host", "0.0.0.0"]

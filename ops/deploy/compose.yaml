@@ -1,4 +1,4 @@
-# Redis, MinIO, an API node and a worker with four GPUs, on one host. docs/deployment.md has the commands.
+# Redis, an API node and a worker with four GPUs, on one host. docs/deployment.md has the commands.
 name: backlot
 
 x-backlot: &backlot
@@ -8,15 +8,11 @@ x-backlot: &backlot
   stop_grace_period: 60s
   depends_on:
     redis: {condition: service_healthy}
-    minio: {condition: service_healthy}
 
 x-settings: &settings
   BACKLOT_REDIS: redis://redis
-  BACKLOT_STORE: s3://videos/backlot
+  BACKLOT_STORE: file:///videos
   BACKLOT_PROFILE: ${BACKLOT_PROFILE:-h3}
-  AWS_ENDPOINT_URL: http://minio:9000
-  AWS_ACCESS_KEY_ID: backlot
-  AWS_SECRET_ACCESS_KEY: ${MINIO_PASSWORD:?choose one of at least eight characters}
 
 services:
   api:
@@ -25,6 +21,7 @@ services:
     environment:
       <<: *settings
       BACKLOT_ADMIN_KEY: ${BACKLOT_ADMIN_KEY:?choose one, such as the output of openssl rand -hex 24}
+    volumes: ["videos:/videos"]
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:
       test: [CMD, curl, --fail, --silent, "http://127.0.0.1:8000/healthz"]
@@ -36,7 +33,7 @@ services:
       <<: *settings
       BACKLOT_MODEL: MiniMaxAI/MiniMax-H3
       BACKLOT_REVISION: 42ed227ee7df40d41602854ae760620d6eb651fe
-    volumes: ["${HF_HOME:-/srv/huggingface}:/models:ro"]
+    volumes: ["videos:/videos", "${HF_HOME:-/srv/huggingface}:/models:ro"]
     shm_size: 8g
     ulimits: {memlock: -1}
     deploy:
@@ -56,19 +53,6 @@ services:
       test: [CMD-SHELL, "redis-cli ping | grep PONG"]
       interval: 5s
 
-  minio:
-    image: ${MINIO_IMAGE:-minio/minio:RELEASE.2025-09-07T16-13-09Z}
-    # A folder that is there at the first start becomes a bucket.
-    entrypoint: [sh, -c, "mkdir -p /data/videos && exec minio server /data"]
-    environment:
-      MINIO_ROOT_USER: backlot
-      MINIO_ROOT_PASSWORD: ${MINIO_PASSWORD}
-    restart: unless-stopped
-    volumes: ["minio:/data"]
-    healthcheck:
-      test: [CMD, mc, ready, local]
-      interval: 5s
-
 volumes:
   redis:
-  minio:
+  videos: # A new one takes its owner from the folder in the image.

@@ -63,7 +63,7 @@ CHECKS = {
     "ops/backlot/service": ("actors", "commands profiles weights ltx2 shortages"),
     "ops/bench": ("", "bench chaos cluster large_fleet redis_failover"),
     "ops/build-nvidia-kernels": ("workers/engine", "nvidia_kernels"),
-    "ops/deploy": ("", "deployment_files launchers metrics"),
+    "ops/deploy": ("", "deployment_files kubernetes kubernetes_redis launchers metrics"),
     "ops/dev": ("", "dev_tools"),
     "ops/dev/requirements/nvidia.txt": ("workers/engine", "nvidia_kernels"),
     "ops/examples": ("", "render_command"),

@@ -1,6 +1,8 @@
 import json
+import shutil
 import subprocess
 
+import pytest
 from cluster import BIN, clean_environment
 
 
@@ -26,3 +28,7 @@ def succeed(*words, **settings):
     result = run(*words, **settings)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+def tool(name):
+    return shutil.which(name) or pytest.skip(f"put {name} on the PATH, or install micromamba and run ops/test")

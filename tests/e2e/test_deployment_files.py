@@ -6,18 +6,12 @@ import shutil
 import sys
 from pathlib import Path
 
-import pytest
-import yaml
 from cluster import ROOT
-from command import backlot, run, succeed
+from command import backlot, run, succeed, tool
+from manifests import manifests, named
 
 DEPLOY = ROOT / "ops/deploy"
 VENV = Path(sys.executable).parent
-SECRETS = {"MINIO_PASSWORD": "made-up-secret", "BACKLOT_ADMIN_KEY": "made-up-key"}
-
-
-def tool(name):
-    return shutil.which(name) or pytest.skip(f"put {name} on the PATH, or install micromamba and run ops/test")
 
 
 def assert_backlot_takes(command, variables):
@@ -50,24 +44,35 @@ def test_the_dockerfile():
 
 def test_the_compose_file():
     command = [tool("docker-compose"), "--file", DEPLOY / "compose.yaml", "config", "--format", "json"]
-    services = json.loads(succeed(*command, **SECRETS))["services"]
+    services = json.loads(succeed(*command, BACKLOT_ADMIN_KEY="made-up-key"))["services"]
     for name in ("api", "worker"):
         assert_backlot_takes(services[name]["command"], services[name]["environment"])
-    assert "MINIO_PASSWORD" in run(*command, **SECRETS | {"MINIO_PASSWORD": ""}).stderr
+        mounts = {each["target"]: each["source"] for each in services[name]["volumes"]}
+        assert mounts[services[name]["environment"]["BACKLOT_STORE"].removeprefix("file://")] == "videos"
+    assert "BACKLOT_ADMIN_KEY" in run(*command, BACKLOT_ADMIN_KEY="").stderr
 
 
-def test_the_manifests(tmp_path):
-    objects = list(yaml.safe_load_all(succeed(tool("kustomize"), "build", DEPLOY / "kubernetes")))
-    built_in = tmp_path / "objects.yaml"
-    built_in.write_text(yaml.safe_dump_all(each for each in objects if each["kind"] != "ScaledObject"))
-    succeed(VENV / "kubernetes-validate", "--strict", built_in)
-
-    (settings,) = (each["data"] for each in objects if each["kind"] == "ConfigMap")
+def test_the_manifests():
+    objects = manifests()
+    (settings,) = (each["data"] for each in objects if "BACKLOT_STORE" in each.get("data", {}))
     pods = [each["spec"]["template"]["spec"] for each in objects if each["kind"] == "Deployment"]
     assert len(pods) == 2
     for pod in pods:
         assert_backlot_takes(pod["containers"][0]["command"], settings)
         assert pod["terminationGracePeriodSeconds"] > int(settings["BACKLOT_DRAIN_SECONDS"]) + 10
+
+
+def test_the_autoscaler_is_fed_and_the_edge_shows_no_metrics():
+    objects = manifests()
+    api = named(objects, "Deployment", "api")["template"]
+    monitor = named(objects, "PodMonitor", "api")
+    assert monitor["selector"]["matchLabels"] == api["metadata"]["labels"]
+    assert monitor["podMetricsEndpoints"][0]["port"] == api["spec"]["containers"][0]["ports"][0]["name"]
+    assert named(objects, "ScaledObject", "worker")["triggers"][0]["metadata"]["ignoreNullValues"] == "false"
+
+    (rule,) = named(objects, "HTTPRoute", "api")["rules"]
+    assert rule["backendRefs"] == [{"name": "api", "port": named(objects, "Service", "api")["ports"][0]["port"]}]
+    assert not any("/metrics".startswith(match["path"]["value"]) for match in rule["matches"])
 
 
 def test_every_file_pins_the_same_model_and_image():

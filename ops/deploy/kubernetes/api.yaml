@@ -13,7 +13,7 @@ spec:
       labels: {app: backlot-api}
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8000"}
     spec:
-      automountServiceAccountToken: false
+      serviceAccountName: backlot
       enableServiceLinks: false
       terminationGracePeriodSeconds: 80
       securityContext:
@@ -25,18 +25,25 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {app: backlot-api}
+        - maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: backlot-api}
       containers:
         - name: api
           image: backlot
-          command: [backlot, serve, --no-workers, --host, 0.0.0.0]
+          # IPv4 and IPv6 alike. Only nodes whose kernel has no IPv6 at all need 0.0.0.0.
+          command: [backlot, serve, --no-workers, --host, "::"]
           envFrom:
             - configMapRef: {name: backlot}
-            - secretRef: {name: backlot-store}
+            - secretRef: {name: backlot-store, optional: true}
             - secretRef: {name: backlot-keys}
           ports:
             - {name: http, containerPort: 8000}
           resources:
-            requests: {cpu: "1", memory: 1Gi}
+            # It also decodes uploads, joins sequences and encodes other formats, two jobs at a time.
+            requests: {cpu: "4", memory: 4Gi}
             limits: {memory: 10Gi} # The decoder of one large video may take 4 GiB.
           # Not /readyz, which fails while no GPU is warm: jobs must be accepted and read then too.
           readinessProbe:

@@ -1,4 +1,16 @@
-# Needs KEDA, and a Prometheus that scrapes the API's /metrics.
+# Needs KEDA and the Prometheus Operator, which pays no heed to a pod's prometheus.io annotations.
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: api
+  # Its Prometheus must select it. That of kube-prometheus-stack goes by the name of its Helm release:
+  # labels: {release: kube-prometheus-stack}
+spec:
+  selector:
+    matchLabels: {app: backlot-api}
+  podMetricsEndpoints:
+    - {port: http, path: /metrics, interval: 15s}
+---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
@@ -20,3 +32,5 @@ spec:
         # Every API node reports the whole queue, hence max. One worker for every four unfinished jobs.
         query: max(backlot_jobs_waiting{namespace="backlot"} + backlot_jobs_running{namespace="backlot"})
         threshold: "4"
+        # No figures, as when nothing is scraped or Redis is away, is an error that keeps the workers, and not an empty queue.
+        ignoreNullValues: "false"

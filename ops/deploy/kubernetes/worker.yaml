@@ -13,11 +13,16 @@ spec:
     metadata:
       labels: {app: backlot-worker}
     spec:
-      automountServiceAccountToken: false
+      serviceAccountName: backlot
       enableServiceLinks: false
       # SIGTERM hands jobs back with their resume points, within BACKLOT_DRAIN_SECONDS.
       terminationGracePeriodSeconds: 80
-      nodeSelector: {nvidia.com/gpu.product: NVIDIA-B200}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms: # NVIDIA's label, or GKE's.
+              - matchExpressions: [{key: nvidia.com/gpu.product, operator: In, values: [NVIDIA-B200]}]
+              - matchExpressions: [{key: cloud.google.com/gke-accelerator, operator: In, values: [nvidia-b200]}]
       tolerations:
         - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
       securityContext:
@@ -29,7 +34,7 @@ spec:
           command: [backlot, worker, --device, cuda, --groups, "1", --group-size, "4"]
           envFrom:
             - configMapRef: {name: backlot}
-            - secretRef: {name: backlot-store}
+            - secretRef: {name: backlot-store, optional: true}
           resources:
             # Each rank spins on a core, and the encoder must keep up with four GPUs. A CPU limit would pause them all.
             requests: {cpu: "32", memory: 128Gi}
@@ -54,3 +59,13 @@ spec:
           emptyDir: {sizeLimit: 10Gi}
         - name: shared-memory
           emptyDir: {medium: Memory, sizeLimit: 8Gi}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: worker
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow # One that is still loading has no job to lose.
+  selector:
+    matchLabels: {app: backlot-worker}
