@@ -55,6 +55,11 @@ def finish(api, objects):
     return job
 
 
+def pad(cluster):
+    """So that a backup takes long enough for things to happen meanwhile."""
+    cluster.redis.client.mset({f"{PREFIX}padding:{n}": n for n in range(4000)})
+
+
 def serve_alone(data):
     command = [BIN / "backlot", "serve", "--backend", "null", "--port", "0", "--data-dir", data]
     return Api(command, data.with_suffix(".log"))
@@ -130,8 +135,7 @@ def test_every_record_comes_back_as_it_was_and_no_other_key_is_touched(cluster, 
 def test_a_backup_of_a_busy_deployment_is_of_one_instant(cluster, backup, target):
     api = cluster.serve()
     doomed = [api.await_end(api.submit())["id"] for _ in range(3)][1:]
-    # So that the scan takes long enough for jobs to come and go behind it.
-    cluster.redis.client.mset({f"{PREFIX}padding:{n}": n for n in range(10_000)})
+    pad(cluster)
     stop = threading.Event()
 
     def churn():
@@ -171,6 +175,18 @@ def test_every_write_of_the_scripts_is_one_that_a_backup_notes(cluster):
     assert not re.search(r"redis\.p?call\(['\"][a-z]", scripts)
 
 
+def test_a_writer_that_notes_nothing_fails_the_backup(cluster, api, backup, proxy):
+    api.await_end(api.submit())
+    pad(cluster)
+    # Through this process, so that the backup cannot run while the loop does not.
+    command = [BIN / "backlot", "backup", backup, "--redis", proxy.url, "--store", cluster.store]
+    child = Child(command, cluster.folder / "backup.log")
+    while child.process.poll() is None:
+        cluster.redis.client.incr(PREFIX + "changes")
+    assert "an earlier release of backlot is changing jobs" in child.log
+    assert not (backup / "manifest.json").exists()
+
+
 def test_no_object_is_removed_while_a_backup_runs(cluster, api):
     job = api.await_end(api.submit())["id"]
     client = cluster.redis.client
@@ -184,16 +200,13 @@ def test_no_object_is_removed_while_a_backup_runs(cluster, api):
     wait_for(lambda: not cluster.stored("**/*.mp4"), "the video to go")
 
 
-def test_an_interrupted_backup_says_so_and_spares_the_one_before(cluster, api, backup):
+def test_an_interrupted_backup_says_so_and_spares_the_one_before(cluster, api, backup, proxy):
     finish(api, cluster.objects)
-    cluster.redis.client.mset({f"{PREFIX}padding:{n}": n for n in range(5000)})
 
     def interrupt():
-        child = Child([BIN / "backlot", "backup", backup, *places(cluster)], cluster.folder / "backup.log")
-        while not (backup / "INCOMPLETE").exists():
-            assert child.process.poll() is None, child.log
-        child.kill()
-        cluster.redis.client.delete(PREFIX + "backup")  # Rather than wait for it to lapse.
+        proxy.trap("last", delivered=False)
+        assert "connection" in refusal("backup", backup, "--redis", proxy.url, "--store", cluster.store)
+        assert (backup / "INCOMPLETE").exists()
 
     interrupt()
     assert "is incomplete" in refusal("restore", backup, "--check")

@@ -95,3 +95,25 @@ def test_a_release_s_routes_and_flags_are_still_there(release, api):
         assert set(methods) <= set(paths[path])
     for command, flags in facts["flags"].items():
         assert [flag for flag in flags if flag not in backlot(command, "--help").stdout] == []
+
+
+@by_release
+def test_a_release_s_data_folder_can_be_backed_up_and_restored(release, tmp_path):
+    facts = json.loads((release / "facts.json").read_text())
+    with tarfile.open(release / "data.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    for command, data in (("backup", "data"), ("restore", "restored")):
+        result = backlot(command, tmp_path / "backup", "--data-dir", tmp_path / data)
+        assert result.returncode == 0, result.stderr
+
+    def objects(data):
+        return {path.relative_to(data): path.read_bytes() for path in data.glob("objects/jobs/*/*")}
+
+    assert objects(tmp_path / "restored") == objects(tmp_path / "data")
+    flags = ["--port", "0", "--data-dir", tmp_path / "restored", "--backend", "null"]
+    api = Api([BIN / "backlot", "serve", *flags], tmp_path / "log")
+    try:
+        api.http.headers["Authorization"] = f"Bearer {facts['key']}"
+        assert hashlib.sha256(api.video(facts["completed"]["id"])).hexdigest() == facts["sha256"]
+    finally:
+        api.terminate()

@@ -137,6 +137,16 @@ def test_a_full_store_pauses_its_groups_and_refuses_uploads(disk, cluster):
     assert api.video(job)
 
 
+def test_a_worker_that_has_no_room_to_start_waits_for_some(disk, cluster):
+    cluster.store = f"file://{disk.path}/objects"
+    disk.fill()
+    worker = cluster.worker()
+    worker.await_log("waiting for room on a disk.*No space left on device")
+    disk.free()
+    api = cluster.serve("--no-workers")
+    assert api.video(api.submit())
+
+
 def test_a_full_scratch_folder_and_tmpdir_are_named(disk, cluster):
     api = cluster.serve("--data-dir", disk.path / "data", "--api-key", "secret", TMPDIR=str(disk.path))
     api.http.headers.update(KEY)

@@ -45,7 +45,8 @@ void create_private_folder(const fs::path& folder) {
   std::error_code error;
   if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
   if (error) {
-    throw Failure{Blame::group, errc::data_folder,
+    throw Failure{Blame::group,
+                  error.value() == ENOSPC || error.value() == EDQUOT ? errc::disk_full : errc::data_folder,
                   fmt::format("cannot create {}: {}; choose another --data-dir", folder.string(), error.message())};
   }
 }

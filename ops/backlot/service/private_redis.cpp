@@ -26,7 +26,8 @@ PrivateRedis::PrivateRedis(std::filesystem::path folder, bool throwaway)
     std::this_thread::sleep_for(50ms);
   }
 
-  await_room();
+  if (!reserve_.make_room_to_start())
+    throw Failure{Blame::dependency, errc::disk_full, fmt::format("the disk of {} is full", folder_.string())};
   start_log_from_dump(folder_);
   socket_.emplace(folder_);
   for (const auto deadline = Clock::now() + 5min; !socket_->answers(); std::this_thread::sleep_for(10ms)) {
@@ -45,15 +46,6 @@ PrivateRedis::~PrivateRedis() {
     RedisConnection{url(), 10s}.call({"SHUTDOWN", "NOSAVE"});
   } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): a server that shuts down closes without a reply.
   }
-}
-
-/// A process that exited would only be started again by whatever supervises it.
-void PrivateRedis::await_room() {
-  if (reserve_.make_room_to_start()) return;
-  const std::string trouble = fmt::format("the disk of {} is full", folder_.string());
-  if (throwaway_) throw Failure{Blame::dependency, errc::disk_full, trouble};
-  logging::error("{}; waiting for room to start", trouble);
-  while (!reserve_.make_room_to_start()) std::this_thread::sleep_for(200ms);
 }
 
 void PrivateRedis::start(const Descriptor& lock) {

@@ -17,8 +17,8 @@ namespace backlot {
 /// server, rather than starting a second writer on its log.
 class PrivateRedis {
 public:
-  /// Returns once the server answers, and waits for room on the disk if need be. A `throwaway` one, which nothing would
-  /// adopt, waits for no room and dies with the thread that started it.
+  /// Returns once the server answers. A `throwaway` one, which nothing would adopt, dies with the thread that started
+  /// it.
   PrivateRedis(std::filesystem::path folder, bool throwaway);
   /// Shuts the server down.
   ~PrivateRedis();
@@ -34,7 +34,6 @@ public:
 private:
   using Clock = std::chrono::steady_clock;
 
-  void await_room();
   void start(const Descriptor& lock);
   void restart_if_dead();
   void watch_disk();

@@ -92,6 +92,18 @@ struct Service::Parts {
   JobStore& jobs() { return stores->jobs; }
   ObjectStore& objects() { return *stores->objects; }
 
+  /// A process that exited would only be started again by whatever supervises it.
+  auto when_there_is_room(const auto& step) const {
+    for (Outage outage{"waiting for room on a disk"};; std::this_thread::sleep_for(500ms)) {
+      try {
+        return step();
+      } catch (const Failure& failure) {
+        if (options.throwaway || failure.error().code != errc::disk_full) throw;
+        outage.note(failure.error());
+      }
+    }
+  }
+
   void open_stores() {
     stores.emplace(options);
     backup::refuse_half_restored(jobs().scripts());
@@ -141,10 +153,10 @@ struct Service::Parts {
       logging::info("serving {} from {} on {} group(s) of {} ({})", profiles[index].name,
                     runs_null_backend(options, profiles[index]) ? "the null backend" : weights, plan.groups, plan.size,
                     machines[index].gpus.empty() ? "CPU" : machines[index].gpus.front().name);
-      launches.push_back({profiles[index].name,
-                          share_tokenizer(objects(), profiles[index].family(), machines[index].tokenizer_folder), ranks,
-                          profiles[index].family().features(), machines[index].input_sizes,
-                          profiles[index].takes_references()});
+      const std::string tokenizer = when_there_is_room(
+          [&] { return share_tokenizer(objects(), profiles[index].family(), machines[index].tokenizer_folder); });
+      launches.push_back({profiles[index].name, tokenizer, ranks, profiles[index].family().features(),
+                          machines[index].input_sizes, profiles[index].takes_references()});
     }
     GroupReport identity{
         .host = host,
@@ -224,7 +236,7 @@ Service::Service(const ServiceOptions& options) : parts_{std::make_unique<Parts>
     plan = plan_shared_groups(options, parts_->profiles, machines);
   }
 
-  parts_->open_stores();
+  parts_->when_there_is_room([this] { parts_->open_stores(); });
   if (options.api) parts_->prepare_api(webhook_secrets);
   if (options.workers) parts_->start_workers(machines, plan);
   if (options.api) parts_->start_serving();
