@@ -4,6 +4,7 @@
 #include "api/probes.hpp"
 #include "scheduler/base/disk.hpp"
 #include "scheduler/base/json.hpp"
+#include "storage/redis/refusal.hpp"
 
 namespace backlot {
 namespace {
@@ -74,6 +75,9 @@ Answer readiness(const Call& call) {
   const Overview overview = call.api.store.overview();
   call.api.fleet.update(overview);
   call.api.store.scripts().require_replicas();
+  // A Redis that cannot write its disk still reads, but says so to a PING.
+  if (const RedisReply pong = call.api.store.scripts().call({"PING"}); pong.text.starts_with("MISCONF"))
+    throw redis_refusal(call.api.store.url().where(), pong.text);
 
   std::string reasons;
   ErrorCode cause = errc::no_ready_group;

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include <fmt/core.h>
-
-#include "scheduler/base/error.hpp"
+#include "storage/redis/refusal.hpp"
 #include "storage/redis/script_runner.hpp"
 
 namespace backlot::backup {
@@ -16,15 +14,15 @@ constexpr std::chrono::seconds reply_timeout{30};
 }  // namespace
 
 bool is_record(std::string_view key) {
-  constexpr std::string_view passing[] = {"backup", "backup_noting", "backup_changes", "restoring"};
+  constexpr std::string_view passing[] = {"backup", "backup_noting", "backup_changes", "barrier", "restoring"};
   return key.starts_with(redis_key_prefix) && std::ranges::count(passing, key.substr(redis_key_prefix.size())) == 0;
 }
 
-RecordKeys::RecordKeys(const RedisUrl& url) : where_{url.where()}, connection_{url, reply_timeout} {}
+RecordKeys::RecordKeys(const RedisUrl& url) : connection_{url, reply_timeout} {}
 
 RedisReply RecordKeys::accepted(RedisReply reply) const {
-  if (!reply.is_error) return reply;
-  throw Failure{Blame::dependency, errc::redis_refused, fmt::format("Redis at {}: {}", where_, reply.text)};
+  if (reply.is_error) throw redis_refusal(connection_.where(), reply.text);
+  return reply;
 }
 
 RedisReply RecordKeys::call(const std::vector<std::string_view>& command) {
@@ -32,10 +30,10 @@ RedisReply RecordKeys::call(const std::vector<std::string_view>& command) {
 }
 
 void RecordKeys::call_all(const std::vector<std::vector<std::string>>& commands) {
-  for (const std::vector<std::string>& command : commands) connection_.send({command.begin(), command.end()});
-  for (std::size_t left = commands.size(); left > 0; --left) {
-    accepted(connection_.receive(reply_timeout).value_or(RedisReply{.is_error = true, .text = "it did not answer"}));
-  }
+  std::vector<RedisCommand> views;
+  views.reserve(commands.size());
+  for (const std::vector<std::string>& command : commands) views.emplace_back(command.begin(), command.end());
+  for (RedisReply& reply : connection_.call_all(views)) accepted(std::move(reply));
 }
 
 RedisReply RecordKeys::run(const std::string& script, const std::vector<std::string>& args) {

@@ -8,7 +8,7 @@
 
 namespace backlot::backup {
 
-/// Whether the key is backlot's, and not one that only a backup or a restore uses.
+/// Whether the key is backlot's, and not one that passes: those of a backup, a restore or a wait for replicas.
 bool is_record(std::string_view key);
 
 /// One connection to backlot's keys. It never connects again, since a scan means nothing to another server.
@@ -32,7 +32,6 @@ public:
 private:
   RedisReply accepted(RedisReply reply) const;
 
-  std::string where_;
   RedisConnection connection_;
 };
 

@@ -118,6 +118,7 @@ RestoreOutcome restore(const Archive& archive, const Deployment& target) {
   if (redis.server_id() != server)
     throw Failure{Blame::dependency, errc::redis_unavailable, "Redis failed over meanwhile; run the restore again"};
   redis.call({"DEL", restoring_key()});
+  target.redis.require_replicas();
   return outcome;
 }
 

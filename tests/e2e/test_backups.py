@@ -9,7 +9,7 @@ import threading
 
 import pytest
 import redis
-from cluster import BIN, ROOT, Api, Child, Cluster, files_in, wait_for
+from cluster import BIN, ROOT, Api, Child, Cluster, RedisServer, files_in, wait_for
 from command import admin, backlot, succeed
 from image_host import IMAGES
 
@@ -271,6 +271,21 @@ def test_a_restore_that_stopped_halfway_is_not_served_and_can_be_finished(cluste
     in_the_way.unlink()
     done("restore", backup, *places(target))
     assert target.serve("--no-workers").video(job) == video
+
+
+def test_a_restore_ends_once_a_replica_has_it(cluster, api, backup, target, in_memory):
+    job = api.await_end(api.submit())["id"]
+    done("backup", backup, *places(cluster))
+    target.redis.client.config_set("repl-diskless-sync-delay", 0)
+    replica = RedisServer(in_memory / "replica", "--replicaof", "127.0.0.1", str(target.redis.port))
+    try:
+        wait_for(lambda: target.redis.client.wait(1, 100), "the replica")
+        target.redis.client.set(PREFIX + "barrier", "")  # What any wait for a replica leaves for a second.
+        done("restore", backup, "--redis", f"{target.redis.url}?replicas=1", "--store", target.store)
+        assert replica.client.exists(f"{PREFIX}job:{job}")
+        assert not replica.client.exists(PREFIX + "restoring")
+    finally:
+        replica.kill()
 
 
 def test_records_alone_go_back_beside_their_own_store(cluster, api, backup, target):

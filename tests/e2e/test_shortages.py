@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import redis
-from cluster import BIN, Api, files_in, free_port, wait_for
+from cluster import BIN, Api, RedisServer, files_in, free_port, wait_for
 from command import run
 from image_host import IMAGES
 from small_disk import SmallDisk
@@ -118,6 +118,25 @@ def test_a_private_redis_that_keeps_dying_is_started_ever_more_slowly(tmp_path):
         wait_for(lambda: host.http.get("/readyz").is_success, "the server to be ready")
     finally:
         assert host.terminate() == 0
+
+
+def test_another_redis_that_cannot_write_its_log_is_named_and_waited_for(disk, cluster):
+    server = RedisServer(disk.path / "redis", "--appendfsync", "everysec")  # With `always` it would exit.
+    try:
+        api = cluster.serve("--redis", server.url, "--allow-lossy-redis", "--api-key", "secret")
+        api.http.headers.update(KEY)
+        job = api.await_end(api.submit())["id"]
+        disk.fill()
+        server.client.set("ballast", bytes(8192))
+        wait_for(lambda: api.http.get("/readyz").status_code == 503, "the server to know")
+
+        assert_names_the_disk(api.http.get("/readyz"))
+        assert_names_the_disk(api.http.post("/v1/videos", json=SMALL))
+        assert api.video(job)
+        assert_recovers(disk, api)
+        assert api.terminate() == 0
+    finally:
+        server.kill()
 
 
 def test_a_full_store_pauses_its_groups_and_refuses_uploads(disk, cluster):
