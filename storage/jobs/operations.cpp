@@ -52,7 +52,13 @@ std::optional<WebhookTarget> Operations::webhook_target(const std::string& job) 
 }
 
 Figures Operations::figures() {
-  Figures figures = scripts_.run("figures", Json::object());
+  Json uses = Json::array();
+  for (Json after = "0"; !after.is_null();) {
+    Json slice = scripts_.run("gpu_uses", {{"after", after}});
+    for (Json& use : slice["uses"]) uses.push_back(std::move(use));
+    after = slice["after"];
+  }
+  Figures figures = scripts_.run("figures", {{"uses", std::move(uses)}});
   std::string cursor = "0";
   do {
     const Json slice = scripts_.run("gpu_seconds", {{"cursor", cursor}});

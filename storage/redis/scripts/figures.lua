@@ -1,5 +1,5 @@
 #!lua flags=no-writes
--- Uses: figures, jobs.
+-- Uses: figures, gpu_use.
 
 local tallies = {}
 for _, name in ipairs({'accepted', 'ended', 'retried', 'handed_back', 'leases', 'deliveries', 'wait', 'latency', 'stage'}) do
@@ -9,14 +9,13 @@ for _, name in ipairs({'accepted', 'ended', 'retried', 'handed_back', 'leases', 
 end
 
 -- Only the users whose attempts are still on their GPUs, and with those attempts, so that the figure rises evenly.
--- gpu_seconds.lua has the others.
+-- gpu_seconds.lua has the others. The attempts come from gpu_uses.lua, and only one that has changed since is read again.
 tallies.gpu_seconds = {}
-for _, id in ipairs(redis.call('ZRANGE', key('running'), 0, -1)) do
-  local job = schedulable_job(id)
-  if job and job.on_gpu then
-    local user = job.tenant .. ' ' .. (job.key or '')
-    local before = tallies.gpu_seconds[user] or tonumber(redis.call('HGET', key('tally', 'gpu_seconds'), user) or 0)
-    tallies.gpu_seconds[user] = before + seconds_since(job.granted_at) * job.group_size
+for _, use in ipairs(args.uses) do
+  if redis.call('ZSCORE', key('live'), use.job) ~= use.change then use = gpu_use(use.job) end
+  if use then
+    local before = tallies.gpu_seconds[use.user] or tonumber(redis.call('HGET', key('tally', 'gpu_seconds'), use.user) or 0)
+    tallies.gpu_seconds[use.user] = before + seconds_since(use.since) * use.gpus
   end
 end
 
