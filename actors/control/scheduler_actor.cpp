@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 constexpr auto batch_period = 20ms;
 
 /// A round looks at every group, so the rounds of a large fleet are spaced out. Each then has several grants to make.
-Clock::duration rest_after_round(std::size_t groups) { return std::min<Clock::duration>(groups * 10us, 40ms); }
+Clock::duration rest_after_round(std::size_t groups) { return std::min<Clock::duration>(groups * 20us, 40ms); }
 
 /// The attempt's own worker is in no state to say so.
 void log_expiry(const std::optional<Job>& job) {

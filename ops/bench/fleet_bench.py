@@ -75,7 +75,9 @@ def measure(cluster: Cluster, groups: int, job_seconds: float, options: argparse
     flags = ["--no-workers", *["--allow-lossy-redis"] * options.no_log]
     cluster.serve(*flags).terminate()  # It pairs the store with Redis. The next one finds a full queue.
 
-    words = [BIN / "backlot-stand-ins", cluster.redis.url, groups, job_seconds, options.waiting, options.seconds]
+    # Real workers have cores of their own. Here their thousands of threads would crowd out Redis's one.
+    words: list[object] = ["nice", BIN / "backlot-stand-ins", cluster.redis.url]
+    words += [groups, job_seconds, options.waiting, options.seconds]
     with subprocess.Popen(list(map(str, words)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as fleet:
         assert fleet.stdout
         try:

@@ -1,5 +1,6 @@
 #include "storage/jobs/group_records.hpp"
 
+#include <chrono>
 #include <map>
 #include <set>
 
@@ -40,8 +41,12 @@ GroupNews read_fleet(const Json& fleet) {
 
 std::vector<Group> SharedGroupList::as_of(Instant now, ScriptRunner& scripts) {
   const std::lock_guard lock{mutex_};
-  if (read_at_ && std::abs(now - *read_at_) < scripts.options().lease.count() / 10) return groups_;
+  // A reading counts from its end, so that those who waited for a slow one do not each begin another.
+  const std::int64_t lease_ms = scripts.options().lease.count();
+  const bool clock_was_set_back = read_at_ && now < *read_at_ - 3 * lease_ms;
+  if (read_at_ && now < *read_at_ + lease_ms / 10 && !clock_was_set_back) return groups_;
 
+  const auto began = std::chrono::steady_clock::now();
   std::map<std::string, Group> found;  // A group may be on two pages.
   std::string page = first_page;
   do {
@@ -50,7 +55,7 @@ std::vector<Group> SharedGroupList::as_of(Instant now, ScriptRunner& scripts) {
     page = news.next_page.value_or(first_page);
   } while (page != first_page);
 
-  read_at_ = now;
+  read_at_ = now + (std::chrono::steady_clock::now() - began) / std::chrono::milliseconds{1};
   groups_.clear();
   for (auto& [id, group] : found) groups_.push_back(std::move(group));
   return groups_;

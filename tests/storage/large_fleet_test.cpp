@@ -129,13 +129,13 @@ TEST_CASE_METHOD(LargeFleet, "an overview has every group of a large fleet, and 
   Operations{store.scripts()}.act({"group.drain", "g7"});
   CHECK(store.overview_of("g7").groups.at(0).drained);
   CHECK(store.overview_of("unknown").groups.empty());
-  redis.advance(1000);
+  redis.advance(60'000);
   CHECK(std::ranges::count_if(store.overview().groups, &Group::drained) == 1);
 }
 
 TEST_CASE_METHOD(LargeFleet, "new weights are rolled out beside all the groups of a large fleet") {
   const auto mismatched = [&] {
-    redis.advance(1000);
+    redis.advance(60'000);
     return std::ranges::count_if(store.overview().groups,
                                  [](const Group& group) { return !group.expected_weights.empty(); });
   };
@@ -154,6 +154,16 @@ TEST_CASE_METHOD(LargeFleet, "a profile's weights make way only when the last of
   CHECK(report(size, GroupState::ready, "new").expected_weights == "m");
   store.remove_group("g0");
   CHECK(report(size + 1, GroupState::ready, "new").expected_weights.empty());
+}
+
+TEST_CASE_METHOD(LargeFleet, "the figures count every attempt of a large fleet once, on its GPUs or off them") {
+  report_all(GroupState::ready);
+  submit(size);
+  leader.commit(planned());
+  redis.advance(2000);
+  store.cancel("default", "j7");
+  redis.advance(1000);
+  CHECK(Operations{store.scripts()}.figures().tallies["gpu_seconds"]["default "] == 3 * size - 1);
 }
 
 TEST_CASE_METHOD(LargeFleet, "a few sweeps remove all the silent groups of a large fleet") {

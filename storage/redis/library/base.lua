@@ -19,13 +19,6 @@ local function key(...) return KEYS[1] .. table.concat({...}, ':') end
 
 local function verdict(name) return cjson.encode({verdict = name}) end
 
--- A table as JSON, with more fields whose values are JSON text already.
-local function encode_with(object, texts)
-  local parts = {cjson.encode(object):sub(1, -2)}
-  for name, text in pairs(texts) do parts[#parts + 1] = ',"' .. name .. '":' .. text end
-  return table.concat(parts) .. '}'
-end
-
 -- Hints only hurry their readers, who also poll. One that fails must not stop the script halfway.
 local function hint(topic, subject) redis.pcall('PUBLISH', args.channel, topic .. ' ' .. subject) end
 

@@ -1,8 +1,8 @@
--- Uses: budget, groups.
--- Groups' records for those who only read them. They stay text, since decoding is most of what a script would cost.
+-- Uses: groups, pieces.
+-- Groups' records for those who only read them. They stay text, which is quicker than to decode and encode them.
 
--- JSON text with all of a small fleet. Of a large one it has the groups that are `named`, and any `page`.
-local function fleet_json(named, page)
+-- Pieces of JSON with all of a small fleet. Of a large one it has the groups that are `named`, and any `page`.
+local function read_fleet(named, page)
   local fleet, records = {version = RECORD_VERSION, size = redis.call('HLEN', key('groups')), weights = {}}, {}
   if fleet.size <= GROUPS_AT_ONCE then
     records = redis.call('HVALS', key('groups'))
@@ -19,5 +19,5 @@ local function fleet_json(named, page)
 
   for _, profile in ipairs(redis.call('HKEYS', key('weights'))) do fleet.weights[profile] = profile_weights(profile) end
   fleet.drained_hosts = #records > 0 and redis.call('HKEYS', key('drained_hosts')) or nil
-  return encode_with(fleet, {records = json_list(records)})
+  return object_with(fleet, {records = array_of(records)})
 end

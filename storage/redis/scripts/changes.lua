@@ -24,5 +24,5 @@ end
 -- If Redis has lost writes, the cursor is ahead of them and what the caller remembers is wrong.
 local latest = tonumber(redis.call('GET', key('changes')) or 0)
 if math.max(args.cursor.live, args.cursor.ended) > latest then return redis.error_reply('REWOUND Redis lost writes') end
-local fleet = fleet_json(args.groups.named, args.groups.page)
-return encode_with(changes, {jobs = json_list(jobs), fleet = fleet})
+local fleet = read_fleet(args.groups.named, args.groups.page)
+return joined_text(object_with(changes, {jobs = array_of(jobs), fleet = fleet}))

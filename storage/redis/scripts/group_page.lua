@@ -1,4 +1,4 @@
 #!lua flags=no-writes
 -- Uses: fleet.
 
-return fleet_json({}, args.page)
+return joined_text(read_fleet({}, args.page))
