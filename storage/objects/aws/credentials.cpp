@@ -25,9 +25,8 @@ Credentials credentials_from_json(const std::string& text, const std::string& gi
   const auto field = [&](const char* name) {
     return object.contains(name) && object[name].is_string() ? object[name].get<std::string>() : "";
   };
-  const Credentials credentials{field("AccessKeyId"), field("SecretAccessKey"),
-                                field(object.contains("Token") ? "Token" : "SessionToken"),
-                                parse_time(field("Expiration"))};
+  Credentials credentials{field("AccessKeyId"), field("SecretAccessKey"),
+                          field(object.contains("Token") ? "Token" : "SessionToken"), parse_time(field("Expiration"))};
   if (credentials.access_key.empty() || credentials.secret_key.empty()) {
     const std::string reason = field("Message").empty() ? "" : fmt::format(" ({:.200})", field("Message"));
     refuse(fmt::format("{} gave no JSON object with an AccessKeyId and a SecretAccessKey{}", giver, reason));
