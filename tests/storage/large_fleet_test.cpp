@@ -150,10 +150,13 @@ TEST_CASE_METHOD(LargeFleet, "new weights are rolled out beside all the groups o
 }
 
 TEST_CASE_METHOD(LargeFleet, "a profile's weights make way only when the last of a large fleet has left") {
-  for (int number = 1; number < size; ++number) store.remove_group(fmt::format("g{}", number));
-  CHECK(report(size, GroupState::ready, "new").expected_weights == "m");
-  store.remove_group("g0");
-  CHECK(report(size + 1, GroupState::ready, "new").expected_weights.empty());
+  constexpr int with_first_weights = 5;
+  for (int number = with_first_weights; number < size; ++number) report(number, GroupState::ready, "other");
+  for (int number = 0; number < with_first_weights; ++number) {
+    CHECK(report(size + number, GroupState::ready, "new").expected_weights == "m");
+    store.remove_group(fmt::format("g{}", number));
+  }
+  CHECK(report(2 * size, GroupState::ready, "new").expected_weights.empty());
 }
 
 TEST_CASE_METHOD(LargeFleet, "the figures count every attempt of a large fleet once, on its GPUs or off them") {
@@ -168,9 +171,9 @@ TEST_CASE_METHOD(LargeFleet, "the figures count every attempt of a large fleet o
 
 TEST_CASE_METHOD(LargeFleet, "a few sweeps remove all the silent groups of a large fleet") {
   redis.advance(45'000);
-  report(7, GroupState::ready);
+  for (int number = 0; number < size; number += 2) report(number, GroupState::ready);
   for (int sweep = 0; sweep < 6; ++sweep) store.sweep();
-  CHECK(store.overview().groups.size() == 1);
+  CHECK(store.overview().groups.size() == size / 2);
 }
 
 }  // namespace
