@@ -47,7 +47,11 @@ TEST_CASE("the 8-bit kernels equal their plain forms", "[gpu]") {
   if (!have_kernels()) return;
   const std::int64_t before = kernel_launches();
   check_float8_kernels(open_device(0, 1));
-  CHECK(kernel_launches() >= before + 6);
+  constexpr int roundings = 4;
+  // cuBLAS's product has its scales applied by a kernel. Of the two side products, one ends in a SwiGLU.
+  const int product = comes_first(Operation::fp8_product, Kernel::cublas) ? 1 : 0;
+  const int side_products = comes_first(Operation::side_product, Kernel::hopper) ? 2 : 2 * product + 1;
+  CHECK(kernel_launches() == before + roundings + product + side_products);
 }
 
 TEST_CASE("an 8-bit product whose scales come after it equals the plain form", "[gpu]") {
