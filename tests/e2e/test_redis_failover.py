@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from cluster import ROOT, RedisServer, ask_any, wait_for
-from command import backlot
+from command import backlot, succeed
 from network import can_isolate
 from sentinels import NAME, WatchedRedis
 
@@ -213,3 +213,8 @@ def test_a_short_run_of_failovers_loses_nothing(tmp_path, server):
     result = subprocess.run([*command, "--keep", tmp_path], capture_output=True, text=True, timeout=900, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
     assert len(json.loads(result.stdout)["failovers"]) == 5
+
+
+def test_the_benchmark_of_replicas_runs():
+    table = succeed(sys.executable, ROOT / "ops/bench/replica_cost.py", "--requests", "5")
+    assert table.count(" ms |\n") == 5
