@@ -47,7 +47,7 @@ TEST_CASE("the promise holds under every seed") {
 
 TEST_CASE("the promise holds when the scheduler reads groups as it would those of a large fleet, with no hints") {
   TestRedis redis;
-  JobStore store = redis.store(simulated_lease, "fleet.size <= GROUPS_AT_ONCE", "false");
+  JobStore store = simulated_store(redis, "fleet.size <= GROUPS_AT_ONCE", "false");
   for (std::uint64_t seed = 0; seed < setting("SIMULATION_SEEDS", 1000) / 20; ++seed) {
     const SimulationResult result = simulate(redis, store, seed);
     CAPTURE(seed, result.findings);
