@@ -24,13 +24,24 @@ private:
     refresh();
     every(std::chrono::seconds{1}, [this] { refresh(); });
     return {[this](const Hint& hint) {
-      if (hint.topic == "keys") return refresh();
+      if (hint.topic == "keys") return refresh_keys();
       if (hint.topic == "census") return api_.actor_statuses.hear(hint.subject);
       forecasts_.attempt([&] { api_.fleet.update(parse_forecast(hint.subject)); });
     }};
   }
 
   void on_exit() override { pool_ = nullptr; }
+
+  /// The next refresh makes up for one that fails.
+  void refresh_keys() {
+    offload(
+        pool_,
+        [&api = api_] {
+          api.gate.refresh();
+          return true;
+        },
+        [](const Outcome<bool>&) {});
+  }
 
   void refresh() {
     offload(

@@ -38,6 +38,7 @@ constexpr Route routes[] = {
     {"POST", "/v1/videos/edits", Access::client, refuse_operation},
     {"POST", "/v1/videos/extensions", Access::client, create_video},
     {"POST", "/v1/videos/characters", Access::client, refuse_operation},
+    {"GET", "/v1/videos/characters/{id}", Access::client, refuse_operation},
     {"GET", "/v1/videos/{id}", Access::client, get_video},
     {"DELETE", "/v1/videos/{id}", Access::client, delete_video},
     {"GET", "/v1/videos/{id}/content", Access::anyone, download_video},  // It takes a token in place of a key.
@@ -106,12 +107,14 @@ constexpr Route routes[] = {
     {"GET", "/admin/api/audit", Access::admin, show_audit_log, "limit after"},
     {"GET", "/admin/api/keys", Access::admin, list_keys, ""},
     {"POST", "/admin/api/keys", Access::admin, create_key},
+    {"POST", "/admin/api/keys/{id}/edit", Access::admin, edit_key},
+    {"POST", "/admin/api/keys/{id}/rotate-key", Access::admin, rotate_key},
     {"POST", "/admin/api/keys/{id}/revoke", Access::admin, revoke_key},
     {"POST", "/admin/api/keys/{id}/rotate", Access::admin, rotate_webhook_secret},
     {"GET", "/admin/api/webhooks", Access::admin, list_webhooks, "limit after"},
     {"GET", "/admin/api/webhooks/{id}", Access::admin, show_webhook},
     {"POST", "/admin/api/webhooks/{id}/replay", Access::admin, replay_webhook},
-    {"GET", "/admin/api/webhook-secret", Access::admin, show_webhook_secret},
+    {"GET", "/admin/api/webhook-secret", Access::secret, show_webhook_secret},
 };
 
 struct Placeholders {

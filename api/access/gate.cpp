@@ -21,7 +21,9 @@ constexpr std::size_t id_digits = 12;
 
 char lower_case(char letter) { return static_cast<char>(std::tolower(static_cast<unsigned char>(letter))); }
 
-ApiKey unlimited_key(bool admin) { return {.admin = admin, .max_priority = Priority::high, .max_asset_bytes = 0}; }
+ApiKey unlimited_key(bool admin) {
+  return {.role = admin ? KeyRole::admin : KeyRole::client, .max_priority = Priority::high, .max_asset_bytes = 0};
+}
 
 std::string_view bearer_token(const http::Request& request) {
   constexpr std::string_view scheme = "bearer ";
@@ -82,14 +84,25 @@ std::string browser_token(const http::Request& request, std::string_view public_
   return {};
 }
 
+/// It goes by the method, so a route that is added later is closed to a read-only key if it changes anything.
+void hold_to_reading(const http::Request& request, Access access) {
+  const bool reads = request.method == "GET" || request.method == "HEAD";
+  if (reads && (access == Access::admin || access == Access::anyone)) return;
+  throw Failure{
+      Blame::request, errc::admin_key_required,
+      "This key is read-only: it can look at /admin, but cannot change anything, see secrets or use the video "
+      "routes."};
+}
+
 }  // namespace
 
-Error revoked_key_error() { return {Blame::request, errc::invalid_api_key, "This API key has been revoked."}; }
+Error revoked_key_error() {
+  return {Blame::request, errc::invalid_api_key, "This API key has been revoked, replaced or made read-only."};
+}
 
 std::string mint_key(ApiKey& key) {
-  const std::string digits = random_hex(id_digits);
-  std::string text = fmt::format("{}{}_{}", key_prefix, digits, random_hex(40));
-  key.id = "key_" + digits;
+  if (key.id.empty()) key.id = "key_" + random_hex(id_digits);
+  std::string text = fmt::format("{}{}_{}", key_prefix, key.id.substr(key.id.find('_') + 1), random_hex(40));
   key.hash = sha256_hex(text);
   return text;
 }
@@ -101,15 +114,15 @@ void Gate::refresh() {
   KeyList list = store_.list(known);
   if (list.revision == known) return;
 
-  // Read again in turn, or a slow reader could put back a key that a quicker one saw revoked.
+  // If another has been quicker, read again in turn, or this could put back a key that the other saw revoked.
   turn.lock();
-  list = store_.list();
+  if (revision_ != known) list = store_.list(revision_);
   revision_ = list.revision;
   const std::lock_guard lock{mutex_};
-  if (list.keys.empty() && !keys_.empty()) {
+  if (!list.only_changes && list.keys.empty() && !keys_.empty()) {
     logging::error("Redis has lost the API keys; restore it, or make new ones with the server's --admin-key");
   }
-  keys_.clear();
+  if (!list.only_changes) keys_.clear();
   for (const ApiKey& key : list.keys) keys_[key.id] = key;
   had_stored_key_ |= !keys_.empty();
 }
@@ -134,7 +147,14 @@ std::optional<ApiKey> Gate::key(const std::string& id) {
 bool Gate::still_valid(const ApiKey& key) const {
   if (key.id.empty()) return true;
   const std::optional<ApiKey> current = cached(key.id);
-  return current && current->revoked_at == 0;
+  return current && current->role != KeyRole::read_only && current->accepts(key.hash, wall_clock());
+}
+
+KeySecret Gate::secret_of(const http::Request& request) const {
+  const std::string_view token = bearer_token(request);
+  const bool is_stored = token.starts_with(key_prefix) && !same_secret(token, settings_.admin_key) &&
+                         !same_secret(token, settings_.api_key);
+  return is_stored ? KeySecret{key_id(token), sha256_hex(token)} : KeySecret{};
 }
 
 std::optional<ApiKey> Gate::identify(std::string_view token) {
@@ -143,11 +163,23 @@ std::optional<ApiKey> Gate::identify(std::string_view token) {
   if (same_secret(token, settings_.api_key)) return unlimited_key(false);
   if (!token.starts_with(key_prefix)) return std::nullopt;
 
-  std::optional<ApiKey> found = key(key_id(token));
-  // This is an error even where no key is needed, or its holder would act as another tenant without knowing.
-  if (!found || !same_secret(sha256_hex(token), found->hash))
-    throw Failure{Blame::request, errc::invalid_api_key, "This API key is not known here."};
-  if (found->revoked_at != 0) throw Failure{revoked_key_error()};
+  const std::string hash = sha256_hex(token);
+  const auto knows_it = [&](const std::optional<ApiKey>& key) {
+    return key && (same_secret(hash, key->hash) || same_secret(hash, key->old_hash));
+  };
+  std::optional<ApiKey> found = cached(key_id(token));
+  if (!knows_it(found)) {
+    refresh();  // Another node may have made it, or rotated it, a moment ago.
+    found = cached(key_id(token));
+  }
+  // These are errors even where no key is needed, or the holder would act as another tenant without knowing.
+  if (!knows_it(found)) throw Failure{Blame::request, errc::invalid_api_key, "This API key is not known here."};
+  if (!found->accepts(hash, wall_clock())) {
+    throw Failure{
+        Blame::request, errc::invalid_api_key,
+        found->revoked_at != 0 ? "This API key has been revoked." : "This API key has been replaced by a new one."};
+  }
+  found->hash = hash;
   return found;
 }
 
@@ -161,14 +193,14 @@ bool Gate::is_operator(const http::Request& request) const {
   const std::string_view token = bearer_token(request);
   if (!token.empty() && same_secret(token, settings_.admin_key)) return true;
   const std::optional<ApiKey> key = cached(key_id(token));
-  return key && key->admin && key->revoked_at == 0 && same_secret(sha256_hex(token), key->hash);
+  return key && key->is_operator() && key->accepts(sha256_hex(token), wall_clock());
 }
 
 std::string Gate::tenant_of(const http::Request& request) const {
   std::string token{bearer_token(request)};
   if (token.empty() && !request.header("upgrade").empty()) token = browser_token(request, settings_.public_url);
   if (const std::optional<ApiKey> key = cached(key_id(token)))
-    return key->revoked_at == 0 && same_secret(sha256_hex(token), key->hash) ? key->tenant : "";
+    return key->accepts(sha256_hex(token), wall_clock()) ? key->tenant : "";
   const bool is_flag =
       !token.empty() && (same_secret(token, settings_.admin_key) || same_secret(token, settings_.api_key));
   return is_flag || settings_.no_auth || may_be_local(request) ? unlimited_key(false).tenant : "";
@@ -189,20 +221,25 @@ void Gate::check_origin(const http::Request& request) const {
 ApiKey Gate::admit(const http::Request& request, Access access) {
   std::optional<ApiKey> key = identify(bearer_token(request));
   if (!key && access == Access::browser) key = identify(browser_token(request, settings_.public_url));
-  if (!key && (may_be_local(request) || (settings_.no_auth && access != Access::admin))) {
+  if (key && key->role == KeyRole::read_only) {
+    hold_to_reading(request, access);
+    key->tenant.clear();
+    return *key;
+  }
+  const bool for_admins = access == Access::admin || access == Access::secret;
+  if (!key && (may_be_local(request) || (settings_.no_auth && !for_admins))) {
     const bool is_probe = access == Access::anyone && !request.path.starts_with("/v1/");  // Those come under any name.
     if (!is_probe) check_origin(request);
     const bool admin = is_operator(request);
-    if (admin || access != Access::admin) return unlimited_key(admin);
+    if (admin || !for_admins) return unlimited_key(admin);
   }
-  if (key && (key->admin || access != Access::admin)) return *key;
+  if (key && (key->role == KeyRole::admin || !for_admins)) return *key;
   if (access == Access::anyone) return {.tenant = ""};
 
   const char* need = "the header 'Authorization: Bearer KEY', with a valid API key";
   if (access == Access::browser)
     need = "a valid API key: as a bearer token, as ?api_key=KEY, or in the cookie backlot_key";
-  if (access == Access::admin)
-    need = "an admin key: the server's --admin-key, or one made by `backlot admin keys create --admin`";
+  if (for_admins) need = "an admin key: the server's --admin-key, or one made by `backlot admin keys create --admin`";
   const char* const why =
       has_had_a_key() ? "" : " This server has no key yet, and the request did not come straight from its own machine.";
   throw Failure{Blame::request, key ? errc::admin_key_required : errc::invalid_api_key,
@@ -212,7 +249,7 @@ ApiKey Gate::admit(const http::Request& request, Access access) {
 std::optional<int> Gate::throttle(const ApiKey& key, std::chrono::steady_clock::time_point now) {
   if (key.requests_per_minute == 0) return std::nullopt;
   const std::lock_guard lock{mutex_};
-  auto& rested_at = rested_at_[key.tenant];
+  auto& rested_at = rested_at_[key.tenant.empty() ? " " + key.id : key.tenant];
   const auto with_this_one = std::max(rested_at, now) + std::chrono::nanoseconds{1min} / key.requests_per_minute;
   if (with_this_one > now + 1min)
     return static_cast<int>(std::chrono::ceil<std::chrono::seconds>(with_this_one - now - 1min).count());

@@ -15,7 +15,8 @@ enum class Access {
   anyone,  ///< The route has no secrets, or takes another credential.
   client,
   browser,  ///< A client that cannot set a header, so its key may be in the query or in a cookie.
-  admin,
+  admin,    ///< With GET, a read-only key will do.
+  secret,   ///< For admins, and it shows a secret.
 };
 
 struct AccessSettings {
@@ -23,6 +24,12 @@ struct AccessSettings {
   std::string admin_key;
   bool no_auth = false;
   std::string public_url;  ///< What links start with. Empty: the address that the client used.
+};
+
+/// One secret of a stored key. Both parts are empty for any other credential.
+struct KeySecret {
+  std::string id;
+  std::string hash;
 };
 
 /// Decides who a request is from. It keeps a copy of the keys, so that most requests need not ask Redis. Any thread
@@ -36,8 +43,9 @@ public:
   /// Once true it stays so, since keys can vanish with Redis's data.
   bool has_had_a_key() const;
 
-  /// The key to act under: a stored one, or one without limits for the tenant "default". It has no tenant if the route
-  /// is for anyone and no key was shown. Throws a Failure if the request may not pass. May block.
+  /// The key to act under: a stored one, or one without limits for the tenant "default". Its `hash` is that of the
+  /// secret that was shown. It has no tenant if it is read-only, or if the route is for anyone and no key was shown.
+  /// Throws a Failure if the request may not pass. May block.
   ApiKey admit(const http::Request& request, Access access);
 
   /// Whether the request may see what operators see. It never blocks.
@@ -47,7 +55,10 @@ public:
   /// It never blocks.
   std::string tenant_of(const http::Request& request) const;
 
-  /// Whether a key that was admitted earlier would be admitted still. It never blocks.
+  /// The one that a request showed, which has been admitted. It never blocks.
+  KeySecret secret_of(const http::Request& request) const;
+
+  /// Whether a key that was admitted to a client's route would be admitted still. It never blocks.
   bool still_valid(const ApiKey& key) const;
 
   /// Takes one request from the tenant's allowance on this node. If there is none left, says how many seconds to wait.
@@ -74,10 +85,10 @@ private:
   std::map<std::string, std::chrono::steady_clock::time_point> rested_at_;
 };
 
-/// What the holder of a revoked key is told.
+/// What the holder of a key is told when it is no longer valid.
 Error revoked_key_error();
 
-/// Gives the key its id and its hash, and returns the secret text that the holder is to show.
+/// Gives the key a new hash, and an id if it has none, and returns the secret text that the holder is to show.
 std::string mint_key(ApiKey& key);
 
 }  // namespace backlot

@@ -1,7 +1,7 @@
-#include <regex>
+#include <fmt/format.h>
 
-#include <fmt/core.h>
-
+#include "api/access/key_requests.hpp"
+#include "api/access/redaction.hpp"
 #include "api/access/routes.hpp"
 #include "api/admin/routes.hpp"
 #include "api/webhooks/standard.hpp"
@@ -11,14 +11,16 @@ namespace backlot {
 namespace {
 
 /// Time for a receiver to be given the new secret.
-constexpr std::chrono::hours secret_overlap{24};
+constexpr std::chrono::hours webhook_secret_overlap{24};
 
 /// Without its secrets.
-Json key_object(const ApiKey& key) {
+Json key_object(const Call& call, const ApiKey& key) {
+  const bool overlaps = key.revoked_at == 0 && wall_clock() < key.old_hash_until;
   return {{"id", key.id},
           {"name", key.name},
           {"tenant", key.tenant},
-          {"admin", key.admin},
+          {"role", key.role},
+          {"admin", key.role == KeyRole::admin},
           {"weight", key.allowance.weight},
           {"max_priority", key.max_priority},
           {"max_queued", key.allowance.max_queued},
@@ -26,86 +28,51 @@ Json key_object(const ApiKey& key) {
           {"requests_per_minute", key.requests_per_minute},
           {"max_asset_bytes", key.max_asset_bytes},
           {"block_on_json", key.block_on_json},
-          {"webhook_url", key.webhook_url.empty() ? Json{} : Json(key.webhook_url)},
+          {"webhook_url", key.webhook_url.empty() ? Json{} : Json(url_shown_to(call.key, key.webhook_url))},
           {"created_at", key.created_at / 1000},
+          {"old_key_expires_at", overlaps ? Json(key.old_hash_until / 1000) : Json{}},
           {"revoked_at", key.revoked_at == 0 ? Json{} : Json(key.revoked_at / 1000)}};
 }
 
-/// Takes the fields of a JSON object one at a time, so that a misspelt limit is refused rather than left off.
-class Fields {
-public:
-  explicit Fields(const Content& body) : rest_(Json::parse(body.size() < 16384 ? body.read() : "", nullptr, false)) {
-    if (!rest_.is_object())
-      throw Failure{Blame::request, errc::invalid_json, "Send a JSON object, such as {\"tenant\": \"acme\"}."};
-  }
-
-  template <class Value, class Check>
-  void take(const char* name, Value& value, const char* expected, Check is_good) {
-    if (!rest_.contains(name)) return;
-    const Json given = std::move(rest_[name]);
-    rest_.erase(name);
-    if (given.is_null()) return;
-    if (!is_good(given))
-      throw Failure{Blame::request, errc::invalid_value, fmt::format("{} must be {}.", name, expected), name};
-    given.get_to(value);
-  }
-
-  void refuse_the_rest() const {
-    if (rest_.empty()) return;
-    const std::string& name = rest_.get_ref<const Json::object_t&>().begin()->first;
-    throw Failure{Blame::request, errc::invalid_value, fmt::format("A key has no setting '{}'.", name), name};
-  }
-
-private:
-  Json rest_;
-};
-
-ApiKey requested_key(const http::Request& request) {
-  const auto is_flag = [](const Json& given) { return given.is_boolean(); };
-  const auto is_text = [](const Json& given) { return given.is_string(); };
-  const auto is_limit = [](const Json& given) { return given.is_number_unsigned() && given <= 1'000'000'000; };
-  const char* const limit = "a whole number, or 0 for no limit";
-
-  ApiKey key;
-  Fields fields{request.body};
-  fields.take("tenant", key.tenant, "up to 64 letters, digits and . _ @ -", [](const Json& given) {
-    return given.is_string() && std::regex_match(given.get<std::string>(), std::regex{"[A-Za-z0-9._@-]{1,64}"});
-  });
-  fields.take("name", key.name, "text", is_text);
-  fields.take("admin", key.admin, "true or false", is_flag);
-  fields.take("weight", key.allowance.weight, "a number from 0.001 to 1000",
-              [](const Json& given) { return given.is_number() && given >= 0.001 && given <= 1000; });
-  fields.take("max_priority", key.max_priority, "low, normal or high",
-              [](const Json& given) { return given == "low" || given == "normal" || given == "high"; });
-  fields.take("max_queued", key.allowance.max_queued, limit, is_limit);
-  fields.take("max_running", key.allowance.max_running, limit, is_limit);
-  fields.take("requests_per_minute", key.requests_per_minute, limit, is_limit);
-  // Lua writes numbers with 14 digits.
-  fields.take("max_asset_bytes", key.max_asset_bytes, limit,
-              [](const Json& given) { return given.is_number_unsigned() && given < 100'000'000'000'000; });
-  fields.take("block_on_json", key.block_on_json, "true or false", is_flag);
-  fields.take("webhook_url", key.webhook_url, "a URL", is_text);
-  fields.refuse_the_rest();
-  return key;
+ApiKey found_key(const std::optional<ApiKey>& key) {
+  if (key) return *key;
+  throw Failure{Blame::request, errc::not_found, "There is no key with that id. `backlot admin keys list` shows them."};
 }
 
-Json changed_key(const Call& call, const std::optional<ApiKey>& key, const char* action) {
-  if (!key)
-    throw Failure{Blame::request, errc::not_found,
-                  "There is no key with that id. `backlot admin keys list` shows them."};
-  record_action(call, action, key->id, "tenant " + key->tenant);
+ApiKey unrevoked_key(const std::optional<ApiKey>& key) {
+  if (found_key(key).revoked_at == 0) return *key;
+  throw Failure{Blame::request, errc::wrong_state, "That key has been revoked, which is for good. Create another."};
+}
+
+Json changed_key(const Call& call, const ApiKey& key, const char* action, const std::string& detail = {}) {
+  record_action(call, action, key.id, "tenant " + key.tenant + detail);
   call.api.gate.refresh();
-  return key_object(*key);
+  return key_object(call, key);
+}
+
+/// For the audit log, which a read-only key can see.
+std::string settings_text(const KeySettings& settings) {
+  std::string text;
+  const Json fields = settings;
+  for (const auto& [name, value] : fields.items()) {
+    if (!value.is_null())
+      text += name == "webhook_url" ? ", webhook_url" : fmt::format(", {} {}", name, to_text(value));
+  }
+  return text;
+}
+
+void check_key_webhook(const Call& call, const KeySettings& settings) {
+  if (!settings.webhook_url.value_or("").empty()) check_url(*settings.webhook_url, call.api.settings.urls);
 }
 
 }  // namespace
 
 Answer create_key(const Call& call) {
-  ApiKey key = requested_key(call.request);
-  if (!key.webhook_url.empty()) check_url(key.webhook_url, call.api.settings.urls);
+  const NewKey wanted = requested_key(call.request);
+  check_key_webhook(call, wanted.settings);
+  ApiKey key{.tenant = wanted.tenant, .webhook_secret = new_webhook_secret()};
   const std::string text = mint_key(key);
-  key.webhook_secret = new_webhook_secret();
-  Json shown = changed_key(call, call.api.keys.create(key), "key.create");
+  Json shown = changed_key(call, call.api.keys.create(key, wanted.settings), "key.create");
   shown["key"] = text;
   shown["webhook_secret"] = key.webhook_secret;
   return http::json_response(shown);
@@ -117,24 +84,42 @@ Answer list_keys(const Call& call) {
   std::map<std::string, double> usage = call.api.operations.figures().tallies["gpu_seconds"];
   Json shown = Json::array();
   for (const ApiKey& key : keys) {
-    shown.push_back(key_object(key));
+    shown.push_back(key_object(call, key));
     shown.back()["gpu_seconds"] = rounded(usage[key.tenant + " " + key.id]);
   }
   return http::json_response({{"data", shown}, {"other_gpu_seconds", rounded(usage["default "])}});
 }
 
+Answer edit_key(const Call& call) {
+  const KeySettings settings = requested_edit(call.request);
+  check_key_webhook(call, settings);
+  const ApiKey key = unrevoked_key(call.api.keys.edit(call.id, settings));
+  const Json shown = changed_key(call, key, "key.edit", settings_text(settings));
+  if (settings.weight || settings.max_queued || settings.max_running) call.api.keys.apply_allowance(key.id);
+  return http::json_response(shown);
+}
+
 Answer revoke_key(const Call& call) {
-  return http::json_response(changed_key(call, call.api.keys.revoke(call.id), "key.revoke"));
+  return http::json_response(changed_key(call, found_key(call.api.keys.revoke(call.id)), "key.revoke"));
+}
+
+Answer rotate_key(const Call& call) {
+  const std::chrono::milliseconds overlap = requested_overlap(call.request);
+  ApiKey key = found_key(call.api.gate.key(call.id));
+  const std::string text = mint_key(key);
+  Json shown = changed_key(call, unrevoked_key(call.api.keys.rotate(key.id, key.hash, overlap)), "key.rotate_key",
+                           fmt::format(", overlap {:g} h", static_cast<double>(overlap.count()) / 3'600'000));
+  shown["key"] = text;
+  return http::json_response(shown);
 }
 
 Answer rotate_webhook_secret(const Call& call) {
   const std::string secret = new_webhook_secret();
-  Json shown =
-      changed_key(call, call.api.keys.rotate_secret(call.id, secret, secret_overlap), "key.rotate_webhook_secret");
+  const ApiKey key = found_key(call.api.keys.rotate_webhook_secret(call.id, secret, webhook_secret_overlap));
+  Json shown = changed_key(call, key, "key.rotate_webhook_secret");
   shown["webhook_secret"] = secret;
   shown["note"] =
-      "Only the webhook secret is new. The API key itself is unchanged and still works; to replace it, create another "
-      "and revoke this one.";
+      "Only the webhook secret is new. The API key itself is unchanged and still works; rotate-key replaces it.";
   return http::json_response(shown);
 }
 

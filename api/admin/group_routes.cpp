@@ -86,7 +86,8 @@ Answer readiness(const Call& call) {
     if (group.serving(overview.now) || reloading(group, overview.now)) return ready_response(call, overview);
     if (group.alive(overview.now) && group.report.detail.starts_with(full_disk_mark)) cause = errc::disk_full;
     // A group's id names its host, and its trouble may name a path or a bucket.
-    reasons += "; " + (call.key.admin ? describe(group, overview.now) : "one is " + state_of(group, overview.now));
+    reasons +=
+        "; " + (call.key.is_operator() ? describe(group, overview.now) : "one is " + state_of(group, overview.now));
   }
   throw Failure{Blame::dependency, cause,
                 "No worker group is ready" + (reasons.empty() ? "; start one with `backlot worker`" : reasons)};

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "api/access/redaction.hpp"
 #include "api/admin/retry.hpp"
 #include "api/admin/routes.hpp"
 #include "api/videos/links.hpp"
@@ -49,6 +50,7 @@ Json operators_view(const Call& call, const Job& job) {
                 {"session", or_null(status.session)},
                 {"group", or_null(status.group)},
                 {"gpu_seconds", status.gpu_seconds}});
+  hide_links_from(call.key, shown);
   return shown;
 }
 
@@ -115,9 +117,11 @@ Job named_job(const Call& call) { return job_or_refuse(call.api.store.find(std::
 Answer job_details(const Call& call, const Job& job) {
   const JobStatus& status = job.status;
   const Cost& measured = status.progress.measured;
+  JobRequest request = job.request;
+  request.webhook_url = url_shown_to(call.key, request.webhook_url);
   Json shown = operators_view(call, job);
   shown.update({{"history", call.api.store.history(status.id)},
-                {"request", job.request},
+                {"request", request},
                 {"stage_seconds",
                  {{"step", rounded(measured.step)},
                   {"decode", rounded(measured.decode)},
@@ -125,7 +129,8 @@ Answer job_details(const Call& call, const Job& job) {
                 {"waiting_because", status.state == JobState::waiting ? Json(why_waiting(call.api, job)) : Json{}},
                 {"video_path", nullptr}});
   // Made on the hour, since the console would start its player again at each new link.
-  if (status.video) shown["video_path"] = link_path(job, std::time(nullptr) / 3600 * 3600);
+  if (shown.contains("data"))
+    shown["video_path"] = link_path(job, std::time(nullptr) / 3600 * 3600, {call.key.id, call.key.hash});
   return http::json_response(shown);
 }
 

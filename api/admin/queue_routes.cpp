@@ -61,6 +61,7 @@ Answer show_queue(const Call& call) {
                               {"running", overview.running},
                               {"scheduler", overview.leader.empty() ? Json{} : Json(overview.leader)},
                               {"paused", overview.paused},
+                              {"role", call.key.role},
                               {"groups", overview.groups.size()},
                               {"serving_groups", std::ranges::count_if(overview.groups, serving)},
                               {"loading_groups", std::ranges::count_if(overview.groups, loading)},

@@ -209,7 +209,8 @@ void Session::store_video() {
 }
 
 void Session::announce(const std::optional<Job>& video) {
-  if (video) send({{"type", "video_stored"}, {"video", video_object(api_, client_.origin, *video)}});
+  const KeySecret reader{client_.key.id, client_.key.hash};
+  if (video) send({{"type", "video_stored"}, {"video", video_object(api_, client_.origin, *video, reader)}});
 }
 
 void Session::save() {

@@ -181,12 +181,12 @@ Answer show_metrics(const Call& call) {
     const Forecast forecast = current_forecast(call.api, overview.now);
     expose_queue(out, call.api, overview, forecast);
     expose_jobs(out, figures);
-    expose_groups(out, overview, call.key.admin);
+    expose_groups(out, overview, call.key.is_operator());
     expose_webhooks(out, figures);
     // The route needs no key, and who the tenants are is not for everyone.
-    if (call.key.admin) expose_tenants(out, figures, forecast);
+    if (call.key.is_operator()) expose_tenants(out, figures, forecast);
   }
-  expose_actors(out, call.api.actor_statuses, call.key.admin);
+  expose_actors(out, call.api.actor_statuses, call.key.is_operator());
   call.api.traffic.expose(out);
   return http::Response{.headers = {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}, .body = out.text()};
 }

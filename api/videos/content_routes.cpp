@@ -100,11 +100,13 @@ http::Response base64_response(ObjectStore& objects, const Job& job, Json video)
 Job downloadable_job(const Call& call) {
   if (const auto token = query_value(call.request, "token")) {
     Job job = job_or_refuse(call.api.store.find(std::nullopt, call.id), call.id);
-    const LinkState link = check_link(job, *token, std::time(nullptr));
+    const LinkState link = check_link(job, *token, std::time(nullptr), call.api.gate.key(key_of_link(*token)));
     if (link == LinkState::valid) return job;
     if (link == LinkState::expired && call.tenant.empty()) {
-      throw Failure{Blame::request, errc::link_expired,
-                    fmt::format("This link has expired. GET /v1/videos/{} with an API key gives a new one.", call.id)};
+      throw Failure{
+          Blame::request, errc::link_expired,
+          fmt::format("This link has expired, or its key has. GET /v1/videos/{} with an API key gives a new one.",
+                      call.id)};
     }
   }
   if (!call.tenant.empty()) return job_or_refuse(call.api.store.find(call.tenant, call.id), call.id);

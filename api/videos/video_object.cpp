@@ -20,19 +20,19 @@ std::string seconds_text(int frames, MediaFormat format) {
 }
 
 /// `variant` is empty for the MP4.
-std::string file_url(const ApiContext& api, const std::string& origin, const Job& job, const StoredObject& file,
-                     const std::string& variant = {}) {
+std::string file_url(const ApiContext& api, const std::string& origin, const KeySecret& reader, const Job& job,
+                     const StoredObject& file, const std::string& variant = {}) {
   if (const auto path = api.objects.local_path(file.key); path && api.settings.file_urls)
     return "file://" + path->string();
   if (api.settings.access.public_url.empty()) {
     if (auto url = api.objects.signed_url(file.key, link_lifetime)) return std::move(*url);
   }
-  return origin + link_path(job, std::time(nullptr)) + (variant.empty() ? "" : "&variant=" + variant);
+  return origin + link_path(job, std::time(nullptr), reader) + (variant.empty() ? "" : "&variant=" + variant);
 }
 
 std::string size_text(Size size) { return fmt::format("{}x{}", size.width, size.height); }
 
-Json formats_of(const ApiContext& api, const std::string& origin, const Job& job) {
+Json formats_of(const ApiContext& api, const std::string& origin, const KeySecret& reader, const Job& job) {
   Json formats = Json::array();
   for (const Deliverable& each : job.request.formats) {
     const Size size = each.size == Size{} ? job.request.spec.size : each.size;
@@ -42,8 +42,9 @@ Json formats_of(const ApiContext& api, const std::string& origin, const Job& job
                {"extension", each.extension()}};
     if (job.status.video) {
       const StoredObject& file = job.status.files.at(formats.size());
-      shown.update(
-          {{"bytes", file.bytes}, {"sha256", file.sha256}, {"url", file_url(api, origin, job, file, each.name())}});
+      shown.update({{"bytes", file.bytes},
+                    {"sha256", file.sha256},
+                    {"url", file_url(api, origin, reader, job, file, each.name())}});
     }
     formats.push_back(std::move(shown));
   }
@@ -174,12 +175,12 @@ std::string origin_of(const ApiContext& api, const http::Request& request) {
 }
 
 Json video_object(const ApiContext& api, const http::Request& request, const Job& job) {
-  Json video = video_object(api, origin_of(api, request), job);
+  Json video = video_object(api, origin_of(api, request), job, api.gate.secret_of(request));
   if (!video["error"].is_null() && api.gate.is_operator(request)) video["error"]["message"] = job.status.error->message;
   return video;
 }
 
-Json video_object(const ApiContext& api, const std::string& origin, const Job& job) {
+Json video_object(const ApiContext& api, const std::string& origin, const Job& job, const KeySecret& reader) {
   const JobStatus& status = job.status;
   const ClipSpec& spec = job.request.spec;
   const Capabilities model = expected_model(api, job);
@@ -223,7 +224,7 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
   if (!spec.has_references()) video.erase("reference_resize_mode");
   for (const Lora& lora : spec.loras) video["loras"].push_back({{"name", lora.name}, {"scale", lora.scale}});
   add_relations(video, job);
-  if (!job.request.formats.empty()) video["formats"] = formats_of(api, origin, job);
+  if (!job.request.formats.empty()) video["formats"] = formats_of(api, origin, reader, job);
   if (status.preview) {
     video["preview"] = {{"step", status.preview->step},
                         {"url", fmt::format("{}/v1/videos/{}/content?variant=preview", origin, status.id)}};
@@ -240,7 +241,7 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
     const Instant began_at = job.request.plan ? status.created_at : status.granted_at;
     video["inference_time_s"] = static_cast<double>(status.ended_at - began_at) / 1000;
     video["data"] = Json::array({{{"output_format", "mp4"},
-                                  {"url", file_url(api, origin, job, *status.video)},
+                                  {"url", file_url(api, origin, reader, job, *status.video)},
                                   {"fps", spec.format.fps},
                                   {"audio_sample_rate", spec.format.sample_rate}}});
   } else {

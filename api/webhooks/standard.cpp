@@ -17,6 +17,7 @@ using namespace std::chrono_literals;
 using std::chrono::seconds;
 
 constexpr std::string_view secret_prefix = "whsec_";
+constexpr std::size_t least_secret_bytes = 24;
 constexpr std::string_view job_id_prefix = "video_";
 constexpr std::string_view event_prefix = "evt_";
 
@@ -43,10 +44,12 @@ seconds asked_wait(std::string_view retry_after) {
 std::string new_webhook_secret() { return std::string{secret_prefix} + to_base64(random_bytes(32)); }
 
 void check_webhook_secret(std::string_view secret) {
-  if (!from_base64(without(secret_prefix, secret)).value_or("").empty()) return;
-  throw Failure{
-      Blame::request, errc::invalid_option,
-      "--webhook-secret must be whsec_ and then base64; make one with: echo whsec_$(openssl rand -base64 32)"};
+  const std::size_t bytes = from_base64(without(secret_prefix, secret)).value_or("").size();
+  // Without the prefix, OpenAI's SDK would take the text itself for the key.
+  if (secret.starts_with(secret_prefix) && bytes >= least_secret_bytes) return;
+  throw Failure{Blame::request, errc::invalid_option,
+                "--webhook-secret must be whsec_ and then at least 24 bytes in base64; make one with: echo "
+                "whsec_$(openssl rand -base64 32)"};
 }
 
 std::string sign_webhook(std::span<const std::string> secrets, std::string_view id, std::int64_t timestamp,

@@ -31,25 +31,33 @@ std::string event_text(const Webhook& webhook, const std::string& type, Instant 
                   {"data", data}});
 }
 
-std::string event_body(const ApiContext& api, const Webhook& webhook, const Json& subject) {
+std::string event_body(const ApiContext& api, const Webhook& webhook, const KeySecret& reader, const Json& subject) {
   if (subject.contains("batch")) {
     const Batch batch = subject["batch"];
     return event_text(webhook, "batch." + batch.state, batch.ended_at, batch_object(batch));
   }
   const Job job = subject;
   return event_text(webhook, job.status.video ? "video.completed" : "video.failed", job.status.ended_at,
-                    video_object(api, webhook.target.origin, job));
+                    video_object(api, webhook.target.origin, job, reader));
+}
+
+/// A tenant's events do not carry the server's signature, with which the tenant could pass them off to other receivers.
+std::vector<std::string> signing_secrets(ApiContext& api, const std::optional<ApiKey>& key) {
+  const Instant now = wall_clock();
+  std::vector<std::string> secrets;
+  if (!key || !key->server_signs_until || now < *key->server_signs_until) secrets = server_webhook_secrets(api);
+  if (key) secrets.push_back(key->webhook_secret);
+  if (key && now < key->old_secret_until) secrets.push_back(key->old_webhook_secret);
+  return secrets;
 }
 
 OutboundRequest signed_request(ApiContext& api, const Webhook& webhook) {
+  const std::optional<ApiKey> key = api.gate.key(webhook.target.key);
+  const KeySecret reader = key ? KeySecret{key->id, key->hash} : KeySecret{};
   const std::string body =
-      api.outbox.body(webhook, [&](const Json& subject) { return event_body(api, webhook, subject); });
+      api.outbox.body(webhook, [&](const Json& subject) { return event_body(api, webhook, reader, subject); });
   const std::time_t now = std::time(nullptr);
-  std::vector<std::string> secrets = server_webhook_secrets(api);
-  if (const std::optional<ApiKey> key = api.gate.key(webhook.target.key)) {
-    secrets.push_back(key->webhook_secret);
-    if (now < key->old_secret_until / 1000) secrets.push_back(key->old_webhook_secret);
-  }
+  const std::vector<std::string> secrets = signing_secrets(api, key);
   const std::string id = event_id(webhook.job);
   return {.method = "POST",
           .url = webhook.target.url,

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "api/access/redaction.hpp"
 #include "api/admin/routes.hpp"
 #include "api/webhooks/routes.hpp"
 #include "api/webhooks/standard.hpp"
@@ -9,7 +10,7 @@
 namespace backlot {
 namespace {
 
-Json webhook_object(const Webhook& webhook) {
+Json webhook_object(const Call& call, const Webhook& webhook) {
   Json deliveries = Json::array();
   for (const WebhookTry& delivery : webhook.log) {
     deliveries.push_back({{"at", delivery.at / 1000},
@@ -21,7 +22,7 @@ Json webhook_object(const Webhook& webhook) {
           {"object", "webhook"},
           {"job_id", webhook.job},
           {"tenant", webhook.tenant},
-          {"url", webhook.target.url},
+          {"url", url_shown_to(call.key, webhook.target.url)},
           {"state", webhook.state},
           {"next_try_at", webhook.state == WebhookState::pending ? Json(webhook.due_at / 1000) : Json{}},
           {"deliveries", deliveries}};
@@ -32,7 +33,7 @@ Answer answer_with_webhook(const Call& call, bool replay) {
   const auto webhook =
       call.api.outbox.find(any_tenant ? std::nullopt : std::optional{call.tenant}, job_of_event(call.id), replay);
   if (webhook && replay && any_tenant) record_action(call, "webhook.replay", webhook->job);
-  if (webhook) return http::json_response(webhook_object(*webhook));
+  if (webhook) return http::json_response(webhook_object(call, *webhook));
   throw Failure{Blame::request, errc::not_found,
                 fmt::format("There is no webhook for {}. One is made when a job that asked for it ends.", call.id)};
 }
@@ -47,7 +48,7 @@ Answer list_webhooks(const Call& call) {
   PageRequest page = requested_page(call.request);
   if (page.after) page.after = job_of_event(*page.after);
   Json webhooks = Json::array();
-  for (const Webhook& webhook : call.api.outbox.list(page)) webhooks.push_back(webhook_object(webhook));
+  for (const Webhook& webhook : call.api.outbox.list(page)) webhooks.push_back(webhook_object(call, webhook));
   const bool full = !webhooks.empty() && std::ssize(webhooks) == page.limit;
   return http::json_response({{"data", webhooks}, {"next", full ? webhooks.back()["id"] : Json{}}});
 }

@@ -32,10 +32,54 @@ TEST_CASE_METHOD(Keys, "a server stays shut when Redis loses its keys") {
   }
 }
 
+TEST_CASE_METHOD(Keys,
+                 "a reader is sent only the keys that changed, unless the log does not lead back to its revision") {
+  const auto create = [&] {
+    ApiKey key;
+    mint_key(key);
+    return store.create(key).id;
+  };
+  const std::string first = create();
+  const std::string oldest = store.list().revision;
+  for (int i = 0; i < 300; ++i) create();
+  const std::string known = store.list().revision;
+  CHECK(store.list(known).keys.empty());
+
+  store.revoke(first);
+  const KeyList changes = store.list(known);
+  CHECK(changes.only_changes);
+  REQUIRE(changes.keys.size() == 1);
+  CHECK(changes.keys.front().revoked_at > 0);
+
+  const auto is_whole = [](const KeyList& list) { return !list.only_changes && list.keys.size() == 301; };
+  CHECK(is_whole(store.list(oldest)));
+  CHECK(is_whole(store.list("one that Redis has lost")));
+  jobs.scripts().call({"SET", "{backlot}:keys_revision", "as the first release changes a key"});
+  store.revoke(first);
+  CHECK(is_whole(store.list(changes.revision)));
+}
+
+TEST_CASE_METHOD(Keys, "a node that has not heard of a rotation takes the new secret, and then not the old") {
+  Gate gate{{}, store};
+  ApiKey key;
+  const auto showing = [](const std::string& text) {
+    return http::Request{.path = "/v1/videos", .headers = {{"authorization", "Bearer " + text}}};
+  };
+  const http::Request before = showing(mint_key(key));
+  store.create(key);
+  const ApiKey admitted = gate.admit(before, Access::client);
+
+  const http::Request after = showing(mint_key(key));
+  store.rotate(key.id, key.hash, 0s);
+
+  CHECK(gate.still_valid(gate.admit(after, Access::client)));
+  CHECK(!gate.still_valid(admitted));
+}
+
 TEST_CASE_METHOD(Keys, "--no-auth lets another machine in as a client, whatever name it uses, but not as an operator") {
   Gate gate{{.no_auth = true}, store};
   const http::Request remote{.path = "/v1/videos", .headers = {{"host", "localhost"}}, .from_loopback = false};
-  CHECK(!gate.admit(remote, Access::client).admin);
+  CHECK(!gate.admit(remote, Access::client).is_operator());
   CHECK(test::error_of([&] { gate.admit(remote, Access::admin); }).code.name() == "invalid_api_key");
 }
 

@@ -13,9 +13,11 @@ TEST_CASE("a known signature") {
   CHECK(sign_webhook(secrets, "evt_1", 1700000000, body) == "v1,HfyuYpzFGCUVwVEOqnRluK37qH4gjQ0hRlFRkmoN+uU=");
 }
 
-TEST_CASE("a secret that is not base64 is refused without being repeated") {
+TEST_CASE("a secret that is short, lacks its prefix or is not base64 is refused without being repeated") {
   check_webhook_secret(new_webhook_secret());
-  const std::string secret = GENERATE("whsec_hunter2!", "hunter2", "whsec_====");
+  check_webhook_secret("whsec_" + std::string(32, 'A'));
+  const std::string secret = GENERATE("whsec_hunter2!", "hunter2", "whsec_====", "whsec_hunter2hunter2hunter2hunter2",
+                                      "hunter2hunter2hunter2hunter2hunter2hunter2AA");
   CHECK_THAT(test::error_of([&] { check_webhook_secret(secret); }).message, !ContainsSubstring("hunter2"));
 }
 

@@ -83,7 +83,7 @@ def test_rotating_says_that_the_key_itself_stays(cluster):
     api = cluster.serve("--no-workers", "--admin-key", "operator")
     key = new_key(api)
     result = backlot("admin", "keys", "rotate", key["id"], "--url", api.url, "--admin-key", "operator", "--json")
-    assert f"backlot admin keys revoke {key['id']}" in result.stderr
+    assert f"backlot admin keys rotate-key {key['id']}" in result.stderr
     assert "key itself is unchanged" in json.loads(result.stdout)["note"]
 
 

@@ -140,3 +140,31 @@ def test_a_host_is_drained_and_resumed(cluster, page):
     visit(page, "Hosts")
     click(page, "Resume")
     page.get_by_text("active", exact=True).wait_for()
+
+
+def test_a_key_is_edited_and_rotated_and_a_read_only_one_gets_no_buttons(cluster, page):
+    api = cluster.serve()
+    job = api.await_end(api.submit())["id"]
+    page.goto(api.url + "/admin#/keys")
+    click(page, "New key")
+    click(page, "Create key")
+    first = page.locator(".secrets dd").first.inner_text()
+    click(page, "Close")
+
+    click(page, "Rotate")
+    click(page, "Rotate secret")
+    api.http.headers["Authorization"] = "Bearer " + page.locator(".secrets dd").first.inner_text()
+    click(page, "Close")
+    assert api.http.get("/v1/videos", headers={"Authorization": f"Bearer {first}"}).status_code == 401
+
+    click(page, "Edit")
+    page.get_by_label("Most jobs running").fill("2")
+    page.get_by_label("Role").select_option("read-only")
+    click(page, "Save")
+    expect(page.get_by_text("Read-only", exact=True)).to_be_visible()
+    assert api.get("/admin/api/audit")["data"][0]["detail"] == 'tenant default, max_running 2, role "read-only"'
+    for view in ("Queue", "Groups", "Hosts", "Keys"):
+        visit(page, view)
+        expect(page.get_by_role("main").get_by_role("button")).to_have_count(0)
+    page.goto(f"{api.url}/admin#/jobs/{job}")
+    page.get_by_text("A read-only key cannot play it.").wait_for()

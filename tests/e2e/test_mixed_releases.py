@@ -148,3 +148,33 @@ def test_an_old_worker_that_was_forgotten_gets_only_what_it_can_render(cluster, 
     assert api.await_end(novel)["attempts"] == 1
     orders.place(api)
     orders.check(api, by_the_old)
+
+
+def test_an_old_node_takes_no_key_for_a_more_powerful_one(cluster):
+    flags = ("--no-workers", "--admin-key", "operator")
+    old, new = start_old(cluster, "serve", *flags), cluster.serve(*flags)
+
+    def change(node, path, **body):
+        reply = node.http.post(f"/admin/api/keys{path}", json=body, headers={"Authorization": "Bearer operator"})
+        return reply.raise_for_status().json()
+
+    def await_statuses(node, key, expected):
+        def statuses():
+            headers = {"Authorization": f"Bearer {key['key']}"}
+            return [node.http.get(path, headers=headers).status_code for path in ("/v1/videos", "/admin/api/keys")]
+
+        wait_for(lambda: statuses() == expected, f"{expected}")
+
+    viewer, demoted = change(new, "", role="read-only"), change(old, "", admin=True)
+    await_statuses(new, demoted, [200, 200])
+    change(new, f"/{demoted['id']}/edit", role="read-only")
+    change(old, f"/{viewer['id']}/rotate")
+    for key in (demoted, viewer):
+        await_statuses(old, key, [401, 401])
+        await_statuses(new, key, [403, 200])
+
+    change(new, f"/{demoted['id']}/edit", role="client")
+    await_statuses(old, change(new, f"/{demoted['id']}/rotate-key"), [200, 403])
+    await_statuses(old, demoted, [401, 401])
+    change(old, f"/{viewer['id']}/revoke")
+    await_statuses(new, viewer, [401, 401])

@@ -141,9 +141,28 @@ def test_a_key_s_own_endpoint_and_rotating_secret(cluster, receiver):
 
     plain, overriding = api.submit(), api.submit(webhook_url=f"{receiver.url}/204")
 
-    secrets = {holder["webhook_secret"] for holder in (key, rotated, made_up)}
-    assert [verified(receiver.received("/200")[0], secret)["data"]["id"] for secret in secrets] == [plain] * 3
+    (post,) = receiver.received("/200")
+    assert [verified(post, holder["webhook_secret"])["data"]["id"] for holder in (key, rotated)] == [plain] * 2
+    with pytest.raises(WebhookVerificationError):
+        verified(post, made_up["webhook_secret"])
     assert verified(receiver.received("/204")[0], rotated["webhook_secret"])["data"]["id"] == overriding
+
+
+def test_the_server_s_secret_signs_for_a_key_of_the_first_release_until_a_day_after_its_rotation(cluster, receiver):
+    api = cluster.serve(*FLAGS, "--admin-key", "root")
+    admin = {"headers": {"Authorization": "Bearer root"}}
+    key = api.http.post("/admin/api/keys", json={"webhook_url": f"{receiver.url}/200"}, **admin).json()
+    record = json.loads(cluster.redis.client.hget("{backlot}:keys", key["id"]))
+    del record["server_signs_until"]
+    cluster.redis.client.hset("{backlot}:keys", key["id"], json.dumps(record))
+    api.http.headers["Authorization"] = f"Bearer {key['key']}"
+
+    for count, (action, body) in enumerate([("edit", {"name": "read anew"}), ("rotate", {})], start=1):
+        api.http.post(f"/admin/api/keys/{key['id']}/{action}", json=body, **admin).raise_for_status()
+        job = api.submit()
+        assert verified(receiver.received("/200", count)[-1])["data"]["id"] == job
+    record = json.loads(cluster.redis.client.hget("{backlot}:keys", key["id"]))
+    assert record["server_signs_until"] == record["old_secret_until"]
 
 
 def test_the_address_is_checked_again_at_delivery(cluster, receiver):

@@ -56,10 +56,11 @@ function alerts(state, error, stale) {
 
 function frame(route, state, link) {
   const notes = state ? { queue: count(state.waiting), groups: `${state.serving_groups}/${state.groups}` } : {};
+  if (state || link === "Signed out") document.body.classList.toggle("read-only", state?.role === "read-only");
   document.title = `${capital(route.name)} · backlot`;
   patch(byId("nav"), Object.keys(VIEWS).map((name) =>
     h("a", { href: `#/${name}`, "aria-current": name === route.name && "page" }, capital(name), h("small", notes[name]))));
-  patch(byId("link"), [h(link === "Live" ? "span.dot.good" : "span.dot.bad"), h("span", link), hasKey() && button("Sign out", () => setKey(null))]);
+  patch(byId("link"), [h(link === "Live" ? "span.dot.good" : "span.dot.bad"), h("span", link), h("span.when-read-only", "Read-only"), hasKey() && button("Sign out", () => setKey(null))]);
 }
 
 let round = 0;

@@ -61,6 +61,11 @@ function actions(job) {
   ];
 }
 
+function whyNoVideo({ state }) {
+  if (state === "succeeded") return "A read-only key cannot play it.";
+  return ENDINGS.includes(state) ? "The job ended without one." : "It plays here once the job has succeeded.";
+}
+
 export function render(job, route, { now }) {
   const video = { "data-src": job.video_path, controls: true, autoplay: true, loop: true, playsinline: true };
   const player = job.video_path && h("video", video);
@@ -88,7 +93,7 @@ export function render(job, route, { now }) {
         })),
         h("details.card", h("summary", "The request, as stored"), h("pre", JSON.stringify(job.request, null, 2)))),
       h("div",
-        h("section.card", player || empty("No video", ENDINGS.includes(job.state) ? "The job ended without one." : "It plays here once the job has succeeded.")),
+        h("section.card", player || empty("No video", whyNoVideo(job))),
         card("Details", null, facts({
           Position: job.queue_position,
           ETA: job.eta_seconds == null ? null : duration(job.eta_seconds),

@@ -6,6 +6,7 @@ const KEY = "backlot-admin-key";
 const PATIENCE_MS = 20_000;
 
 export const hasKey = () => sessionStorage.getItem(KEY) !== null;
+export const isOwnKey = (id) => sessionStorage.getItem(KEY)?.startsWith(id.replace("key_", "blk_"));
 export const refresh = () => dispatchEvent(new Event("refresh"));
 
 export function setKey(key) {

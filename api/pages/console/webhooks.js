@@ -27,7 +27,7 @@ export const render = ({ data, next }, route) => [
     "Tries.number": (webhook) => webhook.deliveries.length,
     "Next try.number": (webhook) => webhook.next_try_at && moment(1000 * webhook.next_try_at),
     ".tools": (webhook) => [
-      button("Log", () => showLog(webhook)),
+      button("Log", () => showLog(webhook), "plain.looks"),
       button("Replay", () => act(`webhooks/${webhook.id}/replay`, "It is being sent again.")),
     ],
   }, empty("No webhooks", "A job's end is announced if its request or its key has a ", h("code", "webhook_url"), ".")),

@@ -24,7 +24,7 @@ void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
       "groups: show, drain, resume, restart, unquarantine, roll-out (serve its profile with its weights)\n"
       "hosts: show, drain, resume\n"
       "webhooks: show, replay, secret\n"
-      "keys: create, revoke, rotate (its webhook secret, not the key)");
+      "keys: create, edit, revoke, rotate-key (a new key with the same id), rotate (only its webhook secret)");
   command.add_option("id", options.id, "Of the job, batch, group or key, or of the webhook or its job; a host's name");
   command.add_option("value", options.value, "For jobs priority: low, normal or high");
   command.add_option("--url", options.endpoint.url, "The server")->capture_default_str();
@@ -48,18 +48,25 @@ void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
   command.add_flag("--wait", options.wait, "Return once the host renders, encodes and uploads nothing");
   command.add_flag("--absent", options.absent, "Take a name that is not known now, as of a host that is switched off");
 
-  command.option_defaults()->group("For keys create");
+  command.option_defaults()->group("For keys create and edit");
   client::KeyOptions& key = options.key;
   command.add_option("--name", key.name, "A note for operators");
-  command.add_flag("--admin", key.admin, "It also opens /admin");
-  command.add_option("--weight", key.weight, "The tenant's share of GPU-seconds")->capture_default_str();
-  command.add_option("--max-priority", key.max_priority, "low, normal or high")->capture_default_str();
+  command.add_option("--role", key.role, "client, admin, or read-only, which only looks at /admin (client)");
+  command.add_flag_function(
+      "--admin", [&key](std::int64_t count) { key.admin = count > 0; }, "The same as --role admin");
+  command.add_option("--weight", key.weight, "The tenant's share of GPU-seconds (1)");
+  command.add_option("--max-priority", key.max_priority, "low, normal or high (normal)");
   command.add_option("--max-queued", key.max_queued, "Waiting jobs (no limit)");
   command.add_option("--max-running", key.max_running, "Jobs on GPUs (no limit)");
   command.add_option("--requests-per-minute", key.requests_per_minute, "On each API node (no limit)");
   command.add_option("--max-asset-bytes", key.max_asset_bytes, "Of the assets that it uploads; 0 is no limit (10 GiB)");
-  command.add_option("--webhook-url", key.webhook_url, "Where to announce the end of each job");
-  command.add_flag("--block-on-json", key.block_on_json, "JSON requests wait for their video, as Dynamo's do");
+  command.add_option("--webhook-url", key.webhook_url, "Where to announce the end of each job, or none");
+  command.add_flag_function(
+      "--block-on-json", [&key](std::int64_t count) { key.block_on_json = count > 0; },
+      "JSON requests wait for their video, as Dynamo's do; =false ends that");
+
+  command.option_defaults()->group("For keys rotate-key");
+  command.add_option("--overlap-hours", key.overlap_hours, "How long the old key works too (0)");
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "ops/backlot/client/bulk_action.hpp"
 #include "ops/backlot/client/host_wait.hpp"
 #include "ops/backlot/client/http.hpp"
+#include "ops/backlot/client/key_actions.hpp"
 #include "ops/backlot/client/table.hpp"
 #include "scheduler/base/error.hpp"
 #include "scheduler/base/json.hpp"
@@ -61,7 +62,7 @@ const std::vector<Table> key_list{{"data",
                                    {"id",
                                     "tenant",
                                     "name",
-                                    "admin",
+                                    "role",
                                     "weight",
                                     "max_priority",
                                     "max_queued",
@@ -99,6 +100,8 @@ const std::vector<Action> actions{
     {"actors", "list", false, "actors", actor_tables},
     {"keys", "list", false, "keys", key_list},
     {"keys", "create", true, "keys"},
+    {"keys", "edit", true, "keys/{}/edit"},
+    {"keys", "rotate-key", true, "keys/{}/rotate-key"},
     {"keys", "revoke", true, "keys/{}/revoke"},
     {"keys", "rotate", true, "keys/{}/rotate"},
     {"webhooks", "list", false, "webhooks", webhook_list},
@@ -131,19 +134,7 @@ std::string escaped(std::string_view text) {
 
 Json request_body(const AdminOptions& options) {
   if (options.action == "priority") return {{"priority", options.value}};
-  if (options.action != "create") return Json::object();
-  const KeyOptions& key = options.key;
-  return {{"tenant", options.tenant.empty() ? "default" : options.tenant},
-          {"name", key.name},
-          {"admin", key.admin},
-          {"weight", key.weight},
-          {"max_priority", key.max_priority},
-          {"max_queued", key.max_queued},
-          {"max_running", key.max_running},
-          {"requests_per_minute", key.requests_per_minute},
-          {"max_asset_bytes", key.max_asset_bytes},
-          {"block_on_json", key.block_on_json},
-          {"webhook_url", key.webhook_url}};
+  return options.subject == "keys" ? key_request(options) : Json::object();
 }
 
 Json answer_in(const Reply& reply, const Http& http) {
@@ -169,7 +160,7 @@ void refuse_idle_filters(const Action& action, const AdminOptions& options) {
     throw usage_error(fmt::format("`admin {} {}` does not take {}", action.subject, action.name, flag));
   };
   check("--state", options.state, of_jobs || of_webhooks);
-  check("--tenant", options.tenant, of_jobs || of_webhooks || action.name == "create");
+  check("--tenant", options.tenant, of_jobs || of_webhooks || action.name == "create" || action.name == "edit");
   check("--priority", options.priority, of_jobs);
   check("--with-profile", options.profile, of_jobs);
   check("--search", options.search, of_jobs);
@@ -271,18 +262,7 @@ int admin(const AdminOptions& options) {
   } else {
     print_answer(answer, action.tables);
   }
-  if (action.name == "rotate") {
-    fmt::print(stderr,
-               "This did not replace the API key, only its webhook secret. If the key has leaked, run `backlot admin "
-               "keys create`, and then `backlot admin keys revoke {}`.\n",
-               options.id);
-  }
-  if (action.name == "create") {
-    fmt::print(stderr, "The key and its webhook secret are shown only this once.\n");
-    if (options.endpoint.api_key.empty() && !options.key.admin) {
-      fmt::print(stderr, "Now that a key exists, admin commands need an admin key: restart serve with --admin-key.\n");
-    }
-  }
+  if (action.subject == "keys") advise_on_key(options, answer);
   return 0;
 }
 

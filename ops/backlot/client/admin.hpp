@@ -8,17 +8,20 @@
 
 namespace backlot::client {
 
+/// Only those that were given.
 struct KeyOptions {
-  std::string name;
-  bool admin = false;
-  double weight = 1;
-  std::string max_priority = "normal";
-  int max_queued = 0;
+  std::optional<std::string> name;
+  std::optional<std::string> role;
+  std::optional<bool> admin;
+  std::optional<double> weight;
+  std::optional<std::string> max_priority;
+  std::optional<int> max_queued;
   std::optional<std::uint64_t> max_asset_bytes;
-  int max_running = 0;
-  int requests_per_minute = 0;
-  bool block_on_json = false;
-  std::string webhook_url;
+  std::optional<int> max_running;
+  std::optional<int> requests_per_minute;
+  std::optional<bool> block_on_json;
+  std::optional<std::string> webhook_url;
+  std::optional<double> overlap_hours;
 };
 
 struct AdminOptions {
@@ -28,7 +31,7 @@ struct AdminOptions {
   std::string id;
   std::string value;   ///< For `jobs priority`.
   std::string tenant;  ///< Of a new key, or of the jobs to list.
-  KeyOptions key;      ///< For `keys create`.
+  KeyOptions key;
 
   // For lists.
   std::string state;

@@ -1,9 +1,10 @@
--- Uses: figures, jobs, sharing.
+-- Uses: allowances, figures, jobs, sharing.
 
 -- Begins a job's record, and gives its status. `new` has the status so far, the request as text, and what goes with them.
 local function accept_job(new)
   local job = new.status
   job.version, job.sequence, job.created_at = job.version or RECORD_VERSION, next_change(), now
+  job.allowance = allowance_of(job.key) or job.allowance
   job.state = job.own_shots and 'shooting' or 'waiting'
   job.attempts, job.charged, job.events, job.gpu_seconds, job.failed_on = 0, 0, 0, 0, {}
   job.progress, job.not_before, job.bytes = {stage = 'queued', step = 0}, 0, #new.request
