@@ -1,6 +1,7 @@
 """Nobody gets in without a key, and those who are no operators learn nothing of the deployment."""
 
 import json
+import os
 import shutil
 import socket
 import stat
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+import redis
 from cluster import BIN, Api, wait_for
 from command import backlot
 from image_host import IMAGES
@@ -134,5 +136,15 @@ def test_the_data_folder_is_private_and_the_process_title_has_no_password(tmp_pa
     try:
         assert "hunter2" not in Path(f"/proc/{api.process.pid}/cmdline").read_text() + api.log
         assert {stat.S_IMODE(path.stat().st_mode) for path in [data, *data.iterdir()]} == {0o700}
+    finally:
+        api.terminate()
+
+
+def test_the_private_redis_has_a_limit_on_its_memory(tmp_path, in_memory):
+    flags = ["--backend", "null", "--port", "0", "--data-dir", in_memory]
+    api = Api([BIN / "backlot", "serve", *flags], tmp_path / "log")
+    try:
+        memory = redis.Redis(unix_socket_path=str(in_memory / "redis/redis.sock"), protocol=2).info("memory")
+        assert 0 < memory["maxmemory"] <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") / 2
     finally:
         api.terminate()

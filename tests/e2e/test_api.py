@@ -63,6 +63,12 @@ def test_a_bad_request_is_refused_before_it_is_queued(api):
     assert api.get("/v1/videos")["data"] == []
 
 
+def test_the_sdk_s_call_for_a_character_is_told_that_there_are_none(api):
+    videos = openai.OpenAI(base_url=f"{api.url}/v1", api_key="unused").videos
+    with pytest.raises(openai.BadRequestError, match="characters are not supported"):
+        videos.get_character("char_1")
+
+
 def test_a_clip_that_no_worker_has_room_for(cluster):
     api = cluster.serve("--no-workers")
     too_large = {"prompt": "a", "seconds": 15}

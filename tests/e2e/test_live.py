@@ -278,3 +278,9 @@ def test_the_probes_say_what_the_page_reads(cluster):
     assert api.get("/readyz").items() >= {"status": "ready", "ready_gpu_workers": 1, "queue_size": 0}.items()
     assert api.get("/status")["gpu_status"]["0"]["ready"] is True
     client.socket.close()
+
+
+def test_a_lossless_server_says_what_that_costs_and_still_plays_live(cluster):
+    api = cluster.serve("--crf", "0")
+    assert "many players" in api.log
+    Client(api).start(["a"]).until("ltx2_segment_complete")

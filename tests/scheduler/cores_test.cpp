@@ -4,6 +4,7 @@
 
 #include <sched.h>
 
+#include "scheduler/base/cgroups.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
 
@@ -38,6 +39,23 @@ TEST_CASE_METHOD(CgroupFiles, "the CPU quota in cgroup v2 is the tightest from t
   CHECK(quota() == 2.5);
   put("sys/fs/cgroup/pods/a:b/cpu.max", "200000 100000");
   CHECK(quota() == 2);
+}
+
+TEST_CASE_METHOD(CgroupFiles, "usable memory is the machine's, unless a cgroup of either version allows less") {
+  const std::uint64_t machine = usable_memory(root.path());
+  CHECK(machine > 100'000'000);
+  put("proc/self/mountinfo",
+      "30 22 0:26 / /sys/fs/cgroup/unified rw - cgroup2 cgroup2 rw\n"
+      "31 22 0:27 / /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory");
+  put("proc/self/cgroup", "4:memory:/old\n0::/pods/worker");
+  put("sys/fs/cgroup/unified/pods/worker/memory.max", "max");
+  put("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "9223372036854771712");
+  CHECK(usable_memory(root.path()) == machine);
+
+  put("sys/fs/cgroup/unified/pods/memory.max", "90000000");
+  CHECK(usable_memory(root.path()) == 90'000'000);
+  put("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "80000000");
+  CHECK(usable_memory(root.path()) == 80'000'000);
 }
 
 TEST_CASE_METHOD(CgroupFiles, "the CPU quota of a container with its own cgroup namespace is at the mount's top") {

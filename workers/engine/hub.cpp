@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
+#include <regex>
 #include <vector>
 
 #include <fmt/core.h>
+#include <pwd.h>
+#include <unistd.h>
 
 #include "scheduler/base/error.hpp"
 
@@ -13,6 +16,27 @@ namespace backlot::tensor {
 namespace {
 
 namespace fs = std::filesystem;
+
+std::string with_home(const std::string& path) {
+  if (!path.starts_with('~')) return path;
+  const std::size_t end = std::min(path.find('/'), path.size());
+  const std::string user = path.substr(1, end - 1);
+  if (const char* home = std::getenv("HOME"); home && user.empty()) return home + path.substr(end);
+  const passwd* account = user.empty() ? ::getpwuid(::getuid()) : ::getpwnam(user.c_str());
+  return account ? account->pw_dir + path.substr(end) : path;
+}
+
+/// As huggingface_hub expands it, which is what filled the cache. systemd and Docker pass ~ and $NAME on as they are.
+std::string expanded(const std::string& path) {
+  const std::regex variable{R"(\$(?:(\w+)|\{([^}]*)\}))"};
+  std::string done;
+  std::string rest = with_home(path);
+  for (std::smatch found; std::regex_search(rest, found, variable); rest = found.suffix().str()) {
+    const char* value = std::getenv((found.str(1) + found.str(2)).c_str());
+    done += found.prefix().str() + (value ? value : found.str());
+  }
+  return done + rest;
+}
 
 /// In the order in which huggingface_hub reads them.
 fs::path hub_cache() {
@@ -22,7 +46,7 @@ fs::path hub_cache() {
                                                         {"XDG_CACHE_HOME", "huggingface/hub"},
                                                         {"HOME", ".cache/huggingface/hub"}};
   for (const auto& [variable, below] : places) {
-    if (const char* value = std::getenv(variable); value && *value) return fs::path{value} / below;
+    if (const char* value = std::getenv(variable); value && *value) return fs::path{expanded(value)} / below;
   }
   return ".cache/huggingface/hub";
 }

@@ -153,7 +153,9 @@ void add_worker_flags(CLI::App& command, ServiceOptions& options) {
   command.add_option("--stall-seconds", options.stall_seconds, "The longest that a step or a chunk of frames may take")
       ->capture_default_str()
       ->check(CLI::Range(0.1, 86400.0));
-  command.add_option("--crf", options.encoder.crf, "x264's quality: lower is better and larger")
+  command
+      .add_option("--crf", options.encoder.crf,
+                  "x264's quality: lower is better and larger; 0 is lossless, which many players cannot play")
       ->capture_default_str()
       ->check(CLI::Range(0, 51));
   command.add_option("--preset", options.encoder.preset, "x264's preset")->capture_default_str();

@@ -5,6 +5,7 @@
 
 #include "actors/runtime/log.hpp"
 #include "ops/backlot/service/data_folder.hpp"
+#include "scheduler/base/cgroups.hpp"
 #include "scheduler/base/error.hpp"
 #include "storage/redis/connection.hpp"
 
@@ -53,6 +54,9 @@ void PrivateRedis::start(const Descriptor& lock) {
   std::vector<std::string> command{"redis-server", "--dir", folder_, "--logfile", "redis.log"};
   command.insert(command.end(), {"--port", "0", "--unixsocket", "redis.sock", "--unixsocketperm", "600"});
   command.insert(command.end(), {"--appendonly", "yes", "--appendfsync", "always", "--save", ""});
+  // New jobs are then refused before the kernel kills anything. A rewrite of the log can need as much again.
+  command.insert(command.end(),
+                 {"--maxmemory", std::to_string(usable_memory() / 2), "--maxmemory-policy", "noeviction"});
   if (throwaway_) command.insert(command.begin(), {"setpriv", "--pdeathsig", "KILL"});
   try {
     process_.emplace(command, std::vector{lock.get()});

@@ -226,6 +226,10 @@ Service::Service(const ServiceOptions& options) : parts_{std::make_unique<Parts>
   GroupPlan plan;
   if (options.workers) {
     check_encoder(options.encoder);
+    if (options.encoder.crf == 0) {
+      logging::warning(
+          "--crf 0 makes lossless files in the profile High 4:4:4, which many players lack; 1 plays anywhere");
+    }
     for (ModelProfile& profile : parts_->profiles) {
       const MachineInfo& machine =
           machines.emplace_back(machine_info(options.rank_program, engine_for(options, profile)));

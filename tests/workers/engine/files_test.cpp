@@ -95,6 +95,12 @@ TEST_CASE("a hub id is looked up in the Hugging Face cache") {
     CHECK_THAT(error_of([] { find_model("Owner/Name", "v3"); }).message,
                ContainsSubstring("ops/pull-model Owner/Name --revision v3"));
   }
+  SECTION("in which ~ and variables are expanded") {
+    const ScopedVariable user_home{"HOME", home.path()};
+    const ScopedVariable part{"BACKLOT_PART", "hub"};
+    const ScopedVariable cache{"HF_HUB_CACHE", GENERATE("~/hub", "$HOME/hub", "~/${BACKLOT_PART}")};
+    CHECK(find_model("Owner/Name", "") == repository / "snapshots/aaa");
+  }
   SECTION("unless HF_HUB_CACHE is set") {
     const ScopedVariable cache{"HF_HUB_CACHE", home / "elsewhere"};
     CHECK_THAT(error_of([] { find_model("Owner/Name", ""); }).message, ContainsSubstring("elsewhere"));
