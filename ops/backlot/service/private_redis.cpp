@@ -13,6 +13,13 @@ namespace backlot {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+/// New jobs are then refused before the kernel kills anything. A rewrite of the log can need as much again.
+std::string memory_limit() { return std::to_string(usable_memory() / 2); }
+
+}  // namespace
+
 PrivateRedis::PrivateRedis(std::filesystem::path folder, bool throwaway)
     : folder_{std::move(folder)}, throwaway_{throwaway} {
   create_private_folder(folder_);
@@ -54,9 +61,7 @@ void PrivateRedis::start(const Descriptor& lock) {
   std::vector<std::string> command{"redis-server", "--dir", folder_, "--logfile", "redis.log"};
   command.insert(command.end(), {"--port", "0", "--unixsocket", "redis.sock", "--unixsocketperm", "600"});
   command.insert(command.end(), {"--appendonly", "yes", "--appendfsync", "always", "--save", ""});
-  // New jobs are then refused before the kernel kills anything. A rewrite of the log can need as much again.
-  command.insert(command.end(),
-                 {"--maxmemory", std::to_string(usable_memory() / 2), "--maxmemory-policy", "noeviction"});
+  command.insert(command.end(), {"--maxmemory", memory_limit(), "--maxmemory-policy", "noeviction"});
   if (throwaway_) command.insert(command.begin(), {"setpriv", "--pdeathsig", "KILL"});
   try {
     process_.emplace(command, std::vector{lock.get()});
@@ -109,7 +114,7 @@ void PrivateRedis::watch_disk() {
   try {
     // Only the scripts that take new work need memory to spare. A rewrite would begin a log that has no reserve.
     const RedisReply reply =
-        RedisConnection{url(), 2s}.call({"CONFIG", "SET", "maxmemory", disk_is_full_ ? "1" : "0",
+        RedisConnection{url(), 2s}.call({"CONFIG", "SET", "maxmemory", disk_is_full_ ? "1" : memory_limit(),
                                          "auto-aof-rewrite-percentage", disk_is_full_ ? "0" : "100"});
     if (!reply.is_error) refuses_work_ = disk_is_full_;
   } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): the next call tries again.

@@ -32,6 +32,8 @@ spec:
         - name: worker
           image: backlot
           command: [backlot, worker, --device, cuda, --groups, "1", --group-size, "4"]
+          env: # So that `backlot admin hosts drain NODE` outlasts the pod.
+            - {name: BACKLOT_HOST_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
           envFrom:
             - configMapRef: {name: backlot}
             - secretRef: {name: backlot-store, optional: true}
