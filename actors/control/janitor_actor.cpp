@@ -7,6 +7,7 @@
 #include "actors/runtime/removal.hpp"
 #include "storage/jobs/batch_store.hpp"
 #include "storage/jobs/kept_objects.hpp"
+#include "storage/jobs/packer.hpp"
 #include "storage/objects/object_names.hpp"
 
 namespace backlot {
@@ -15,6 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int leases_between_searches = 360;  // An hour, by default.
+constexpr int leases_before_packing = 60;     // Ten minutes.
 
 /// Longer than a submit can be under way, or a live session can last.
 constexpr std::chrono::milliseconds orphan_age = std::chrono::days{7};
@@ -68,6 +70,7 @@ private:
       }
       more = BatchStore{store_.scripts()}.tidy(retention_) || found.more;
       remove_doomed(Clock::now() + 1s);
+      more = pack_jobs(Clock::now() + 200ms) || more;
       if (Clock::now() >= next_search_) {
         next_search_ = Clock::now() + leases_between_searches * store_.lease();
         remove_orphans();
@@ -85,6 +88,14 @@ private:
       return store_.postpone_cleanup(cleanup);
     }
     store_.finish_cleanup(cleanup);
+  }
+
+  /// Whether it ran out of time.
+  bool pack_jobs(Clock::time_point deadline) {
+    while (pack_some_jobs(store_.scripts(), {.age = leases_before_packing * store_.lease()}) > 0) {
+      if (Clock::now() >= deadline) return true;
+    }
+    return false;
   }
 
   void remove_doomed(Clock::time_point deadline) {

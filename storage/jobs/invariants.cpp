@@ -19,7 +19,7 @@ struct DumpedJob {
   std::int64_t bytes = 0;
   bool in_waiting = false;
   bool in_listing = false;
-  bool wants_webhook = false;
+  std::optional<WebhookTarget> target;
   std::string webhook;  ///< Its state, if it has been queued.
   bool in_held = false;
   bool is_shot = false;
@@ -35,7 +35,7 @@ struct Dump {
   std::map<std::string, int> shared;  ///< The holders of each shared input.
   bool has_batches = false;           ///< They hold some too.
 };
-[[maybe_unused]] BACKLOT_JSON(DumpedJob, status, history, index, bytes, in_waiting, in_listing, wants_webhook, webhook,
+[[maybe_unused]] BACKLOT_JSON(DumpedJob, status, history, index, bytes, in_waiting, in_listing, target, webhook,
                               in_held, is_shot, is_sequence, sequences, shared)
     [[maybe_unused]] BACKLOT_JSON(Dump, jobs, groups, live_bytes, waiting_by_tenant, shared, has_batches)
 
@@ -52,7 +52,7 @@ public:
     for (const DumpedJob& job : dump.jobs) {
       replay(job);
       check_indexes(job);
-      const bool owed = job.wants_webhook && job.status.ended();
+      const bool owed = job.target && job.status.ended();
       require(owed == !job.webhook.empty(), job.status.id,
               "a webhook is queued with the final state, if one was asked for");
       if (job.status.state == JobState::waiting) ++waiting[job.status.tenant];

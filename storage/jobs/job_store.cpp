@@ -13,7 +13,6 @@ BACKLOT_JSON_ENUM(Verdict, "done", "stale", "missing", "expired", "deposed", "pr
 BACKLOT_JSON(JobAnswer, verdict, job)
 BACKLOT_JSON(GroupOrders, job, profile, expected_weights)
 BACKLOT_JSON(WebhookTarget, url, key, origin)
-BACKLOT_JSON(JobPage, jobs, more)
 BACKLOT_JSON(Overview, now, waiting, running, leader, paused, held)
 BACKLOT_JSON(Term, holder, number)
 BACKLOT_JSON(PendingCleanup, job, mark, discarded)
@@ -101,28 +100,8 @@ JobAnswer JobStore::find(const std::optional<std::string>& tenant, const std::st
 }
 
 JobAnswer JobStore::find_by_video(const std::string& tenant, const std::string& sha256) {
-  return scripts_.run("find_by_video", {{"tenant", tenant}, {"sha256", sha256}});
-}
-
-JobPage JobStore::list(const std::string& tenant, const PageRequest& page) {
-  constexpr std::int64_t most_bytes = 4 << 20;
-  JobPage found;
-  std::int64_t bytes = 0;
-  for (std::optional<std::string> after = page.after;;) {
-    // A page that is full asks for no more jobs, and learns whether there are any.
-    const std::int64_t wanted = bytes < most_bytes ? page.limit - std::ssize(found.jobs) : 0;
-    const Json reply = scripts_.run("list", {{"tenant", tenant},
-                                             {"after", after},
-                                             {"limit", wanted},
-                                             {"ascending", page.ascending},
-                                             {"status", page.status}});
-    JobPage slice = reply;
-    std::ranges::move(slice.jobs, std::back_inserter(found.jobs));
-    found.more = slice.more;
-    bytes += reply["bytes"].get<std::int64_t>();
-    if (!reply.contains("next")) return found;
-    after = reply["next"].get<std::string>();
-  }
+  const JobAnswer found = scripts_.run("find_by_video", {{"tenant", tenant}, {"sha256", sha256}});
+  return found.job && found.job->status.video.value().sha256 == sha256 ? found : JobAnswer{Verdict::missing};
 }
 
 JobAnswer JobStore::cancel(const std::string& tenant, const std::string& job) {
@@ -145,8 +124,9 @@ std::vector<JobEvent> JobStore::history(const std::string& job) {
   std::vector<JobEvent> events;
   while (true) {
     const Json found = scripts_.run("history", {{"job", job}, {"first", events.size()}, {"count", slice}});
-    for (const Json& event : found) events.push_back(event.get<JobEvent>());
-    if (found.size() < slice) return events;
+    if (found.contains("all")) return found["all"];
+    for (const Json& event : found["some"]) events.push_back(event.get<JobEvent>());
+    if (found["some"].size() < slice) return events;
   }
 }
 

@@ -5,7 +5,6 @@
 namespace backlot {
 
 BACKLOT_JSON(Action, action, subject, detail, by, request_id, at, number)
-BACKLOT_JSON(FoundJobs, jobs, next)
 BACKLOT_JSON(Figures, tallies, bucket_seconds, webhooks_pending, webhook_overdue_seconds)
 BACKLOT_JSON(Period, at, accepted, started, succeeded, failed, cancelled, started_seconds, succeeded_seconds)
 
@@ -18,20 +17,6 @@ Verdict Operations::act(const Action& action) {
 
 std::vector<Action> Operations::audit_log(std::optional<std::int64_t> before, int limit) {
   return scripts_.run("audit_log", {{"before", before}, {"limit", limit}});
-}
-
-FoundJobs Operations::search(JobSearch search, std::chrono::milliseconds patience) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
-  FoundJobs found{.next = std::move(search.after)};
-  do {
-    FoundJobs slice = scripts_.run("search", {{"fields", search.fields},
-                                              {"text", search.text},
-                                              {"after", found.next},
-                                              {"limit", search.limit - std::ssize(found.jobs)}});
-    std::ranges::move(slice.jobs, std::back_inserter(found.jobs));
-    found.next = std::move(slice.next);
-  } while (!found.next.empty() && std::ssize(found.jobs) < search.limit && std::chrono::steady_clock::now() < deadline);
-  return found;
 }
 
 std::vector<Job> Operations::find(const std::vector<std::string>& jobs) {

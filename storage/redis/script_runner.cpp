@@ -7,6 +7,7 @@
 
 #include "scheduler/base/crypto.hpp"
 #include "scheduler/base/json.hpp"
+#include "storage/redis/packs.hpp"
 #include "storage/redis/refusal.hpp"
 #include "storage/redis/subscription.hpp"
 
@@ -123,7 +124,7 @@ Json ScriptRunner::run(const std::string& name, Json args, std::string_view text
     reply = exchange(true, evaluate);
   }
   if (reply.is_error) throw redis_refusal(url().where(), reply.text);
-  return Json::parse(reply.text);
+  return Json::parse(with_packs_opened(std::move(reply.text)));
 }
 
 }  // namespace backlot

@@ -6,7 +6,7 @@
 -- so running a script twice must be harmless and give the same answer. docs/architecture.md lists the keys.
 
 local RECORD_VERSION = 1
--- A job or a webhook has this version only if it uses what the first release would get wrong.
+-- A job or a webhook has this version only if it uses what the first release would get wrong. 3 is packs.lua's.
 local LATEST_VERSION = 2
 local WEEK_MS = 7 * 24 * 3600 * 1000
 

@@ -19,4 +19,10 @@ local function read_field(hash, field)
   return text
 end
 
+-- Some of an index of ids, which rise with time.
+local function ids_after(index, after, ascending, count)
+  if ascending then return redis.call('ZRANGEBYLEX', index, after and '(' .. after or '-', '+', 'LIMIT', 0, count) end
+  return redis.call('ZREVRANGEBYLEX', index, after and '(' .. after or '+', '-', 'LIMIT', 0, count)
+end
+
 local function json_list(texts) return '[' .. table.concat(texts, ',') .. ']' end

@@ -113,7 +113,8 @@ end
 
 local function remove_record(job, reason)
   spend_commands(10 + 3 * #(job.shared or {}))
-  local idempotency = redis.call('HGET', key('job', job.id), 'idempotency_key')
+  if job.place then drop_packed(job) end
+  local idempotency = job.idempotency_key or redis.call('HGET', key('job', job.id), 'idempotency_key')
   if idempotency then redis.call('DEL', key('idempotency', idempotency)) end
   redis.call('DEL', key('job', job.id), key('history', job.id))
   redis.call('ZREM', key('tenant', job.tenant), job.id)
@@ -127,7 +128,7 @@ local function remove_record(job, reason)
   end
   for _, id in ipairs(job.own_shots or {}) do
     redis.call('SREM', key('shot_of', id), job.id)
-    local shot = redis.call('EXISTS', key('shot_of', id)) == 0 and schedulable_job(id)
+    local shot = redis.call('EXISTS', key('shot_of', id)) == 0 and known_job(id)
     if shot then
       if not ended(shot) then cancel_job(shot) end
       remove_record(shot, reason)

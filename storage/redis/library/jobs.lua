@@ -1,21 +1,30 @@
--- Uses: budget, figures.
+-- Uses: budget, packs, figures.
 -- Jobs' records, their indexes and their histories.
 
+-- Of a packed job it gives the summary, which is never to be saved as a status.
 local function peek_job(id)
   local text = read_field(key('job', id), 'status')
+  if text == PACKED_STATUS then return packed_job(id) end
   return text and cjson.decode(text)
 end
+
+local function is_known(job) return job.place or job.version <= LATEST_VERSION end
 
 -- A record from a later release is left as it is, for a process that understands it.
 local function load_job(id)
   local job = peek_job(id)
-  if job and job.version > LATEST_VERSION then
+  if job and not is_known(job) then
     error({err = 'NEWER job ' .. id .. ' has record version ' .. job.version})
   end
   return job
 end
 
--- For the scheduler, which passes over what it does not understand.
+local function known_job(id)
+  local job = peek_job(id)
+  if job and is_known(job) then return job end
+end
+
+-- For the scheduler, which passes over what it does not understand, and forgets a job that has been packed.
 local function schedulable_job(id)
   local job = peek_job(id)
   if job and job.version <= LATEST_VERSION then return job end
@@ -69,10 +78,16 @@ end
 local function job_json(id)
   confirm_end(id)
   local fields = redis.call('HMGET', key('job', id), 'status', 'request', 'download_token')
+  if fields[1] == PACKED_STATUS then return packed_job_json(packed_job(id)) end
   local position = (redis.call('ZRANK', key('waiting'), id) or -1) + 1
   spend(#fields[1] + #fields[2])
   return '{"status":' .. fields[1] .. ',"request":' .. fields[2] .. ',"download_token":"' .. fields[3] ..
       '","arrival_position":' .. position .. '}'
+end
+
+local function status_json(id)
+  local text = read_field(key('job', id), 'status')
+  return text == PACKED_STATUS and packed_status_json(packed_job(id)) or text
 end
 
 local function with_job(name, id) return '{"verdict":"' .. name .. '","job":' .. job_json(id) .. '}' end

@@ -4,7 +4,7 @@
 local function load_webhook(id)
   local text = read_field(key('webhook', id), 'status')
   local webhook = text and cjson.decode(text)
-  if webhook and webhook.version <= LATEST_VERSION then return webhook, text end
+  if webhook and webhook.version <= PACKED_VERSION then return webhook, text end
 end
 
 local function save_webhook(webhook)

@@ -9,14 +9,14 @@ local views = {}
 for _, id in ipairs(args.job and {args.job} or redis.call('ZRANGEBYSCORE', key('shooting'), '-inf', now, 'LIMIT', 0, MOST)) do
   if not has_budget() then break end
   if not args.job then redis.call('ZADD', key('shooting'), now + RECHECK_MS, id) end
-  local job = schedulable_job(id)
+  local job = known_job(id)
   if job and job.own_shots then
     local shots, deleted = {}, {}
     for _, shot in ipairs(job.own_shots) do
       if redis.call('SISMEMBER', key('shot_of', shot), id) == 0 then
         deleted[#deleted + 1] = shot
       else
-        shots[#shots + 1] = read_field(key('job', shot), 'status') or nil
+        shots[#shots + 1] = status_json(shot) or nil
       end
     end
     views[#views + 1] = '{"sequence":' .. job_json(id) .. ',"jobs":[' .. table.concat(shots, ',') .. '],"deleted":' ..

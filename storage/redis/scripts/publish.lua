@@ -9,6 +9,7 @@ if not job then
   local current = load_job(args.lease.job)
   local video = current and (current.video or current.draft)
   if video and video.key == args.video.key then return verdict('done') end
+  if current and current.video_mark == video_mark(args.video.key) then return verdict('done') end
   return refuse_late_holder()
 end
 

@@ -1,7 +1,7 @@
 #!lua flags=no-writes
 -- Uses: jobs.
--- One slice of a search: it reads little enough to hold nobody up, and says where the next slice starts.
--- Running jobs come first, then waiting, held and ended ones, each newest first.
+-- One slice of a search: jobs that have the fields and may have the text, each with the place that follows it.
+-- Running jobs come first, then waiting, held and ended ones, each newest first. Packed jobs go on where 'ended' stops.
 
 local MOST_JOBS = 500
 
@@ -13,15 +13,15 @@ end
 
 local function has(whole, part) return whole:find(part, 1, true) end
 
-local function mentions_text(job, request)
-  local places = {job.id, job.tenant, job.profile, job.group or '', job.session or '', job.batch or '', job.request_id or '', request.spec.prompt}
-  if job.error then places[#places + 1] = job.error.code .. ' ' .. job.error.message end
-  for _, value in pairs(request.metadata or {}) do places[#places + 1] = value end
-  return has(table.concat(places, '\n'):lower(), text)
+local function has_fields(job)
+  for name, value in pairs(args.fields) do
+    if job[name] ~= value then return false end
+  end
+  return true
 end
 
 -- Most jobs are ruled out by their raw text, which is quicker than decoding it.
-local function matches(id)
+local function may_match(id)
   local status = read_field(key('job', id), 'status')
   if not status then return false end
   for name, value in pairs(args.fields) do
@@ -30,14 +30,17 @@ local function matches(id)
   local request = text ~= '' and read_field(key('job', id), 'request')
   if request and not has(status:lower(), longest_word) and not has(request:lower(), longest_word) then return false end
   local job = cjson.decode(status)
-  return job.version <= LATEST_VERSION and (not request or mentions_text(job, cjson.decode(request)))
+  return job.version <= LATEST_VERSION and has_fields(job)
 end
 
 local found = {}
-local function answer(place) return '{"jobs":[' .. table.concat(found, ',') .. '],"next":' .. cjson.encode(place) .. '}' end
+local function add(json, place) found[#found + 1] = '{"job":' .. json .. ',"next":"' .. place .. '"}' end
+local function is_full() return #found == args.limit or not has_budget() end
+local function answer(place) return '{"candidates":' .. json_list(found) .. ',"next":"' .. place .. '"}' end
 
 if redis.call('EXISTS', key('job', text)) == 1 then
-  found[1] = matches(text) and job_json(text) or nil
+  local job = known_job(text)
+  if job and has_fields(job) then add(job_json(text), '') end
   return answer('')
 end
 
@@ -51,13 +54,23 @@ elseif state then
 end
 
 local index, after = args.after:match('^(%a+):(.*)$')
-index, after = index or first, after ~= '' and after or nil
+index, after = index or first, after or ''
 
-local from = after and '(' .. after or '+inf'
-local page = redis.call('ZREVRANGEBYSCORE', key(index), from, '-inf', 'WITHSCORES', 'LIMIT', 0, MOST_JOBS)
+-- Anything in 'ended' that is older than a packed job is the trace of a deleted one.
+local from, to = after ~= '' and '(' .. after or '+inf', index == 'ended' and redis.call('GET', key('packed_until')) or 0
+local page = redis.call('ZREVRANGEBYSCORE', key(index), from, to, 'WITHSCORES', 'LIMIT', 0, MOST_JOBS)
 for i = 1, #page, 2 do
-  if #found == args.limit or not has_budget() then return answer(index .. ':' .. (page[i - 1] or after or '')) end
-  if matches(page[i]) then found[#found + 1] = job_json(page[i]) end
+  if is_full() then return answer(index .. ':' .. after) end
+  after = page[i + 1]
+  if may_match(page[i]) then add(job_json(page[i]), index .. ':' .. after) end
 end
-if #page == 2 * MOST_JOBS then return answer(index .. ':' .. page[#page]) end
-return answer(following[index] and following[index] .. ':' or '')
+if #page == 2 * MOST_JOBS then return answer(index .. ':' .. after) end
+if index ~= 'ended' then return answer(following[index] and following[index] .. ':' or '') end
+
+local looked = #page > 0 or args.limit == 0
+for job in packed_beyond(tonumber(after) or 2 ^ 53, -1) do
+  if looked and is_full() then return answer('ended:' .. after) end
+  looked, after = true, job.change
+  if has_fields(job) then add(packed_job_json(job), 'ended:' .. after) end
+end
+return answer('')

@@ -24,7 +24,7 @@ if not within_quota(first, #args.jobs) then return verdict('over_quota') end
 if not can_hold(first.shared) then return verdict('input_gone') end
 if memory_is_short() then return redis.error_reply('OOM memory is nine tenths full') end
 
-local origin = args.origin and schedulable_job(args.origin)
+local origin = args.origin and known_job(args.origin)
 if first.batch and not (origin and take_place(first, origin)) then return verdict('stale') end
 for _, new in ipairs(args.jobs) do
   save_job(accept_job(new))
@@ -34,7 +34,11 @@ for _, new in ipairs(args.jobs) do
     if #origin.repeats > MOST_REPEATS then table.remove(origin.repeats, 1) end
   end
 end
-if origin then redis.call('HSET', key('job', origin.id), 'status', cjson.encode(origin)) end
+if origin and origin.place then
+  save_summary(origin)
+elseif origin then
+  redis.call('HSET', key('job', origin.id), 'status', cjson.encode(origin))
+end
 
 -- 'shot_of' has the sequences that use a shot, from before its job exists until it is deleted.
 for _, id in ipairs(first.own_shots or {}) do

@@ -15,6 +15,10 @@ local function expire(id, job)
   for _, index in ipairs({'finished', 'remnants', 'ended'}) do redis.call('ZREM', key(index), id) end
 end
 
+-- An earlier release cannot read a packed job. So where there are jobs from before, none is packed for a day, in which
+-- the upgrade can be finished or undone.
+redis.call('SET', key('packing_from'), now + redis.call('EXISTS', key('ended')) * DAY_MS, 'NX')
+
 -- Migration: format 1 first had one index, 'expiry', by a time that was fixed in each job.
 local unmigrated = due('expiry', '+inf')
 for _, id in ipairs(unmigrated) do
@@ -23,10 +27,21 @@ for _, id in ipairs(unmigrated) do
   redis.call('ZREM', key('expiry'), id)
 end
 
+-- Shots and segments are passed over, since they go by other rules.
+local function expire_packed(ended_by)
+  for job in packed_beyond(tonumber(redis.call('GET', key('packs_expired')) or 0), 1) do
+    if job.ended_at > ended_by then return end
+    if not job.is_shot and not job.session then expire(job.id, job) end
+    redis.call('SET', key('packs_expired'), job.change)
+    if not has_budget() then return end
+  end
+end
+
+if args.retention_ms then expire_packed(now - args.retention_ms) end
 for _, id in ipairs(args.retention_ms and due('finished', now - args.retention_ms) or {}) do
   if not has_budget() then break end
   local job = peek_job(id)
-  if not job or job.version <= LATEST_VERSION then expire(id, job) end
+  if not job or is_known(job) then expire(id, job) end
 end
 
 for _, id in ipairs(due('remnants', now)) do
@@ -34,7 +49,7 @@ for _, id in ipairs(due('remnants', now)) do
   local job = peek_job(id)
   if job and redis.call('EXISTS', key('session', job.session or '')) == 1 then
     redis.call('ZADD', key('remnants'), now + SESSION_RECHECK_MS, id) -- Its video is still to be joined.
-  elseif not job or job.version <= LATEST_VERSION then
+  elseif not job or is_known(job) then
     expire(id, job)
   end
 end
@@ -72,7 +87,7 @@ local marks = backing_up() and {} or redis.call('ZRANGE', key('litter'), 0, BATC
 for i = 1, #marks, 2 do
   if i > 2 * FEW and not has_budget() then break end
   local id, job = marks[i], peek_job(marks[i])
-  if not job or (job.version <= LATEST_VERSION and ended(job)) then
+  if not job or (is_known(job) and ended(job)) then
     local reason = not job and redis.call('HGET', key('discarded'), id)
     table.insert(cleanups, {job = id, mark = tonumber(marks[i + 1]), discarded = reason or ''})
   elseif job.version <= LATEST_VERSION then
