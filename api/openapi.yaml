@@ -32,7 +32,7 @@ paths:
     get:
       operationId: listVideos
       summary: List jobs
-      description: Any other query parameter is refused.
+      description: A page ends early once its jobs come to 4 MiB, so follow has_more. Any other query parameter is refused.
       parameters:
         - {name: after, in: query, description: The last_id of the page before., schema: {type: string}}
         - {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 100, default: 20}}

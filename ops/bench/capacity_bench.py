@@ -97,6 +97,7 @@ class Deployment:
         self.redis.config_set("appendonly", "yes")
         busy = ("aof_rewrite_in_progress", "aof_rewrite_scheduled")
         wait_for(lambda: not any(self.redis.info("persistence")[flag] for flag in busy), "Redis's log", 600)
+        self.redis.slowlog_reset()
         self.api = self.serve("--no-workers")
         wait_for(lambda: self.api.get("/admin/api/queue?limit=0")["backlogs"], "the scheduler", 600)
 
@@ -142,7 +143,6 @@ def fill(large: Deployment, options: argparse.Namespace) -> Json:
         before = large.memory()
         clone(large.redis, clones.WAITING, large.waiting, options.waiting, int(time.time() * 1e6) - options.waiting)
         figures["bytes of a waiting job"] = (large.memory() - before) / options.waiting
-        large.redis.slowlog_reset()
     figures["MB that Redis uses"] = large.memory() / 1e6
     figures["MB that its process holds"] = large.memory("used_memory_rss") / 1e6
     return {"memory": figures, "packing": scripts}

@@ -12,6 +12,7 @@ for _, id in ipairs(args.start[1] and job.own_shots or {}) do
   if redis.call('ZSCORE', key('waiting'), id) then waiting = waiting + 1 end
 end
 for _, new in ipairs(args.start) do
+  if not has_budget() then break end -- The shots that it has started have it looked at again.
   local id = new.status.id
   if not may_feed(job.tenant, job.allowance.max_queued, waiting) then
     -- No shot of its own will tell it when there is room.
@@ -20,6 +21,7 @@ for _, new in ipairs(args.start) do
   end
   if redis.call('SISMEMBER', key('shot_of', id), job.id) == 1 and not peek_job(id) then
     save_job(accept_job(new))
+    spend(#new.request)
     waiting = waiting + 1
   end
 end

@@ -6,7 +6,7 @@ local MOST_JOBS, MOST_EVENTS, MOST_BODY_BYTES = 100, 200, 100000
 
 local count = math.min(redis.call('ZCARD', key('ended')) - args.spared, MOST_JOBS)
 local is_time = now >= tonumber(redis.call('GET', key('packing_from')) or now + 1) and redis.call('EXISTS', key('expiry')) == 0
-if count <= 0 or not is_time then return '[]' end
+if count <= 0 or not is_time or backing_up() then return '[]' end
 
 -- A history or a body that is too long to read here stays where it is.
 local function history_of(id)
