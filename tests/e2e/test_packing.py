@@ -82,4 +82,4 @@ def test_the_benchmark_of_capacity_runs():
     memory = report["memory"]
     assert 0 < memory["bytes of a packed job"] < memory["bytes of a finished job before it is packed"] / 3
     assert {"submit", "poll", "console: jobs"} < set(report["routes"])
-    assert "list" in report["scripts"]["the worst data"]
+    assert list(report["scripts"]) == ["packing", "the routes above", "the worst data"]

@@ -17,10 +17,24 @@ local PACK_LINES = {status = 1, request = 2, download_token = 3, history = 4, we
 
 local function page_and_slot(place) return key('pack', math.floor(place / PAGE_SLOTS)), place % PAGE_SLOTS end
 
+-- Each byte of a summary is a megabyte for a million jobs. So an id's digits are kept as bytes, and these words as numbers.
+local WORDS = {'succeeded', 'failed', 'cancelled', 'low', 'normal', 'high'}
+local WORD_NUMBERS = {succeeded = 1, failed = 2, cancelled = 3, low = 4, normal = 5, high = 6}
+
+local function short_id(id)
+  if #id ~= 38 or not id:find('^video_[0-9a-f]*$') then return id end
+  return '\0' .. id:sub(7):gsub('........', function(digits) return struct.pack('>I4', tonumber(digits, 16)) end)
+end
+
+local function whole_id(id)
+  return id:byte() == 0 and string.format('video_%08x%08x%08x%08x', struct.unpack('>I4I4I4I4', id, 2)) or id
+end
+
 local function entry_of(summary, pack)
   local row, others = {}, {}
   for name, value in pairs(summary) do others[name] = value end
-  for i, name in ipairs(COLUMNS) do row[i], others[name] = summary[name] or false, nil end
+  others.id, others.state, others.priority = short_id(summary.id), WORD_NUMBERS[summary.state], WORD_NUMBERS[summary.priority]
+  for i, name in ipairs(COLUMNS) do row[i], others[name] = others[name] or false, nil end
   others.version, others.place, others.pack = nil, nil, nil
   row[#COLUMNS + 1] = next(others) and others or nil
   return cmsgpack.pack(row) .. pack
@@ -32,6 +46,7 @@ local function open_entry(entry, place)
   local offset, row = cmsgpack.unpack_one(entry)
   local job = row[#COLUMNS + 1] or {}
   for i, name in ipairs(COLUMNS) do job[name] = row[i] or nil end
+  job.id, job.state, job.priority = whole_id(job.id), WORDS[job.state], WORDS[job.priority]
   job.version, job.place, job.pack = PACKED_VERSION, place, entry:sub(offset + 1)
   return job
 end
