@@ -5,9 +5,11 @@
 
 #include "actors/runtime/log.hpp"
 #include "actors/runtime/removal.hpp"
+#include "scheduler/base/json.hpp"
 #include "storage/jobs/batch_store.hpp"
 #include "storage/jobs/kept_objects.hpp"
 #include "storage/jobs/packer.hpp"
+#include "storage/objects/listed_part.hpp"
 #include "storage/objects/object_names.hpp"
 
 namespace backlot {
@@ -17,6 +19,8 @@ using namespace std::chrono_literals;
 
 constexpr int leases_between_searches = 360;  // An hour, by default.
 constexpr int leases_before_packing = 60;     // Ten minutes.
+
+constexpr std::size_t jobs_in_a_search = 20'000;  // The next goes on from there, whichever server makes it.
 
 /// Longer than a submit can be under way, or a live session can last.
 constexpr std::chrono::milliseconds orphan_age = std::chrono::days{7};
@@ -29,9 +33,9 @@ struct Holding {
   Instant modified = 0;
 };
 
-std::map<std::string, Holding> holdings(ObjectStore& objects) {
+std::map<std::string, Holding> holdings(std::vector<ListedObject> objects) {
   std::map<std::string, Holding> by_job;
-  for (ListedObject& object : objects.list("jobs/")) {
+  for (ListedObject& object : objects) {
     const std::optional<OwnObject> own = recognise(object.key);
     if (!own) continue;
     Holding& holding = by_job[own->job];
@@ -114,7 +118,9 @@ private:
   /// never committed. It leaves every video, since one that Redis does not know may be one that a restore forgot.
   void remove_orphans() {
     const Instant cutoff = store_.overview().now - orphan_age.count();
-    for (const auto& [id, holding] : holdings(objects_)) {
+    const std::string from = store_.scripts().run("store_search", Json::object())["place"];
+    ListedPart part = list_part(objects_, "jobs/", from, jobs_in_a_search);
+    for (const auto& [id, holding] : holdings(std::move(part.objects))) {
       const bool old = holding.modified < cutoff;
       const bool abandoned = old && !holding.has_video;
       if (!may_remove() || (holding.temporaries.empty() && !abandoned)) continue;
@@ -127,6 +133,7 @@ private:
         logging::warning("{}: cannot be tidied: {}", id, failure.what());
       }
     }
+    if (part.next != from) store_.scripts().run("store_search", {{"next", part.next}});
   }
 
   JobStore& store_;

@@ -1,6 +1,7 @@
 #include "storage/objects/folder_store.hpp"
 
 #include <cerrno>
+#include <set>
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -143,6 +144,28 @@ std::unique_ptr<ObjectReader> FolderStore::open(const std::string& key, std::int
 void FolderStore::walk(const std::string& prefix, const std::function<void(ListedObject)>& visit) {
   require_mounted();
   walk_folder(root_, root_ / prefix, true, visit);
+}
+
+ListedPart FolderStore::list_part(const std::string& prefix, const std::string& from, std::size_t count) {
+  require_mounted();
+  // A folder's names come in no order, so all are read. Only those that are kept are looked into.
+  std::set<std::string> names;
+  ListedPart part;
+  std::error_code error;
+  for (fs::directory_iterator entry{root_ / prefix, error}, end; !error && entry != end; entry.increment(error)) {
+    std::error_code gone;
+    if (std::string name = entry->path().filename();
+        name > from && entry->is_directory(gone) && !entry->is_symlink(gone))
+      names.insert(std::move(name));
+    if (names.size() <= count) continue;
+    names.erase(std::prev(names.end()));
+    part.next = *names.rbegin();
+  }
+  errno = error.value();
+  if (error && errno != ENOENT) fail("listing", root_ / prefix);
+  const auto keep = [&](ListedObject object) { part.objects.push_back(std::move(object)); };
+  for (const std::string& name : names) walk_folder(root_, root_ / prefix / name, false, keep);
+  return part;
 }
 
 void FolderStore::remove(const std::string& key) {

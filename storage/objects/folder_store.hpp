@@ -1,11 +1,11 @@
 #pragma once
 
-#include "storage/objects/object_store.hpp"
+#include "storage/objects/listed_part.hpp"
 
 namespace backlot {
 
 /// Objects as files. Several hosts can share one through a network file system.
-class FolderStore : public ObjectStore {
+class FolderStore : public ObjectStore, public ListsInParts {
 public:
   /// Creates the folder if need be.
   explicit FolderStore(const std::filesystem::path& root);
@@ -14,6 +14,7 @@ public:
   StoredObject put_content(const std::string& key, const Content& content) override;
   std::unique_ptr<ObjectReader> open(const std::string& key, std::int64_t offset) override;
   void walk(const std::string& prefix, const std::function<void(ListedObject)>& visit) override;
+  ListedPart list_part(const std::string& prefix, const std::string& from, std::size_t count) override;
   void remove(const std::string& key) override;
   std::optional<std::filesystem::path> local_path(const std::string& key) const override { return root_ / key; }
 

@@ -62,6 +62,22 @@ TEST_CASE("an object store keeps its contract") {
       }
     }
   }
+  SECTION("a listing in parts has every folder once, and whole") {
+    std::multiset<std::string> keys;
+    for (const std::string job : {"a", "a-b", "ab", "b", "c"}) {
+      for (const char* name : {"/1", "/2"}) store.put(*keys.insert("jobs/" + job + name), "");
+    }
+    std::multiset<std::string> listed;
+    std::vector<std::size_t> sizes;
+    ListedPart part;
+    do {
+      part = list_part(store, "jobs/", part.next, 2);
+      sizes.push_back(part.objects.size());
+      for (const ListedObject& object : part.objects) listed.insert(object.key);
+    } while (!part.next.empty());
+    CHECK(listed == keys);
+    CHECK(sizes == std::vector<std::size_t>{4, 4, 2});
+  }
   SECTION("what is missing says so, and may be removed") {
     CHECK(error_of([&] { store.open("a/none", 0); }).code.name() == "object_missing");
     CHECK(error_of([&] { store.put_file("a/none", folder / "none"); }).blame == Blame::dependency);

@@ -108,8 +108,32 @@ std::unique_ptr<ObjectReader> S3Store::open(const std::string& key, std::int64_t
 }
 
 void S3Store::walk(const std::string& prefix, const std::function<void(ListedObject)>& visit) {
+  walk_after(prefix, "", [&](ListedObject object) {
+    visit(std::move(object));
+    return true;
+  });
+}
+
+ListedPart S3Store::list_part(const std::string& prefix, const std::string& from, std::size_t count) {
+  ListedPart part;
+  std::string folder;
+  walk_after(prefix, from, [&](ListedObject object) {
+    const std::string its_folder = object.key.substr(0, object.key.find('/', prefix.size()));
+    if (std::exchange(folder, its_folder) != its_folder && count-- == 0) {
+      part.next = part.objects.back().key;
+      return false;
+    }
+    part.objects.push_back(std::move(object));
+    return true;
+  });
+  return part;
+}
+
+void S3Store::walk_after(const std::string& prefix, const std::string& after,
+                         const std::function<bool(ListedObject)>& visit) {
   const std::string& root = bucket_->settings().prefix;
   Request request{.query = {{"list-type", "2"}, {"prefix", root + prefix}}};
+  if (!after.empty()) request.query["start-after"] = root + after;
   while (true) {
     const std::string page = call(*bucket_, request);
     if (page.find("<ListBucketResult") == std::string::npos) {
@@ -119,7 +143,7 @@ void S3Store::walk(const std::string& prefix, const std::function<void(ListedObj
     for (std::string_view rest = page; const auto entry = take_element(rest, "Contents");) {
       const std::string key = text_of(*entry, "Key");
       if (!key.starts_with(root) || key.ends_with('/')) continue;  // Consoles make such keys to show folders.
-      visit({key.substr(root.size()), instant_of(text_of(*entry, "LastModified"))});
+      if (!visit({key.substr(root.size()), instant_of(text_of(*entry, "LastModified"))})) return;
     }
     const std::string next = text_of(page, "NextContinuationToken");
     if (next.empty()) return;

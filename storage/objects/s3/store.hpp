@@ -1,6 +1,6 @@
 #pragma once
 
-#include "storage/objects/object_store.hpp"
+#include "storage/objects/listed_part.hpp"
 #include "storage/objects/s3/settings.hpp"
 
 namespace backlot {
@@ -17,7 +17,7 @@ struct S3Versioning {
 
 /// Objects in AWS S3 or a compatible store, which checks each upload against its SHA-256. A request that fails in a way
 /// that may pass is repeated a few times, and a download that breaks goes on from where it was.
-class S3Store : public ObjectStore {
+class S3Store : public ObjectStore, public ListsInParts {
 public:
   /// It makes no request.
   explicit S3Store(S3Settings settings);
@@ -26,6 +26,7 @@ public:
   StoredObject put_content(const std::string& key, const Content& content) override;
   std::unique_ptr<ObjectReader> open(const std::string& key, std::int64_t offset) override;
   void walk(const std::string& prefix, const std::function<void(ListedObject)>& visit) override;
+  ListedPart list_part(const std::string& prefix, const std::string& from, std::size_t count) override;
   void remove(const std::string& key) override;
   std::optional<std::string> signed_url(const std::string& key, std::chrono::seconds lifetime) const override;
 
@@ -34,6 +35,9 @@ public:
   std::optional<S3Versioning> remove_probe(const std::string& key);
 
 private:
+  /// In the order of their keys, for as long as `visit` says to go on.
+  void walk_after(const std::string& prefix, const std::string& after, const std::function<bool(ListedObject)>& visit);
+
   std::shared_ptr<s3::Bucket> bucket_;  ///< Shared with the readers.
 };
 
