@@ -16,6 +16,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import IO
 
+import httpx
 from cluster import BIN, Api, Cluster, Json
 
 # What a load balancer, Prometheus and an open console ask for. One of them is asked each second.
@@ -88,14 +89,18 @@ def measure(cluster: Cluster, groups: int, job_seconds: float, options: argparse
             before = usage(cluster, api, fleet.pid)
             replies = defaultdict(list)
             asked = 0
+            unanswered = 0
             while not (result := next_line(fleet.stdout, 1)):
                 route = ROUTES[asked % len(ROUTES)]
                 asked += 1
-                replies[route].append(api.http.get(route).raise_for_status().elapsed.total_seconds())
+                try:
+                    replies[route].append(api.http.get(route).raise_for_status().elapsed.total_seconds())
+                except httpx.HTTPError:  # A fleet that is too large for the machine has its column too.
+                    unanswered += 1
             used = {name: value - before[name] for name, value in usage(cluster, api, fleet.pid).items()}
         finally:
             fleet.kill()
-    return start | result | {"used": used, "replies": replies, "slow": slow_scripts(cluster)}
+    return start | result | {"used": used, "replies": replies, "unanswered": unanswered, "slow": slow_scripts(cluster)}
 
 
 def milliseconds(seconds: float | None) -> str:
@@ -114,6 +119,7 @@ def column(run: Json) -> dict[str, str]:
         "Redis sends": f"{used['bytes_out'] / seconds / 1e6:.1f} MB/s",
         "Writes refused for a lost lease": str(run["refusals"]),
         "Calls that failed": str(run["failed_calls"]),
+        "Requests that failed": str(run["unanswered"]),
         "From a cold start until every group has a job": f"{run['seconds_until_all_started']:.1f} s",
     }
     parts = {
