@@ -12,59 +12,107 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Takes a route's answer where it has to go next.
-struct Dispatcher {
-  const ApiContext* api;
-  caf::actor followers;
-  caf::actor sessions;
-  std::map<SlowPool, caf::actor> slow_pools;
+/// Whose share of the server a request uses. The route will still check its key.
+Party party_of(const Gate& gate, const http::Request& request) {
+  const auto callers = [](const char* kind) { return Party{kind, false}; };
+  if (request.path == "/readyz") return callers("readiness probes");
+  if (request.path == "/metrics") return callers("scrapers");
+  if (request.path.starts_with("/admin") && gate.is_operator(request)) return callers("operators");
+  if (std::string tenant = gate.tenant_of(request); !tenant.empty()) return {std::move(tenant)};
+  return callers(request.path.ends_with("/content") ? "holders of links" : "strangers");
+}
 
-  void deliver(const std::shared_ptr<http::Exchange>& exchange, Answer answer) const {
-    if (auto* follow = std::get_if<Follow>(&answer)) return add_follower(followers, exchange, std::move(*follow));
-    if (auto* response = std::get_if<http::Response>(&answer)) return exchange->reply(std::move(*response));
-    if (auto* client = std::get_if<LiveClient>(&answer)) {
-      client->socket = exchange->upgrade();
-      return tell(sessions, std::move(*client));
-    }
-    const Deferred& deferred = std::get<Deferred>(answer);
-    tell(slow_pools.at(deferred.slow_pool), Task{[self = *this, exchange, rest = deferred.rest](bool overdue) {
-           if (exchange->abandoned()) return;
-           const Error busy{Blame::dependency, errc::server_busy,
-                            "Too many images, URLs or files are being worked on. Try again."};
-           self.deliver(exchange, overdue ? failure_response(busy) : guarded(*self.api, exchange->request(), rest));
-         }});
+http::Response over_share_response(const Party& party) {
+  const char* const who = party.is_tenant ? "This tenant has" : "Callers like this one have";
+  return http::error_response(
+      429,
+      {Blame::request, errc::rate_limited,
+       fmt::format("{} more requests under way than one tenant's share of the server. Send fewer at once.", who)},
+      1);
+}
+
+/// A request that has been let in.
+struct Visit {
+  std::shared_ptr<http::Exchange> exchange;
+  Party party;
+  bool alone = false;  ///< No other tenant can use the server.
+};
+
+/// Takes a request to a thread, and its route's answer where that has to go next.
+class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
+public:
+  Dispatcher(Supervisor& supervisor, ApiContext& api) : api_{api} {
+    const auto pool = [&](const char* name, PoolSettings settings) {
+      settings.shared = true;
+      return supervisor.adopt({.name = name, .actor = spawn_pool(supervisor.system(), name, settings)});
+    };
+    // Enough requests in Redis at once for it to sync many with one write.
+    pool_ = pool("api", {.threads = 16, .patience = 2s, .heavy = true});
+    slow_pools_ = {
+        {SlowPool::files, pool("files", {.threads = 16, .patience = 30s})},
+        {SlowPool::lookups, pool("lookups", {.threads = 8, .patience = 30s})},
+        {SlowPool::downloads, pool("downloads", {.threads = 16, .patience = 30s})},
+        {SlowPool::pictures, pool("pictures", {.threads = 4, .patience = 30s, .heavy = true, .in_background = true})},
+        {SlowPool::previews, pool("previews", {.threads = 4, .patience = 30s, .heavy = true, .in_background = true})},
+        {SlowPool::recordings, pool("recordings", {.threads = 4, .patience = 300s, .in_background = true})},
+        {SlowPool::plans, pool("plans", {.threads = 8, .patience = 300s, .in_background = true})},
+        {SlowPool::batches, pool("batches", {.threads = 2, .patience = 300s, .in_background = true})}};
+    start_refresher(supervisor, api, pool_);
+    followers_ = start_followers(supervisor, api, pool_, slow_pools_.at(SlowPool::files));
+    sessions_ = start_session_manager(supervisor, api);
   }
+
+  void receive(const std::shared_ptr<http::Exchange>& exchange) {
+    Visit visit{exchange, party_of(api_.gate, exchange->request())};
+    visit.alone = visit.party.is_tenant && !api_.gate.has_stored_keys();
+    enqueue(pool_, visit, [self = shared_from_this(), visit](bool overdue) {
+      self->deliver(visit, overdue ? failure_response(overdue_error()) : route(self->api_, visit.exchange->request()));
+    });
+  }
+
+private:
+  static void enqueue(const caf::actor& pool, const Visit& visit, std::function<void(bool overdue)> run) {
+    Task task{std::move(run), visit.party};
+    if (!visit.alone) task.turn_away = [visit] { visit.exchange->reply(over_share_response(visit.party)); };
+    tell(pool, std::move(task));
+  }
+
+  void deliver(Visit visit, Answer answer) {
+    if (auto* follow = std::get_if<Follow>(&answer))
+      return add_follower(followers_, visit.exchange, std::move(*follow));
+    if (auto* response = std::get_if<http::Response>(&answer)) return visit.exchange->reply(std::move(*response));
+    if (auto* client = std::get_if<LiveClient>(&answer)) {
+      client->socket = visit.exchange->upgrade();
+      return tell(sessions_, std::move(*client));
+    }
+    Deferred& deferred = std::get<Deferred>(answer);
+    if (!deferred.tenant.empty()) visit.party = {deferred.tenant};
+    enqueue(slow_pools_.at(deferred.slow_pool), visit,
+            [self = shared_from_this(), visit, rest = std::move(deferred.rest)](bool overdue) {
+              if (visit.exchange->abandoned()) return;
+              const Error busy{Blame::dependency, errc::server_busy,
+                               "Too many images, URLs or files are being worked on. Try again."};
+              self->deliver(visit,
+                            overdue ? failure_response(busy) : guarded(self->api_, visit.exchange->request(), rest));
+            });
+  }
+
+  ApiContext& api_;
+  caf::actor pool_;
+  caf::actor followers_;
+  caf::actor sessions_;
+  std::map<SlowPool, caf::actor> slow_pools_;
 };
 
 }  // namespace
 
 http::Server::Handler start_api(Supervisor& supervisor, ApiContext& api) {
-  // Enough requests in Redis at once for it to sync many with one write.
-  constexpr int threads = 16;
-  const caf::actor pool =
-      supervisor.adopt({.name = "api", .actor = spawn_pool(supervisor.system(), "api", threads, 2s)});
-  const auto slow_pool = [&](const char* name, int count, std::chrono::seconds patience = 30s) {
-    return supervisor.adopt({.name = name, .actor = spawn_pool(supervisor.system(), name, count, patience)});
-  };
-  const caf::actor files = slow_pool("files", 16);
-  start_refresher(supervisor, api, pool);
-  const Dispatcher dispatcher{&api,
-                              start_followers(supervisor, api, pool, files),
-                              start_session_manager(supervisor, api),
-                              {{SlowPool::lookups, slow_pool("lookups", 8)},
-                               {SlowPool::downloads, slow_pool("downloads", 16)},
-                               {SlowPool::pictures, slow_pool("pictures", 4)},
-                               {SlowPool::recordings, slow_pool("recordings", 4, 300s)},
-                               {SlowPool::plans, slow_pool("plans", 8, 300s)},
-                               {SlowPool::batches, slow_pool("batches", 2, 300s)},
-                               {SlowPool::files, files}}};
-  return [&api, pool, dispatcher](const std::shared_ptr<http::Exchange>& exchange) {
+  const auto dispatcher = std::make_shared<Dispatcher>(supervisor, api);
+  return [&api, dispatcher](const std::shared_ptr<http::Exchange>& exchange) {
     // Not through the pool: the process is alive even while every thread of it waits for Redis.
     if (const std::string& path = exchange->request().path; path == "/healthz" || path == "/health")
       return exchange->reply(health_response(api.store.scripts().primary().standing()));
-    tell(pool, Task{[&api, dispatcher, exchange](bool overdue) {
-           dispatcher.deliver(exchange, overdue ? failure_response(overdue_error()) : route(api, exchange->request()));
-         }});
+    dispatcher->receive(exchange);
   };
 }
 

@@ -148,7 +148,7 @@ paths:
       summary: Follow a job
       responses:
         "200":
-          description: The video object at each change, and then `[DONE]`.
+          description: The video object at each change, and then `[DONE]`. Only the last has the prompts.
           content: {text/event-stream: {}}
         default: {$ref: "#/components/responses/Error"}
 

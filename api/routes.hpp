@@ -29,12 +29,13 @@ struct Deferred;
 using Answer = std::variant<http::Response, Follow, Deferred, LiveClient>;
 
 /// Threads apart from the API's own, and from each other, so that slow work of one kind delays no other.
-enum class SlowPool { lookups, downloads, pictures, recordings, files, plans, batches };
+enum class SlowPool { lookups, downloads, pictures, previews, recordings, files, plans, batches };
 
 /// The rest of a route, which is too slow for the API's threads.
 struct Deferred {
   SlowPool slow_pool;
   std::function<Answer()> rest;
+  std::string tenant;  ///< Whose share of the threads it uses, if that is not the caller's.
 };
 
 /// Finds the route, checks the key, and turns a Failure into its response.

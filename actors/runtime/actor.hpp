@@ -14,6 +14,7 @@
 #include <caf/send.hpp>
 
 #include "actors/runtime/log.hpp"
+#include "actors/runtime/share.hpp"
 #include "scheduler/base/error.hpp"
 
 namespace backlot {
@@ -28,6 +29,9 @@ struct Continuation {
 /// Blocking work for a pool. If it has waited too long for a thread, it is told so and should only report that.
 struct Task {
   std::function<void(bool overdue)> run;
+  Party party;
+  /// If set, this is called instead when it has waited too long only for its own party's other tasks.
+  std::function<void()> turn_away;
 };
 
 /// See storage/redis/subscription.hpp.
@@ -111,19 +115,20 @@ protected:
   /// Runs `work` on one of the pool's threads, then `then(Outcome)` here, unless this actor has quit by then. So
   /// `work` must not touch the actor, and `then` may.
   template <class Work, class Then>
-  void offload(const caf::actor& pool, Work work, Then then) {
+  void offload(const caf::actor& pool, Work work, Then then, Party party = {}) {
     tell(pool,
          Task{[work = std::move(work), then = std::move(then), self = handle(), subject = subject_](bool overdue) {
-           const logging::About about{subject};
-           Outcome<std::invoke_result_t<const Work&>> outcome;
-           try {
-             if (overdue) throw Failure{overdue_error()};
-             outcome.value = work();
-           } catch (...) {
-             outcome.error = current_error();
-           }
-           tell(self, Continuation{[then, outcome = std::move(outcome)] { then(outcome); }});
-         }});
+                const logging::About about{subject};
+                Outcome<std::invoke_result_t<const Work&>> outcome;
+                try {
+                  if (overdue) throw Failure{overdue_error()};
+                  outcome.value = work();
+                } catch (...) {
+                  outcome.error = current_error();
+                }
+                tell(self, Continuation{[then, outcome = std::move(outcome)] { then(outcome); }});
+              },
+              std::move(party)});
   }
 
 private:

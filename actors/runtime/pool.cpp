@@ -1,123 +1,141 @@
 #include "actors/runtime/pool.hpp"
 
-#include <deque>
 #include <mutex>
 #include <vector>
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "actors/runtime/turn_queue.hpp"
+#include "scheduler/base/cores.hpp"
 
 namespace backlot {
 namespace {
 
+ThreadShares shares_of(const PoolSettings& settings) {
+  const int most = settings.threads;
+  if (!settings.shared) return {most};
+  return {most, std::max(2, most / 2), settings.heavy ? std::clamp(Cores::here().usable() / 2, 1, most) : most};
+}
+
 class PoolThread : public Actor {
 public:
-  PoolThread(caf::actor_config& config, const char* role, Clock::duration patience) : Actor{config, role} {
-    may_block_for(2 * patience);
+  PoolThread(caf::actor_config& config, const char* role, const PoolSettings& settings)
+      : Actor{config, role}, in_background_{settings.in_background} {
+    may_block_for(2 * settings.patience);
   }
 
 private:
   caf::message_handler start() override {
+    constexpr int niceness = 5;
+    if (in_background_) ::setpriority(PRIO_PROCESS, ::gettid(), ::getpriority(PRIO_PROCESS, 0) + niceness);
     return {[](const Task& task) { task.run(false); }};
   }
+
+  const bool in_background_;
 };
 
 /// Which threads are idle and which tasks wait. Senders and threads use it directly, since going through the pool's
 /// mailbox would wake one more thread on the way to each task and back.
 class TaskQueue : public std::enable_shared_from_this<TaskQueue> {
 public:
-  void add_task(Task task, Clock::time_point deadline) {
+  explicit TaskQueue(ThreadShares shares) : queue_{std::in_place, shares} {}
+
+  void add_task(Task task) {
     std::unique_lock lock{mutex_};
-    if (!disbanded_) waiting_.push_back({std::move(task), deadline});
-    pair_off(std::move(lock));
+    const Party party = task.party;
+    if (queue_) queue_->add(party, std::move(task), Clock::now());
+    pair_off(lock);
   }
 
-  void add_thread(const caf::actor& thread) {
+  /// `served` is whose task it has just run, if any.
+  void add_thread(const caf::actor& thread, const Party* served = nullptr) {
     std::unique_lock lock{mutex_};
-    if (!disbanded_) idle_.push_back(thread);
-    pair_off(std::move(lock));
+    if (!queue_) return;
+    if (served) queue_->finish(*served);
+    idle_.push_back(thread);
+    pair_off(lock);
   }
 
-  std::optional<Task> take_overdue() {
-    const std::lock_guard lock{mutex_};
-    if (waiting_.empty() || Clock::now() < waiting_.front().deadline) return std::nullopt;
-    return take_first();
+  std::vector<TurnQueue<Task>::Overdue> take_added_by(Clock::time_point time) {
+    std::unique_lock lock{mutex_};
+    pair_off(lock);  // A party's company may have left.
+    return queue_ ? queue_->take_added_by(time) : std::vector<TurnQueue<Task>::Overdue>{};
   }
 
   ActorDetails details(int threads) const {
     const std::lock_guard lock{mutex_};
     return {.detail = fmt::format("{} of {} threads at work", threads - std::ssize(idle_), threads),
-            .waiting = static_cast<int>(waiting_.size())};
+            .waiting = queue_ ? queue_->waiting() : 0};
   }
 
   void disband() {
-    std::deque<Waiting> dropped;  // After the lock, since a task may hold the last reference to anything.
+    std::optional<TurnQueue<Task>> dropped;  // After the lock, since a task may hold the last reference to anything.
     const std::lock_guard lock{mutex_};
-    disbanded_ = true;
     idle_.clear();
-    dropped.swap(waiting_);
+    dropped.swap(queue_);
   }
 
 private:
-  struct Waiting {
-    Task task;
-    Clock::time_point deadline;
-  };
-
-  Task take_first() {
-    Task task = std::move(waiting_.front().task);
-    waiting_.pop_front();
-    return task;
-  }
-
-  void pair_off(std::unique_lock<std::mutex> lock) {
-    if (idle_.empty() || waiting_.empty()) return;
-    const caf::actor thread = std::move(idle_.back());
-    idle_.pop_back();
-    Task task = take_first();
-    lock.unlock();
-    tell(thread, Task{[task = std::move(task), thread, queue = shared_from_this()](bool) {
-           task.run(false);
-           queue->add_thread(thread);
-         }});
+  void pair_off(std::unique_lock<std::mutex>& lock) {
+    while (!idle_.empty()) {
+      std::optional<TurnQueue<Task>::Turn> turn = queue_->start(Clock::now());
+      if (!turn) return;
+      const caf::actor thread = std::move(idle_.back());
+      idle_.pop_back();
+      lock.unlock();
+      tell(thread, Task{[turn = std::move(*turn), thread, queue = shared_from_this()](bool) {
+             turn.item.run(false);
+             queue->add_thread(thread, &turn.party);
+           }});
+      lock.lock();
+    }
   }
 
   mutable std::mutex mutex_;
   std::vector<caf::actor> idle_;
-  std::deque<Waiting> waiting_;
-  bool disbanded_ = false;
+  std::optional<TurnQueue<Task>> queue_;  ///< Until the pool is disbanded.
 };
 
 class Pool : public Actor {
 public:
-  Pool(caf::actor_config& config, const char* role, int threads, Clock::duration patience)
-      : Actor{config, role}, threads_{threads}, patience_{patience} {}
+  Pool(caf::actor_config& config, const char* role, const PoolSettings& settings)
+      : Actor{config, role}, settings_{settings} {}
 
 private:
   caf::message_handler start() override {
-    for (int i = 0; i < threads_; ++i)
-      queue_->add_thread(spawn<PoolThread, caf::detached + caf::linked>(name(), patience_));
-    every(patience_ / 8, [this] {
-      while (const std::optional<Task> task = queue_->take_overdue()) task->run(true);
+    for (int i = 0; i < shares_.threads(); ++i)
+      queue_->add_thread(spawn<PoolThread, caf::detached + caf::linked>(name(), settings_));
+    every(std::min<Clock::duration>(settings_.patience / 8, std::chrono::seconds{1}), [this] {
+      for (const auto& [task, crowded_out] : queue_->take_added_by(Clock::now() - settings_.patience)) {
+        if (crowded_out && task.turn_away) {
+          task.turn_away();
+        } else {
+          task.run(true);
+        }
+      }
     });
     return {};
   }
 
   bool intercept(caf::mailbox_element& message) override {
     if (!message.content().match_elements<Task>()) return false;
-    queue_->add_task(std::move(message.content().get_mutable_as<Task>(0)), Clock::now() + patience_);
+    queue_->add_task(std::move(message.content().get_mutable_as<Task>(0)));
     return true;
   }
 
-  ActorDetails details() const override { return queue_->details(threads_); }
+  ActorDetails details() const override { return queue_->details(shares_.threads()); }
   void on_exit() override { queue_->disband(); }
 
-  const int threads_;
-  const Clock::duration patience_;
-  const std::shared_ptr<TaskQueue> queue_ = std::make_shared<TaskQueue>();
+  const PoolSettings settings_;
+  const ThreadShares shares_ = shares_of(settings_);
+  const std::shared_ptr<TaskQueue> queue_ = std::make_shared<TaskQueue>(shares_);
 };
 
 }  // namespace
 
-caf::actor spawn_pool(caf::actor_system& system, const char* role, int threads, Clock::duration patience) {
-  return system.spawn<Pool>(role, threads, patience);
+caf::actor spawn_pool(caf::actor_system& system, const char* role, const PoolSettings& settings) {
+  return system.spawn<Pool>(role, settings);
 }
 
 }  // namespace backlot

@@ -206,6 +206,11 @@ std::string Gate::tenant_of(const http::Request& request) const {
   return is_flag || settings_.no_auth || may_be_local(request) ? unlimited_key(false).tenant : "";
 }
 
+bool Gate::has_stored_keys() const {
+  const std::lock_guard lock{mutex_};
+  return !keys_.empty();
+}
+
 /// A web page cannot read our replies or show a key, but it can make a client's browser post to their own machine,
 /// and by pointing its name there it can read them too.
 void Gate::check_origin(const http::Request& request) const {

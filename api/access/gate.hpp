@@ -48,6 +48,9 @@ public:
   /// Throws a Failure if the request may not pass. May block.
   ApiKey admit(const http::Request& request, Access access);
 
+  /// Without any, "default" is the only tenant.
+  bool has_stored_keys() const;
+
   /// Whether the request may see what operators see. It never blocks.
   bool is_operator(const http::Request& request) const;
 

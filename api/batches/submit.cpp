@@ -135,8 +135,9 @@ NewJob job_for(const Call& call, Order order, std::span<const ModelProfile> prof
 
 http::Response batch_response(const Call& call, const BatchAnswer& answer) {
   if (answer.verdict == Verdict::queue_full) {
-    throw Failure{Blame::request, errc::queue_full,
-                  "Unfinished batches take up all the room. Try again when one has ended."};
+    throw Failure{
+        Blame::request, errc::queue_full,
+        "Unfinished batches take up all the room, or this tenant's share of it. Try again when one has ended."};
   }
   refuse_unless_accepted(answer.verdict, call.key.allowance);
   if (!answer.batch) throw Failure{Blame::dependency, errc::server_busy, "Storing the batch took too long. Try again."};

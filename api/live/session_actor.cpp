@@ -182,7 +182,8 @@ private:
             }
             session_.director().drafted(draft.serial, result.value);
             advance();
-          });
+          },
+          {key_.tenant});
     }
   }
 

@@ -9,7 +9,8 @@ std::chrono::milliseconds session_hold(const ApiContext& api) {
 }
 
 void SessionRecord::create(const std::string& secret) {
-  sessions_.create(claim, state.customer.tenant + " " + secret, saved_ = to_text(state), session_hold(api_));
+  sessions_.create(claim, state.customer.tenant, state.customer.tenant + " " + secret, saved_ = to_text(state),
+                   session_hold(api_));
 }
 
 void SessionRecord::adopt(const ClaimedSession& claimed) {

@@ -60,7 +60,8 @@ void refuse_reused_key() {
 
 void refuse_unless_accepted(Verdict verdict, const Allowance& allowance, std::size_t count) {
   if (verdict == Verdict::queue_full) {
-    throw Failure{Blame::request, errc::queue_full, "The queue is full. Try again when some jobs have finished."};
+    throw Failure{Blame::request, errc::queue_full,
+                  "The queue is full, or this tenant has its share of it. Try again when some jobs have finished."};
   }
   if (verdict == Verdict::over_quota && std::cmp_greater(count, allowance.max_queued)) {
     throw Failure{Blame::request, errc::invalid_value,

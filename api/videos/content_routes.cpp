@@ -152,9 +152,10 @@ Answer send_file(const Call& call, const Job& job, const Deliverable& deliverabl
       }
     }
   }
-  return Deferred{SlowPool::files, [=] {
-                    return whole_or_part(stored_download(call.api.objects, job, deliverable, file), call.request);
-                  }};
+  return Deferred{
+      SlowPool::files,
+      [=] { return whole_or_part(stored_download(call.api.objects, job, deliverable, file), call.request); },
+      job.status.tenant};
 }
 
 /// Nothing is drawn until somebody looks, so a first look waits for the step that is under way.
@@ -165,7 +166,8 @@ Answer send_preview(const Call& call) {
   const JobStatus& status = job.status;
   const bool is_fresh = status.preview && (was_watched || status.preview->step >= status.progress.step);
   if (!is_fresh && is_denoising(status)) return Follow{.job = job, .form = ReplyForm::preview, .key = call.key};
-  return Deferred{SlowPool::pictures, [call, job] { return preview_reply(call.api, call.request, job); }};
+  return Deferred{SlowPool::previews, [call, job] { return preview_reply(call.api, call.request, job); },
+                  status.tenant};
 }
 
 /// To SGLang a variant is the index of an output.
@@ -192,7 +194,8 @@ Answer download_video(const Call& call) {
   }
   if (const Extract* const extract = extract_named(variant)) {
     require_video(job);
-    return Deferred{SlowPool::pictures, [=] { return extract_response(call.api, call.request, job, *extract); }};
+    return Deferred{SlowPool::previews, [=] { return extract_response(call.api, call.request, job, *extract); },
+                    job.status.tenant};
   }
   if (const std::optional<Job> take = take_numbered(call, job, variant)) return send_file(call, *take, {});
   throw Failure{

@@ -1,21 +1,23 @@
 #include "api/videos/followers.hpp"
 
 #include <atomic>
+#include <deque>
 #include <list>
 
 #include "actors/runtime/log.hpp"
 #include "api/public_error.hpp"
+#include "api/videos/events.hpp"
 #include "api/videos/routes.hpp"
 #include "api/videos/stored_video.hpp"
-#include "api/videos/video_object.hpp"
-#include "scheduler/base/json.hpp"
+#include "storage/jobs/job_news.hpp"
 
 namespace backlot {
 
 struct Follower {
   std::shared_ptr<http::Exchange> exchange;
-  Follow follow;
-  std::string last_event;
+  Follow follow;         ///< Its job is taken out on arrival, since all the followers of a job share one copy.
+  int preview_step = 0;  ///< On arrival.
+  std::shared_ptr<const std::string> last_event;
   bool newer_than_read = false;  ///< It came while a read was on its way, which may be older than what it has seen.
   Clock::time_point since = Clock::now();
 
@@ -35,6 +37,9 @@ using namespace std::chrono_literals;
 
 constexpr const char* follower_role = "followers";
 constexpr auto longest_wait_for_preview = 30s;
+constexpr std::size_t jobs_in_one_read = 16;
+
+int preview_step_of(const Job& job) { return job.status.preview.value_or(StoredPreview{}).step; }
 
 class FollowerActor : public Actor {
 public:
@@ -43,9 +48,15 @@ public:
 
 private:
   struct Followed {
+    Job job;
     std::list<Follower> followers;
+    bool due = false;  ///< It is in its tenant's `Reads`.
     bool reading = false;
-    bool read_again = false;
+  };
+  /// A tenant has one read under way at a time, so its streams cannot crowd out its own requests or another's.
+  struct Reads {
+    std::deque<std::string> due;
+    bool under_way = false;
   };
 
   caf::message_handler start() override {
@@ -54,14 +65,7 @@ private:
       following_ = !followed_.empty();
       for (auto& [id, followed] : followed_) read(id);
     });
-    return {[this](Follower& follower) {
-              following_ = true;
-              follower.exchange->drop_body();
-              const std::string id = follower.follow.job.status.id;
-              follower.newer_than_read = followed_.contains(id) && followed_[id].reading;
-              if (!inform(follower, follower.follow.job)) followed_[id].followers.push_back(std::move(follower));
-              read(id);  // Its hint may have come first.
-            },
+    return {[this](Follower& follower) { welcome(std::move(follower)); },
             [this](const Hint& hint) { read(hint.subject); },
             [this](Dismiss) {
               api_.stopping.request_stop();
@@ -84,76 +88,111 @@ private:
 
   ActorDetails details() const override { return {.detail = fmt::format("{} jobs awaited", followed_.size())}; }
 
-  void read(const std::string& id) {
-    const auto found = followed_.find(id);
-    if (found == followed_.end()) return;
-    found->second.read_again = found->second.reading;
-    if (std::exchange(found->second.reading, true)) return;
-    const bool watch = std::ranges::any_of(found->second.followers, &Follower::wants_previews);
-    offload(
-        pool_, [&store = api_.store, id, watch] { return watch ? store.watch(id) : store.find(std::nullopt, id); },
-        [this, id](const Outcome<JobAnswer>& answer) { on_read(id, answer); });
+  void welcome(Follower follower) {
+    following_ = true;
+    follower.exchange->drop_body();
+    Job job = std::exchange(follower.follow.job, {});
+    follower.preview_step = preview_step_of(job);
+    if (JobEvents events{api_, job}; inform(follower, job, events)) return;
+    const std::string id = job.status.id;
+    Followed& followed = followed_[id];
+    followed.job = std::move(job);
+    follower.newer_than_read = followed.reading;
+    followed.followers.push_back(std::move(follower));
+    read(id);  // Its hint may have come first.
   }
 
-  void on_read(const std::string& id, const Outcome<JobAnswer>& answer) {
+  void read(const std::string& id) {
+    const auto found = followed_.find(id);
+    if (found == followed_.end() || std::exchange(found->second.due, true)) return;
+    const std::string tenant = found->second.job.status.tenant;
+    reads_[tenant].due.push_back(id);
+    read_next(tenant);
+  }
+
+  void read_next(const std::string& tenant) {
+    Reads& reads = reads_[tenant];
+    if (reads.under_way) return;
+    std::vector<FollowedJob> jobs;
+    for (; !reads.due.empty() && jobs.size() < jobs_in_one_read; reads.due.pop_front()) {
+      const auto found = followed_.find(reads.due.front());
+      if (found == followed_.end() || !std::exchange(found->second.due, false)) continue;
+      found->second.reading = true;
+      jobs.push_back({found->first, std::ranges::any_of(found->second.followers, &Follower::wants_previews)});
+    }
+    reads.under_way = !jobs.empty();
+    if (jobs.empty()) return void(reads_.erase(tenant));
+    offload(
+        pool_, [&scripts = api_.store.scripts(), jobs] { return read_news(scripts, jobs); },
+        [this, tenant, jobs](const Outcome<std::vector<JobNews>>& news) {
+          // A job outlives an outage, so its followers wait on.
+          for (std::size_t index = 0; index < jobs.size(); ++index)
+            on_news(jobs[index].id, news.error ? JobNews{} : news.value.at(index));
+          reads_[tenant].under_way = false;
+          read_next(tenant);
+        },
+        {tenant});
+  }
+
+  void on_news(const std::string& id, const JobNews& news) {
     const auto found = followed_.find(id);
     if (found == followed_.end()) return;
-    Followed& followed = found->second;
-    followed.reading = false;
-    if (answer.error) return;  // The job outlives an outage, so its followers wait on.
-
-    followed.followers.remove_if([&](Follower& follower) {
-      if (std::exchange(follower.newer_than_read, false)) return false;
-      if (answer.value.job) return inform(follower, *answer.value.job);
-      Job deleted = follower.follow.job;
-      deleted.status.state = JobState::cancelled;
-      deleted.status.error = {Blame::request, errc::cancelled, "The job was deleted."};
-      return inform(follower, deleted);
-    });
-    if (followed.followers.empty()) {
-      followed_.erase(found);
-    } else if (followed.read_again) {
-      read(id);
+    Job& job = found->second.job;
+    std::list<Follower>& followers = found->second.followers;
+    found->second.reading = false;
+    if (news.status) {
+      job.status = *news.status;
+      job.arrival_position = news.arrival_position;
+    } else if (news.deleted) {
+      job.status.state = JobState::cancelled;
+      job.status.error = {Blame::request, errc::cancelled, "The job was deleted."};
+    } else {
+      return;
     }
+    JobEvents events{api_, job};
+    followers.remove_if([&](Follower& follower) {
+      return !std::exchange(follower.newer_than_read, false) && inform(follower, job, events);
+    });
+    if (followers.empty()) followed_.erase(found);
   }
 
   /// True if that was the end.
-  bool inform(Follower& follower, const Job& job) {
+  bool inform(Follower& follower, const Job& job, JobEvents& events) {
     if (end_if_revoked(follower)) return true;
     if (follower.follow.form == ReplyForm::preview) return offer_preview(follower, job);
     const bool ended = job.status.ended();
     const auto& exchange = follower.exchange;
     if (follower.follow.form == ReplyForm::sse) {
-      std::string event = ": accepted\n\n";
-      if (ended || follower.follow.every_change)
-        event = "data: " + to_text(video_object(api_, exchange->request(), job)) + "\n\n";
-      if (ended) event += "data: [DONE]\n\n";
-      if (event != follower.last_event) exchange->send_event(follower.last_event = event, ended);
+      static const auto accepted = std::make_shared<const std::string>(": accepted\n\n");
+      const auto event = ended || follower.follow.every_change ? events.for_client(exchange->request()) : accepted;
+      if (!follower.last_event || *event != *follower.last_event) exchange->send_event(*event, ended);
+      follower.last_event = event;
     } else if (ended) {
       const bool reads_video = follower.follow.form != ReplyForm::blocking_url;
       tell(reads_video ? files_ : pool_,
            Task{[&api = api_, reads_video, exchange, job, form = follower.follow.form](bool overdue) {
-             try {
-               if (overdue && reads_video) throw Failure{overdue_error()};
-               exchange->reply(blocking_reply(api, exchange->request(), job, form));
-             } catch (...) {
-               exchange->reply(gone_on_response(public_error(current_error()).message, job.status.id));
-             }
-           }});
+                  try {
+                    if (overdue && reads_video) throw Failure{overdue_error()};
+                    exchange->reply(blocking_reply(api, exchange->request(), job, form));
+                  } catch (...) {
+                    exchange->reply(gone_on_response(public_error(current_error()).message, job.status.id));
+                  }
+                },
+                {job.status.tenant}});
     }
     return ended;
   }
 
   bool offer_preview(const Follower& follower, const Job& job) {
-    const auto step_of = [](const Job& each) { return each.status.preview.value_or(StoredPreview{}).step; };
     const bool worth_waiting = is_denoising(job.status) && Clock::now() - follower.since < longest_wait_for_preview;
-    if (worth_waiting && step_of(job) == step_of(follower.follow.job)) return false;
+    if (worth_waiting && preview_step_of(job) == follower.preview_step) return false;
     tell(files_, Task{[&api = api_, exchange = follower.exchange, job](bool overdue) {
-           const http::Request& request = exchange->request();
-           exchange->reply(std::get<http::Response>(guarded(api, request, [&] {
-             return overdue ? failure_response(overdue_error()) : preview_reply(api, request, job);
-           })));
-         }});
+                        const http::Request& request = exchange->request();
+                        exchange->reply(std::get<http::Response>(guarded(api, request, [&] {
+                          return overdue ? failure_response(overdue_error()) : preview_reply(api, request, job);
+                        })));
+                      },
+                      {job.status.tenant}});
     return true;
   }
 
@@ -177,10 +216,11 @@ private:
   }
 
   void drop_the_departed() {
-    for (auto& [id, followed] : followed_) {
+    for (auto& entry : followed_) {
+      Followed& followed = entry.second;
       followed.followers.remove_if([&](const Follower& follower) {
         if (!follower.exchange->abandoned()) return end_if_revoked(follower);
-        if (follower.follow.cancel_if_left) cancel(follower.follow.job);
+        if (follower.follow.cancel_if_left) cancel(followed.job);
         return true;
       });
     }
@@ -191,6 +231,7 @@ private:
     const logging::About about{logging::Subject{.job = status.id, .request_id = status.request_id}};
     logging::info("{}: its caller has gone; cancelling", status.id);
     for (const std::string& id : job.request.takes.empty() ? std::vector{status.id} : job.request.takes) {
+      // As the process's own work, so that it is not dropped among its tenant's requests.
       offload(
           pool_, [&store = api_.store, tenant = status.tenant, id] { return store.cancel(tenant, id); },
           [](const Outcome<JobAnswer>&) {});
@@ -201,6 +242,7 @@ private:
   caf::actor pool_;
   caf::actor files_;  ///< For replies that read the object store.
   std::map<std::string, Followed> followed_;
+  std::map<std::string, Reads> reads_;   ///< By tenant.
   std::atomic<bool> following_ = false;  ///< If not, news of jobs need not wake it.
 };
 

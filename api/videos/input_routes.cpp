@@ -25,7 +25,7 @@ Answer download_input(const Call& call) {
   }
   const bool is_image = input.kind == MediaKind::image;
   return Deferred{
-      is_image ? SlowPool::pictures : SlowPool::recordings, [=, spec = job.request.spec] {
+      SlowPool::previews, [=, spec = job.request.spec] {
         const auto content = call.api.objects.find_content(input.object.key);
         if (!content || content->sha256() != input.object.sha256) {
           throw Failure{Blame::request, errc::input_removed, "This input is no longer in the object store."};

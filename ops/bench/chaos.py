@@ -121,7 +121,7 @@ class Chaos:
         """Both API nodes, once one of them is joining a sequence."""
         deadline = time.monotonic() + 20
         while time.monotonic() < deadline and len(self.ended) < self.options.jobs:
-            joining = map(str, self.cluster.redis.client.zrange("{backlot}:finishing", 0, -1))
+            joining = map(str, self.cluster.redis.client.zrange("{backlot}:finishing:default", 0, -1))
             if any(self.status(job_id).get("fence") for job_id in joining):
                 for api in self.apis:
                     api.kill()

@@ -114,7 +114,8 @@ bool BatchStore::feed(const QueueLimits& limits) {
       scripts_.options().make_nonce;  // Ids and download tokens come of it, so it is twice as long.
   std::string nonce = make_nonce();
   nonce += make_nonce();
-  return scripts_.run("feed_batches", {{"max_jobs", limits.max_jobs}, {"nonce", nonce}})["more"];
+  return scripts_.run("feed_batches",
+                      {{"max_jobs", limits.max_jobs}, {"max_bytes", limits.max_bytes}, {"nonce", nonce}})["more"];
 }
 
 bool BatchStore::tidy(Retention retention) {

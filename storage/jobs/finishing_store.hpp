@@ -16,8 +16,8 @@ class FinishingStore {
 public:
   explicit FinishingStore(ScriptRunner& scripts) : scripts_{scripts} {}
 
-  /// The job that has waited longest, under a new lease. Unless `slow_too`, none that needs a slow encoder.
-  /// A `host` that is drained gets none.
+  /// The oldest job of the tenant whose turn it is, under a new lease. Unless `slow_too`, none that needs a slow
+  /// encoder. A `host` that is drained gets none.
   std::optional<Job> claim(bool slow_too, const std::string& host = {});
   Verdict renew(const Lease& lease, int frames);
   /// The error's blame decides whether the job fails, or is tried again after about `delay`.

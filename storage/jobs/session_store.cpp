@@ -24,12 +24,15 @@ std::optional<Piece> parse_piece(std::string_view subject) {
   return piece;
 }
 
-void SessionStore::create(const SessionClaim& claim, const std::string& secret, const std::string& state,
-                          std::chrono::milliseconds hold) {
-  scripts_.run(
-      "save_session",
-      {{"claim", claim}, {"secret", sha256_hex(secret)}, {"demand", SessionNeed::waiting}, {"hold_ms", hold.count()}},
-      state);
+void SessionStore::create(const SessionClaim& claim, const std::string& tenant, const std::string& secret,
+                          const std::string& state, std::chrono::milliseconds hold) {
+  scripts_.run("save_session",
+               {{"claim", claim},
+                {"tenant", tenant},
+                {"secret", sha256_hex(secret)},
+                {"demand", SessionNeed::waiting},
+                {"hold_ms", hold.count()}},
+               state);
 }
 
 bool SessionStore::save(const SessionClaim& claim, const std::string& state, SessionNeed demand,

@@ -28,7 +28,7 @@ enum class SessionNeed {
 };
 
 struct SessionLine {
-  int ahead = 0;  ///< Of the session that asked: those that are busy, and those that have waited longer.
+  int ahead = 0;  ///< Of the session that asked: those that are busy, and those whose turn comes first.
   int waiting = 0;
 };
 
@@ -51,7 +51,7 @@ public:
   explicit SessionStore(ScriptRunner& scripts) : scripts_{scripts} {}
 
   /// `secret` lets its client claim it later. Until `hold` has passed nobody else can.
-  void create(const SessionClaim& claim, const std::string& secret, const std::string& state,
+  void create(const SessionClaim& claim, const std::string& tenant, const std::string& secret, const std::string& state,
               std::chrono::milliseconds hold);
 
   /// False if the session is another's, or gone. An empty `state` leaves it as it is.

@@ -1,4 +1,4 @@
--- Uses: allowances, figures, jobs, sharing.
+-- Uses: allowances, figures, jobs, shares, sharing.
 
 -- Begins a job's record, and gives its status. `new` has the status so far, the request as text, and what goes with them.
 local function accept_job(new)
@@ -11,7 +11,7 @@ local function accept_job(new)
   redis.call('HSET', key('job', job.id), 'request', new.request, 'download_token', new.download_token)
   if new.webhook then redis.call('HSET', key('job', job.id), 'webhook', cjson.encode(new.webhook)) end
   if not job.session and not job.is_shot then redis.call('ZADD', key('tenant', job.tenant), 0, job.id) end
-  redis.call('INCRBY', key('live_bytes'), job.bytes)
+  count_bytes('live_bytes', job.tenant, job.bytes)
   hold(job.shared)
   if not is_joined(job) then
     tally('accepted', job.priority)
@@ -21,11 +21,18 @@ local function accept_job(new)
   return job
 end
 
--- For a batch or a sequence that has so many jobs `waiting`. It leaves half of the queue and half of its key's quota to
--- other requests, but may always have one job waiting if there is room for that.
+local function free_places() return args.max_jobs - redis.call('ZCARD', key('waiting')) end
+
+local function has_room_for_jobs(tenant, count) return is_within_share(waiting_of(tenant) + count, free_places() - count) end
+
+-- For a batch or a sequence that has so many jobs `waiting`. It leaves half of the places that its tenant could have, and
+-- half of its key's quota, to other requests. It may always have one job waiting if there is room for that.
 local function may_feed(tenant, quota, waiting)
-  local share = waiting == 0 and 1 or 0.5
-  return redis.call('ZCARD', key('waiting')) < share * args.max_jobs and (quota == 0 or waiting_of(tenant) < share * quota)
+  local held = waiting_of(tenant)
+  -- The bytes may all be those of sequences, which free none until their shots have run.
+  if held > 0 and not has_room_for_bytes('live_bytes', tenant, 0) then return false end
+  if waiting == 0 then return has_room_for_jobs(tenant, 1) and (quota == 0 or held < quota) end
+  return held < free_places() and (quota == 0 or held < quota / 2)
 end
 
 -- The last tenth of Redis's memory is kept for finishing the jobs that were already accepted.

@@ -1,4 +1,4 @@
--- Uses: jobs, sharing, webhooks.
+-- Uses: jobs, shares, sharing, turns, webhooks.
 -- A batch keeps each request, by its index, until a video has come of it. A retry begins a new round, in which
 -- whatever has not succeeded counts as not yet fed.
 
@@ -47,8 +47,9 @@ end
 local function open_batch(batch)
   batch.state, batch.ended_at = 'in_progress', nil
   redis.call('ZADD', key('feeding'), next_change(), batch.id)
+  put_in_line('feeding', batch.tenant, batch.id, now - 1)
   redis.call('ZREM', key('batches_ended'), batch.id)
-  redis.call('INCRBY', key('batch_bytes'), batch.bytes)
+  count_bytes('batch_bytes', batch.tenant, batch.bytes)
 end
 
 local function begin_round(batch)
@@ -79,8 +80,9 @@ local function end_batch(batch, state)
   batch.state, batch.ended_at, batch.endings = state, now, (batch.endings or 0) + 1
   batch.cancelled = batch.total - batch.succeeded - batch.failed
   redis.call('ZREM', key('feeding'), batch.id)
+  leave_line('feeding', batch.tenant, batch.id)
   redis.call('ZADD', key('batches_ended'), now, batch.id)
-  redis.call('DECRBY', key('batch_bytes'), batch.bytes)
+  count_bytes('batch_bytes', batch.tenant, -batch.bytes)
   save_batch(batch)
   local target = redis.call('HGET', key('batch', batch.id), 'webhook')
   local event = batch.endings == 1 and batch.id or batch.id .. '-' .. batch.endings

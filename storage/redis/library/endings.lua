@@ -1,4 +1,4 @@
--- Uses: batches, figures, jobs, sharing, webhooks.
+-- Uses: batches, figures, jobs, shares, sharing, turns, webhooks.
 -- How an attempt or a job ends.
 
 local MAX_CHARGED_ATTEMPTS = 3
@@ -18,14 +18,14 @@ local function end_job(job, state, error)
   job.state, job.error, job.fence, job.checkpoint, job.preview = state, error, nil, nil, nil
   if not job.is_shot then job.master = nil end
   if job.version > 1 then
-    for _, index in ipairs({'shooting', 'finishing', 'finishing_slowly'}) do redis.call('ZREM', key(index), job.id) end
+    for _, line in ipairs({'shooting', 'finishing', 'finishing_slowly'}) do leave_line(line, job.tenant, job.id) end
     redis.call('HDEL', key('finishing_hosts'), job.id)
   end
   job.progress.stage = 'done'
   job.ended_at = now
   redis.call('ZREM', key('live'), job.id)
   index_ended(job)
-  redis.call('DECRBY', key('live_bytes'), job.bytes)
+  count_bytes('live_bytes', job.tenant, -job.bytes)
   ask_cleanup(job.id)
   if job.video and not job.session then redis.call('SADD', key('video', job.tenant, job.video.sha256), job.id) end
   if not is_joined(job) then
@@ -37,20 +37,22 @@ local function end_job(job, state, error)
   if job.batch then count_in_batch(job) end
 end
 
-local function is_awaited(shot) return redis.call('ZINTERCARD', 2, key('shooting'), key('shot_of', shot.id), 'LIMIT', 1) > 0 end
+local function is_awaited(shot)
+  return redis.call('ZINTERCARD', 2, key('shooting', shot.tenant), key('shot_of', shot.id), 'LIMIT', 1) > 0
+end
 
 -- The job needs no group any more, and waits for a finisher. Slow encoders have a line of their own.
-local function finishing_line(job) return key(job.is_slow and 'finishing_slowly' or 'finishing') end
+local function finishing_line(job) return job.is_slow and 'finishing_slowly' or 'finishing' end
 
-local HEAD_START_MS = 3600000 -- Over the jobs of batches.
+local HEAD_START_MS = 3600000 -- Over the jobs of its tenant's batches.
 
 local function begin_finishing(job)
   leave_gpu(job)
   log_event(job, 'rendered')
   job.state, job.fence, job.checkpoint, job.finishing = 'finishing', nil, nil, {frames = 0, failures = 0}
   job.progress.stage = 'finalizing'
-  redis.call('ZREM', key('shooting'), job.id)
-  redis.call('ZADD', finishing_line(job), job.batch and now or now - HEAD_START_MS, job.id)
+  leave_line('shooting', job.tenant, job.id)
+  put_in_line(finishing_line(job), job.tenant, job.id, job.batch and now or now - HEAD_START_MS)
   save_job(job)
   hint('finishing', job.id)
 end

@@ -12,6 +12,6 @@ local function release_claim(job, error)
   log_event(job, 'released', {error = error})
   redis.call('HDEL', key('finishing_hosts'), job.id)
   job.fence, job.finishing = nil, {frames = 0, failures = failures}
-  redis.call('ZADD', finishing_line(job), now + (args.delay_ms or 0) * (failures + 1), job.id)
+  put_in_line(finishing_line(job), job.tenant, job.id, now + (args.delay_ms or 0) * (failures + 1))
   save_job(job)
 end

@@ -1,4 +1,4 @@
--- Uses: budget, packs, figures.
+-- Uses: budget, packs, figures, turns.
 -- Jobs' records, their indexes and their histories.
 
 -- Of a packed job it gives the summary, which is never to be saved as a status.
@@ -64,8 +64,8 @@ end
 
 -- Has the unfinished sequences that use this shot looked at. It may be in any number of finished ones.
 local function stir_sequences(shot)
-  for _, id in ipairs(redis.call('ZINTER', 2, key('shooting'), key('shot_of', shot.id))) do
-    redis.call('ZADD', key('shooting'), 'XX', 'LT', now, id)
+  for _, id in ipairs(redis.call('ZINTER', 2, key('shooting', shot.tenant), key('shot_of', shot.id))) do
+    bring_forward('shooting', shot.tenant, id, now)
   end
 end
 
@@ -74,15 +74,16 @@ local function confirm_end(id)
   if args.confirmed then require_confirmed(tonumber(redis.call('ZSCORE', key('ended'), id)) or 0) end
 end
 
+local function arrival_position(id) return (redis.call('ZRANK', key('waiting'), id) or -1) + 1 end
+
 -- The request stays text: cjson would round a 64-bit seed.
 local function job_json(id)
   confirm_end(id)
   local fields = redis.call('HMGET', key('job', id), 'status', 'request', 'download_token')
   if fields[1] == PACKED_STATUS then return packed_job_json(packed_job(id)) end
-  local position = (redis.call('ZRANK', key('waiting'), id) or -1) + 1
   spend(#fields[1] + #fields[2])
   return '{"status":' .. fields[1] .. ',"request":' .. fields[2] .. ',"download_token":"' .. fields[3] ..
-      '","arrival_position":' .. position .. '}'
+      '","arrival_position":' .. arrival_position(id) .. '}'
 end
 
 local function status_json(id)

@@ -16,7 +16,7 @@ for _, new in ipairs(args.start) do
   local id = new.status.id
   if not may_feed(job.tenant, job.allowance.max_queued, waiting) then
     -- No shot of its own will tell it when there is room.
-    if waiting == 0 then redis.call('ZADD', key('shooting'), 'LT', now + ROOM_RECHECK_MS, job.id) end
+    if waiting == 0 then bring_forward('shooting', job.tenant, job.id, now + ROOM_RECHECK_MS) end
     break
   end
   if redis.call('SISMEMBER', key('shot_of', id), job.id) == 1 and not peek_job(id) then

@@ -37,21 +37,21 @@ local function feed_some(batch)
   return batch.next > first
 end
 
-local ids = redis.call('ZRANGE', key('feeding'), 0, MOST_BATCHES - 1)
+local turns = due_in_turn('feeding', MOST_BATCHES)
+local has_all = #turns == redis.call('ZCARD', key('feeding'))
 local moved, had_turn = false, {}
-for _, id in ipairs(ids) do
+for _, turn in ipairs(turns) do
   if not has_budget() then break end
-  local batch = load_batch(id)
-  if is_cancelling(batch) then go_on_cancelling(id) end
-  had_turn[id] = is_cancelling(batch) or feed_some(batch)
-  moved = moved or had_turn[id]
+  local batch = load_batch(turn.id)
+  if is_cancelling(batch) then go_on_cancelling(turn.id) end
+  had_turn[turn] = is_cancelling(batch) or feed_some(batch)
+  moved = moved or had_turn[turn]
 end
 
 -- A batch goes to the back when it has had a turn, or when others are waiting for one.
-local others_wait = #ids == MOST_BATCHES or not has_budget()
-for _, id in ipairs(ids) do
-  if had_turn[id] or (had_turn[id] == false and others_wait) then
-    redis.call('ZADD', key('feeding'), 'XX', next_change(), id)
-  end
+local others_wait = not has_all or not has_budget()
+for _, turn in ipairs(turns) do
+  local goes_back = had_turn[turn] or (had_turn[turn] == false and others_wait)
+  if goes_back and redis.call('ZSCORE', key('feeding'), turn.id) then end_turn('feeding', turn.tenant, turn.id, now) end
 end
 return cjson.encode({more = moved and not has_budget()})

@@ -6,9 +6,10 @@
 local MOST, RECHECK_MS = 4, 5000
 
 local views = {}
-for _, id in ipairs(args.job and {args.job} or redis.call('ZRANGEBYSCORE', key('shooting'), '-inf', now, 'LIMIT', 0, MOST)) do
+for _, due in ipairs(args.job and {{id = args.job}} or due_in_turn('shooting', MOST)) do
   if not has_budget() then break end
-  if not args.job then redis.call('ZADD', key('shooting'), now + RECHECK_MS, id) end
+  local id = due.id
+  if not args.job then end_turn('shooting', due.tenant, id, now + RECHECK_MS) end
   local job = known_job(id)
   if job and job.own_shots then
     local shots, deleted = {}, {}

@@ -17,7 +17,7 @@ elseif args.files then
   end_job(job, 'succeeded')
 else
   job.finishing.frames, job.finishing.heard_at = math.max(job.finishing.frames, args.frames), now
-  redis.call('ZADD', finishing_line(job), now + args.lease_ms, job.id)
+  put_in_line(finishing_line(job), job.tenant, job.id, now + args.lease_ms)
   save_job(job)
 end
 return verdict('done')

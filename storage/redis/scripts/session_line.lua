@@ -1,5 +1,5 @@
 #!lua flags=no-writes
--- Busy sessions have the score 0, and waiting ones the time at which they came.
+-- Busy sessions have the score 0, and waiting ones about the time at which they came.
 
 return cjson.encode({
   ahead = redis.call('ZRANK', key('session_line'), args.id) or redis.call('ZCARD', key('session_line')),

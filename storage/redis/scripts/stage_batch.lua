@@ -8,7 +8,7 @@ local batch = load_batch(args.batch.id)
 local going_at = tonumber(redis.call('ZSCORE', key('batches_going'), args.batch.id))
 if batch and not going_at then return verdict('done') end
 if (going_at or now + 1) <= now or (not batch and args.first > 0) then return verdict('stale') end
-if tonumber(redis.call('GET', key('batch_bytes')) or 0) + args.batch.bytes > args.max_bytes then return verdict('queue_full') end
+if not has_room_for_bytes('batch_bytes', args.batch.tenant, args.batch.bytes) then return verdict('queue_full') end
 for _, new in ipairs(args.requests) do
   if not can_hold(new.status.shared) then return verdict('input_gone') end
 end

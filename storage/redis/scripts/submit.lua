@@ -15,9 +15,9 @@ if earlier then
   return with_job('done', earlier)
 end
 
-local bytes = tonumber(redis.call('GET', key('live_bytes')) or 0)
+local bytes = 0
 for _, new in ipairs(args.jobs) do bytes = bytes + #new.request end
-if redis.call('ZCARD', key('waiting')) + #args.jobs > args.max_jobs or bytes > args.max_bytes then
+if not has_room_for_jobs(first.tenant, #args.jobs) or not has_room_for_bytes('live_bytes', first.tenant, bytes) then
   return verdict('queue_full')
 end
 if not within_quota(first, #args.jobs) then return verdict('over_quota') end
@@ -46,7 +46,7 @@ for _, id in ipairs(first.own_shots or {}) do
     redis.call('SADD', key('shot_of', id), first.id)
   end
 end
-if first.own_shots then redis.call('ZADD', key('shooting'), now, first.id) end
+if first.own_shots then put_in_line('shooting', first.tenant, first.id, now) end
 
 if args.idempotency_key then
   redis.call('HSET', key('job', first.id), 'idempotency_key', args.idempotency_key, 'digest', args.digest)

@@ -1,0 +1,24 @@
+#include "api/videos/events.hpp"
+
+#include "api/videos/video_object.hpp"
+#include "scheduler/base/json.hpp"
+
+namespace backlot {
+
+std::shared_ptr<const std::string> JobEvents::for_client(const http::Request& request) {
+  const bool ended = job_.status.ended();
+  auto& event = written_[{origin_of(api_, request), std::string{ended ? request.header("authorization") : ""}}];
+  if (event) return event;
+  Json video = video_object(api_, request, job_);
+  if (!ended) {
+    video.erase("prompt");
+    video.erase("negative_prompt");
+    if (job_.request.plan) {
+      for (Json& shot : video["shots"]) shot.erase("prompt");
+    }
+  }
+  return event =
+             std::make_shared<const std::string>("data: " + to_text(video) + (ended ? "\n\ndata: [DONE]\n\n" : "\n\n"));
+}
+
+}  // namespace backlot
