@@ -12,6 +12,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+bool asks_for_health(const http::Request& request) { return request.path == "/healthz" || request.path == "/health"; }
+
 /// Whose share of the server a request uses. The route will still check its key.
 Party party_of(const Gate& gate, const http::Request& request) {
   const auto callers = [](const char* kind) { return Party{kind, false}; };
@@ -71,9 +73,14 @@ public:
   }
 
 private:
-  static void enqueue(const caf::actor& pool, const Visit& visit, std::function<void(bool overdue)> run) {
+  void enqueue(const caf::actor& pool, const Visit& visit, std::function<void(bool overdue)> run) {
     Task task{std::move(run), visit.party};
-    if (!visit.alone) task.turn_away = [visit] { visit.exchange->reply(over_share_response(visit.party)); };
+    if (!visit.alone) {
+      task.turn_away = [visit, &redis = api_.store.scripts().primary()] {
+        const bool redis_works = redis.standing().state == RedisStanding::State::primary;
+        visit.exchange->reply(redis_works ? over_share_response(visit.party) : failure_response(overdue_error()));
+      };
+    }
     tell(pool, std::move(task));
   }
 
@@ -110,9 +117,18 @@ http::Server::Handler start_api(Supervisor& supervisor, ApiContext& api) {
   const auto dispatcher = std::make_shared<Dispatcher>(supervisor, api);
   return [&api, dispatcher](const std::shared_ptr<http::Exchange>& exchange) {
     // Not through the pool: the process is alive even while every thread of it waits for Redis.
-    if (const std::string& path = exchange->request().path; path == "/healthz" || path == "/health")
+    if (asks_for_health(exchange->request()))
       return exchange->reply(health_response(api.store.scripts().primary().standing()));
     dispatcher->receive(exchange);
+  };
+}
+
+http::Server::TenantOf name_holders(ApiContext& api) {
+  return [&api](const http::Request& request) -> std::string {
+    const Party party = party_of(api.gate, request);
+    if (party.is_tenant && !asks_for_health(request)) return party.name;
+    // With a space, which no tenant's name has.
+    return api.gate.is_operator(request) ? "the operators" : "";
   };
 }
 

@@ -9,6 +9,9 @@ namespace backlot {
 /// Starts the pools that run the routes, and the actors that serve them. Returns the way in for the HTTP server.
 http::Server::Handler start_api(Supervisor& supervisor, ApiContext& api);
 
+/// Whose share of the connections a request uses. No tenant's flood may shut out an operator or a probe.
+http::Server::TenantOf name_holders(ApiContext& api);
+
 http::Server::Observer count_replies(ApiContext& api);
 
 }  // namespace backlot

@@ -15,7 +15,9 @@ namespace {
 ThreadShares shares_of(const PoolSettings& settings) {
   const int most = settings.threads;
   if (!settings.shared) return {most};
-  return {most, std::max(2, most / 2), settings.heavy ? std::clamp(Cores::here().usable() / 2, 1, most) : most};
+  // Few cores must not leave a large pool's tenant with one thread, since those mostly wait for Redis.
+  const int in_company = std::clamp(Cores::here().usable() / 2, std::max(1, most / 4), most);
+  return {most, std::max(2, most / 2), settings.heavy ? in_company : most};
 }
 
 class PoolThread : public Actor {

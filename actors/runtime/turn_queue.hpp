@@ -39,7 +39,7 @@ public:
   };
   struct Overdue {
     Item item;
-    bool crowded_out = false;  ///< A thread was free, but its party had its share of them.
+    bool crowded_out = false;  ///< A thread was free, but its party had sent more at once than it can ever run.
   };
 
   explicit TurnQueue(ThreadShares shares) : shares_{shares} {}
@@ -54,7 +54,8 @@ public:
     }
     const auto line = lines_.try_emplace(party).first;
     if (line->second.waiting.empty()) turns_.push_back(line);
-    line->second.waiting.push_back({std::move(item), now});
+    const bool is_excess = line->second.running + std::ssize(line->second.waiting) >= shares_.most;
+    line->second.waiting.push_back({std::move(item), now, is_excess});
     ++waiting_;
   }
 
@@ -92,9 +93,11 @@ public:
     for (auto turn = turns_.begin(); turn != turns_.end();) {
       const Place place = *turn;
       Line& line = place->second;
-      const bool crowded_out = line.running > 0 && running_ < shares_.threads();
-      while (!line.waiting.empty() && line.waiting.front().since <= time)
+      const bool has_its_share = line.running > 0 && running_ < shares_.threads();
+      while (!line.waiting.empty() && line.waiting.front().since <= time) {
+        const bool crowded_out = has_its_share && line.waiting.front().is_excess;
         overdue.push_back({take_first(line), crowded_out});
+      }
       turn = line.waiting.empty() ? turns_.erase(turn) : std::next(turn);
       forget_if_idle(place);
     }
@@ -105,6 +108,7 @@ private:
   struct Waiting {
     Item item;
     Time since;
+    bool is_excess = false;
   };
   struct Line {
     std::deque<Waiting> waiting;

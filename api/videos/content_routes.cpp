@@ -145,8 +145,10 @@ Answer send_file(const Call& call, const Job& job, const Deliverable& deliverabl
                                 ? *job.status.video
                                 : job.status.files.at(std::ranges::find(formats, deliverable) - formats.begin());
   if (query_flag(call.request, "redirect")) {
-    // A role's credentials last for hours at most, which is enough to follow a redirection.
-    for (const auto lifetime : {std::chrono::seconds{link_lifetime}, std::chrono::seconds{300}}) {
+    // A role's credentials last for hours at most, and a link must not be exchanged for one that outlives it.
+    constexpr std::chrono::seconds enough_to_follow{300};
+    const std::chrono::seconds longest = call.tenant.empty() ? enough_to_follow : std::chrono::seconds{link_lifetime};
+    for (const auto lifetime : {longest, enough_to_follow}) {
       if (auto url = call.api.objects.signed_url(file.key, lifetime)) {
         return http::Response{.status = 302, .headers = {{"Location", std::move(*url)}}};
       }

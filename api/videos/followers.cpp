@@ -131,7 +131,7 @@ private:
           reads_[tenant].under_way = false;
           read_next(tenant);
         },
-        {tenant});
+        {.name = tenant, .is_tenant = false});  // An idle stream is no company that others should give way to.
   }
 
   void on_news(const std::string& id, const JobNews& news) {

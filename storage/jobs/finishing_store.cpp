@@ -10,7 +10,7 @@ std::optional<Job> FinishingStore::claim(bool slow_too, const std::string& host)
 }
 
 Verdict FinishingStore::renew(const Lease& lease, int frames) {
-  return scripts_.run("report_finishing", {{"lease", lease}, {"frames", frames}})["verdict"];
+  return scripts_.run("renew_finishing", {{"lease", lease}, {"frames", frames}})["verdict"];
 }
 
 Verdict FinishingStore::release(const Lease& lease, const Error& error, std::chrono::milliseconds delay) {

@@ -31,7 +31,10 @@ GroupNews read_fleet(const Json& fleet) {
   std::set<std::string> drained_hosts;
   read_field(fleet, "drained_hosts", drained_hosts);
   for (const Json& record : fleet.at("records")) {
-    if (record.at("version") != fleet.at("version")) continue;
+    if (record.at("version") != fleet.at("version")) {
+      --news.fleet_size;  // A later release's group is no part of this one's fleet, which could never be whole.
+      continue;
+    }
     Group& group = news.groups.emplace_back(record.get<Group>());
     group.drained = group.drained || drained_hosts.contains(group.report.host);
     group.expected_weights = weights_expected_of(group.report, record, fleet.at("weights"));

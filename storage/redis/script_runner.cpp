@@ -66,9 +66,9 @@ ScriptRunner::ScriptRunner(RedisUrl url, StoreOptions options)
   for (auto& [name, source] : files) {
     source.insert(source.find('\n') + 1, library_for(source));  // The flags must stay on the first line.
     if (options_.edit_script) source = options_.edit_script(source);
-    Kind kind = source.find("\n-- Needs no replica: ") == std::string::npos ? Kind::writes : Kind::routine;
-    if (source.find("no-writes") < source.find('\n')) kind = Kind::reads;
-    scripts_[name] = {source, sha1_hex(source), kind};
+    const bool only_reads = source.find("no-writes") < source.find('\n');
+    const bool is_exempt = source.find("\n-- Needs no replica: ") != std::string::npos;
+    scripts_[name] = {source, sha1_hex(source), only_reads ? Kind::reads : is_exempt ? Kind::routine : Kind::writes};
   }
 }
 
@@ -116,7 +116,7 @@ Json ScriptRunner::run(const std::string& name, Json args, std::string_view text
   };
 
   RedisReply reply = exchange(script.kind == Kind::writes, [&](RedisConnection& redis) {
-    if (script.kind == Kind::reads && primary_.needs_replicas()) args["confirmed"] = primary_.confirmed_changes();
+    if (script.kind != Kind::writes && primary_.needs_replicas()) args["confirmed"] = primary_.confirmed_changes();
     return evaluate(redis);
   });
   if (reply.is_error && reply.text.starts_with("UNCONFIRMED")) {

@@ -152,6 +152,12 @@ def test_a_record_from_a_later_release_is_left_queued(cluster):
     cluster.redis.client.hset(key, "status", original)
 
 
+def test_a_group_of_a_later_release_holds_up_no_job(cluster, api):
+    cluster.redis.client.hset("{backlot}:groups", "later-g0", '{"version":2}')
+    assert api.await_end(api.submit(), 20)["status"] == "completed"
+    cluster.redis.client.hdel("{backlot}:groups", "later-g0")
+
+
 def test_an_evicting_redis_is_refused_and_so_is_a_forgetful_one_unless_it_is_allowed(cluster):
     cluster.redis.client.config_set("appendfsync", "everysec")
     assert "--allow-lossy-redis" in refusal(cluster)

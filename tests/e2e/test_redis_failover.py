@@ -138,11 +138,12 @@ def test_nothing_is_acknowledged_or_shown_until_a_replica_has_it(cluster, replic
 
 def test_a_result_that_no_replica_has_is_not_shown(cluster, replica):
     api = cluster.serve("--no-workers")
-    job = api.submit()
+    batch = api.http.post("/v1/batches", json=SMALL | {"requests": [{}]}).json()["id"]
+    job = wait_for(lambda: api.get(f"/v1/batches/{batch}/items")["data"][0]["video_id"], "the batch's job")
     replica.pause()
     cluster.worker("--redis", f"{cluster.redis.url}?replicas=0").await_log(f"{job}: completed")
-    assert api.http.get(f"/v1/videos/{job}").status_code == 503
-    assert api.http.get("/v1/videos").status_code == 503
+    for path in (f"videos/{job}", f"videos/{job}/content?variant=preview", "videos", f"batches/{batch}", "batches"):
+        assert api.http.get(f"/v1/{path}").status_code == 503, path
     replica.resume()
     assert api.video(job)
 

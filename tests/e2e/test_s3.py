@@ -149,6 +149,7 @@ def test_a_bucket_is_named_by_its_host_and_links_follow_the_public_url(endpoint,
     assert httpx.get(link, trust_env=False).content == api.video(job)
 
     signed = urlsplit(httpx.get(link + "&redirect=true", trust_env=False).headers["location"])
+    assert parse_qs(signed.query)["X-Amz-Expires"] == ["300"]
     assert (signed.hostname, signed.path.split("/")[1]) == ("videos.localhost", "backlot")
     reply = httpx.get(f"{endpoint}{signed.path}?{signed.query}", headers={"Host": signed.netloc}, trust_env=False)
     assert reply.content == api.video(job)

@@ -4,10 +4,12 @@ import contextlib
 import json
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import floods
+import httpx
 import pytest
-from cluster import ROOT, wait_for
+from cluster import ROOT, Api, wait_for
 from command import succeed
 from films import SHARED, serve_with_keys, tenant
 from image_host import ImageHost
@@ -107,3 +109,23 @@ def test_the_benchmark_runs():
     report = json.loads(succeed(sys.executable, ROOT / "ops/bench/flood_bench.py", *flags, "--json"))
     assert [(row["refusals"], row["lost_leases"]) for row in report["floods"].values()] == [({}, 0)] * 2
     assert report["floods"]["polls"]["served"] > 0
+
+
+def test_a_tenant_s_connections_shut_out_no_operator_and_no_probe(cluster):
+    command = ["prlimit", "--nofile=700", *cluster.command("serve", ["--port", "0", "--no-workers", "--no-auth"])]
+    api = Api([*command, "--admin-key", "root"], cluster.folder / "serve.log")
+    cluster.nodes.append(api)
+    job = api.submit()
+    with contextlib.ExitStack() as streams, httpx.Client(base_url=api.url, trust_env=False) as client:
+        replies = (streams.enter_context(client.stream("GET", f"/v1/videos/{job}/events")) for _ in range(99))
+        assert any(reply.status_code == 503 for reply in replies)
+        assert api.http.get("/healthz").status_code == 200
+        assert api.http.get("/admin/api/keys", headers={"Authorization": "Bearer root"}).status_code == 200
+
+
+def test_a_redis_that_stalls_is_not_blamed_on_a_tenant(cluster, proxy):
+    api = serve_with_keys(cluster, "--no-workers", "--redis", proxy.url)
+    clients = [tenant(api, name) for name in ("one", "two")]
+    proxy.stall()
+    with ThreadPoolExecutor(24) as pool:
+        assert set(pool.map(lambda client: client.get("/v1/videos").status_code, clients * 12)) == {503}

@@ -208,7 +208,7 @@ struct Service::Parts {
     start_feeder(supervisor, jobs(), api->settings.limits, api->fleet.queue_estimate());
     start_finishers(supervisor, jobs(), objects(), options.encoder, host);
     start_webhooks(supervisor, *api);
-    server->start(start_api(supervisor, *api), std::bind_front(&Gate::tenant_of, &api->gate), count_replies(*api));
+    server->start(start_api(supervisor, *api), name_holders(*api), count_replies(*api));
   }
 };
 

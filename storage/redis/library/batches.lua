@@ -9,7 +9,10 @@ local function load_batch(id)
   return batch
 end
 
-local function save_batch(batch) redis.call('HSET', key('batch', batch.id), 'status', cjson.encode(batch)) end
+local function save_batch(batch)
+  batch.change = tonumber(redis.call('GET', key('changes')) or 0)
+  redis.call('HSET', key('batch', batch.id), 'status', cjson.encode(batch))
+end
 
 -- The batch, if it is open and the calling tenant's.
 local function own_batch(id)
@@ -20,6 +23,7 @@ end
 local function waiting_in(batch) return redis.call('ZINTERCARD', 2, key('batch_jobs', batch.id), key('waiting')) end
 
 local function batch_json(batch)
+  require_confirmed(batch.change or 0) -- It shows its jobs' ends.
   batch.running = redis.call('ZCARD', key('batch_jobs', batch.id)) - waiting_in(batch)
   return cjson.encode(batch)
 end

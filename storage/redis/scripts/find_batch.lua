@@ -3,7 +3,10 @@
 -- A batch, and `count` of its items from the `first` on, or as many as the budget allows.
 
 local batch = own_batch(args.batch)
-if not batch then return verdict('missing') end
+if not batch then
+  require_confirmed()
+  return verdict('missing')
+end
 
 local items = {}
 for index = args.first, math.min(args.first + args.count, batch.total) - 1 do
