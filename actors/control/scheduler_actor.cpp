@@ -14,7 +14,12 @@ using namespace std::chrono_literals;
 constexpr auto batch_period = 20ms;
 
 /// A round looks at every group, so the rounds of a large fleet are spaced out. Each then has several grants to make.
-Clock::duration rest_after_round(std::size_t groups) { return std::min<Clock::duration>(groups * 20us, 40ms); }
+Clock::duration time_between_rounds(std::size_t groups) { return std::min<Clock::duration>(groups * 20us, 40ms); }
+
+/// Something always changes in a large fleet, and grants wait while a forecast is made.
+Clock::duration time_between_forecasts(std::size_t groups) {
+  return std::clamp<Clock::duration>(groups * 1ms, 200ms, 1s);
+}
 
 /// The attempt's own worker is in no state to say so.
 void log_expiry(const std::optional<Job>& job) {
@@ -83,18 +88,18 @@ private:
   }
 
   void round() {
+    rested_at_ = Clock::now() + time_between_rounds(leader_.fleet_size());
     outage_.attempt([this] {
       campaign();
       const std::vector<Proposal> proposals = leader_.plan();
       at_a_standstill_ = proposals.empty() && leader_.has_backlog();
       commit(proposals);
-      if (Clock::now() - announced_at_ >= (changed_ ? 200ms : 1s)) {
+      if (Clock::now() - announced_at_ >= (changed_ ? time_between_forecasts(leader_.fleet_size()) : 1s)) {
         announced_at_ = Clock::now();
         changed_ = false;
         leader_.announce_forecast();
       }
     });
-    rested_at_ = Clock::now() + rest_after_round(leader_.fleet_size());
   }
 
   void campaign() {

@@ -1,5 +1,6 @@
 #include "actors/runtime/status_reporter.hpp"
 
+#include "actors/runtime/cadence.hpp"
 #include "scheduler/base/json.hpp"
 
 namespace backlot {
@@ -13,7 +14,7 @@ public:
 
 private:
   caf::message_handler start() override {
-    every(std::chrono::seconds{1},
+    every(cadence::census(store_.lease()),
           [this] { publish(to_text(process_status(process_, actor_patience(store_.lease())))); });
     return {};
   }

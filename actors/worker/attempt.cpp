@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "actors/runtime/cadence.hpp"
 #include "scheduler/base/disk.hpp"
 
 namespace backlot::attempt {
@@ -13,8 +14,6 @@ namespace {
 using namespace std::chrono_literals;
 using logging::Level;
 
-/// Progress rides on renewals, and no more often than this.
-constexpr auto progress_interval = 200ms;
 /// How long a job rests after the object store has refused its video.
 constexpr std::chrono::milliseconds rest_after_outage = 5s;
 
@@ -35,6 +34,7 @@ Attempt::Attempt(Job job, WorkerSettings settings, Clock::time_point leased_at)
     : job_{std::move(job)},
       settings_{std::move(settings)},
       tracker_{job_.status.work, job_.status.progress},
+      leased_at_{leased_at},
       renewals_{.last_sent = leased_at, .last_granted = leased_at},
       resume_points_{.saved_key = job_.status.resume_point ? job_.status.resume_point->object.key : ""} {}
 
@@ -57,7 +57,8 @@ void Attempt::handle(const Tick&) {
   }
   if (stop_deadline_ && now_ >= *stop_deadline_) fail(worker_stopped());
 
-  const Clock::duration interval = renewals_.news ? std::min<Clock::duration>(progress_interval, lease / 4) : lease / 4;
+  const Clock::duration interval =
+      renewals_.news ? std::min(cadence::progress(now_ - leased_at_), lease / 4) : lease / 4;
   if (now_ - renewals_.last_sent >= interval) renew();
   save_resume_point();
   if (phase_ == Phase::recording) record();

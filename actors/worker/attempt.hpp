@@ -130,6 +130,7 @@ private:
   WorkerSettings settings_;
   Phase phase_ = Phase::fetching;
   ProgressTracker tracker_;
+  Clock::time_point leased_at_;
   Renewals renewals_;
   ResumePoints resume_points_;
   Previews previews_;

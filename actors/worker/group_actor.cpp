@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "actors/runtime/cadence.hpp"
 #include "actors/worker/attempt_actor.hpp"
 #include "actors/worker/group_life.hpp"
 #include "scheduler/base/disk.hpp"
@@ -32,7 +33,7 @@ private:
     set_down_handler([this](const caf::down_msg& down) { on_attempt_ended(down.source); });
     check_scratch();
     apply(group::Start{});
-    every(std::min<Clock::duration>(std::chrono::seconds{1}, worker_.settings.lease / 5), [this] {
+    every(cadence::tick(worker_.settings.lease), [this] {
       check_scratch();
       apply(Tick{});
     });

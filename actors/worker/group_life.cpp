@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "actors/runtime/cadence.hpp"
 #include "scheduler/base/disk.hpp"
 
 namespace backlot::group {
@@ -52,7 +53,7 @@ void GroupLife::handle(const Tick&) {
     effects_.emplace_back(ProbeStore{"probe-" + identity_.id});
   }
   for (Decline& decline : std::exchange(undeclined_, {})) effects_.emplace_back(std::move(decline));
-  if (reporting_ == Reporting::idle) send_report();
+  if (reporting_ == Reporting::idle && (now_ >= next_report_at_ || state() != reported_)) send_report();
 }
 
 void GroupLife::handle(const StopBy& stop_by) {
@@ -300,6 +301,7 @@ void GroupLife::send_report() {
 
 void GroupLife::after(const Report& sent, const Answered& answered) {
   const bool stale = std::exchange(reporting_, Reporting::idle) == Reporting::under_way_and_stale;
+  next_report_at_ = answered.error ? now_ : sent.sent_at + cadence::silence(settings_.lease);
   if (answered.orders.job) return take(*answered.orders.job, sent.sent_at);
   if (!answered.error) note_weights(answered.orders.expected_weights);
   reload(answered.orders.profile);

@@ -168,7 +168,8 @@ private:
 
   Reporting reporting_ = Reporting::idle;
   GroupState reported_ = GroupState::loading;
-  std::string expected_weights_;  ///< As Redis last said, so that a mismatch is logged once.
+  Clock::time_point next_report_at_;  ///< Unless there is news before.
+  std::string expected_weights_;      ///< As Redis last said, so that a mismatch is logged once.
 
   // Of the event in hand.
   Clock::time_point now_;

@@ -47,7 +47,7 @@ std::vector<Group> SharedGroupList::as_of(Instant now, ScriptRunner& scripts) {
   // A reading counts from its end, so that those who waited for a slow one do not each begin another.
   const std::int64_t lease_ms = scripts.options().lease.count();
   const bool clock_was_set_back = read_at_ && now < *read_at_ - 3 * lease_ms;
-  if (read_at_ && now < *read_at_ + lease_ms / 10 && !clock_was_set_back) return groups_;
+  if (read_at_ && now < *read_at_ + lease_ms / 4 && !clock_was_set_back) return groups_;
 
   const auto began = std::chrono::steady_clock::now();
   std::map<std::string, Group> found;  // A group may be on two pages.

@@ -89,6 +89,8 @@ void RedisConnection::fail_transfer(std::string_view reason) const {
 
 bool RedisConnection::is_open() const { return !socket_->readable_within({}); }
 
+void RedisConnection::interrupt() { ::shutdown(socket_->redis->fd, SHUT_RDWR); }
+
 void RedisConnection::send(const RedisCommand& command) { write(encoded(command)); }
 
 void RedisConnection::write(std::string_view bytes) {

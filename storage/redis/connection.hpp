@@ -40,6 +40,9 @@ public:
   std::vector<RedisReply> call_all(const std::vector<RedisCommand>& commands);
   void send(const RedisCommand& command);
 
+  /// From any thread: ends the connection, and with it any wait.
+  void interrupt();
+
   /// The next reply or pushed message, or nothing if none came within `wait`.
   std::optional<RedisReply> receive(std::chrono::milliseconds wait);
 

@@ -9,8 +9,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto poll_interval = 100ms;
-constexpr int quiet_polls_before_ping = 20;
+constexpr auto poll_interval = 1s;
+constexpr int quiet_polls_before_ping = 3;
+constexpr auto pause_before_retry = 100ms;
 
 /// Returns when asked to stop, when a ping goes unanswered, or when there is a new primary.
 void listen(RedisPrimary& primary, const std::string& channel, const Subscription::Listener& listener,
@@ -18,6 +19,7 @@ void listen(RedisPrimary& primary, const std::string& channel, const Subscriptio
   const std::int64_t number = primary.number();
   const RedisPrimary::Link link = primary.borrow();
   RedisConnection& redis = *link.redis;
+  const std::stop_callback on_stop{stop, [&] { redis.interrupt(); }};
   if (redis.call({"SUBSCRIBE", channel}).is_error) return;
   for (int quiet = 0; !stop.stop_requested() && quiet < 2 * quiet_polls_before_ping && primary.number() == number;) {
     const auto reply = redis.receive(poll_interval);
@@ -49,7 +51,7 @@ Subscription::Subscription(RedisPrimary& primary, std::string channel, Listener 
             listen(primary, channel, listener, stop);
           } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): those who poll Redis report the outage.
           }
-          if (!stop.stop_requested()) std::this_thread::sleep_for(poll_interval);
+          if (!stop.stop_requested()) std::this_thread::sleep_for(pause_before_retry);
         }
       }} {}
 

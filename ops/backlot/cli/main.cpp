@@ -21,6 +21,7 @@ void prepare_process() {
 
   // Left to itself, glibc raises this to 32 MiB, and then each thread keeps the memory of its largest upload.
   ::mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  ::mallopt(M_MXFAST, 0);  // Merging the small blocks of parsed JSON took a tenth of a busy scheduler's time.
 
   // For the ranks, whose OpenMP reads this before they run. Its threads would spin while the encoder needs the cores.
   ::setenv("OMP_WAIT_POLICY", "PASSIVE", 0);

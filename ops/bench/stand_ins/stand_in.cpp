@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "actors/runtime/cadence.hpp"
 #include "scheduler/base/json.hpp"
 #include "storage/objects/object_store.hpp"
 
@@ -14,7 +15,6 @@ using namespace std::chrono_literals;
 constexpr double share_of_denoising = 0.65;
 constexpr double share_for_upload = 0.04;
 constexpr int frames_per_chunk = 17;
-constexpr auto progress_interval = 200ms;
 constexpr auto resume_point_interval = 5s;
 
 const std::string digest(64, 'f');
@@ -98,8 +98,10 @@ std::vector<Gap> StandIn::gaps() {
 
 void StandIn::run(const std::stop_token& stop) {
   const auto some_time_soon = [&] { return Clock::now() + random_() % 1000 * 1ms; };
-  every(std::min<Clock::duration>(1s, store_.lease() / 5), some_time_soon(), [this] { report(); });
-  every(1s, some_time_soon(), [this, census = census_of(report_)] {
+  every(cadence::tick(store_.lease()), some_time_soon(), [this] {
+    if (Clock::now() >= next_report_at_) report();
+  });
+  every(cadence::census(store_.lease()), some_time_soon(), [this, census = census_of(report_)] {
     store_.scripts().call({"PUBLISH", hint_channel(store_.url()), census});
   });
 
@@ -131,6 +133,7 @@ void StandIn::every(Clock::duration period, Clock::time_point first, const Actio
 }
 
 void StandIn::report() {
+  next_report_at_ = Clock::now() + cadence::silence(store_.lease());
   report_.state = holding_.empty() ? GroupState::ready : GroupState::busy;
   if (const std::optional<Job> job = store_.report_group(report_, holding_, finished_).job) take(job->status);
 }
@@ -160,22 +163,31 @@ void StandIn::take(const JobStatus& job) {
   });
 }
 
-/// One follows each step and each chunk of frames, unless that would be too soon. A long step has some between.
+/// One follows each step and each chunk of frames, as soon as the cadence allows. A long step has some between.
 void StandIn::plan_renewals(const JobStatus& job, Clock::time_point start, Clock::duration length) {
   const Lease lease = job.lease();
   Clock::time_point renewed_at = start;
   Progress known = progress_after(job.work, 0, 0, length);
+  Clock::time_point known_at = start;
   int serial = 0;
   const auto renew = [&](Clock::time_point time) {
     at(renewed_at = time, [this, lease, known, number = ++serial] { note(store_.renew(lease, known, number)); });
   };
+  bool has_news = true;
   const auto advance = [&](Clock::time_point time, int step, int frames) {
-    while (time - renewed_at > store_.lease() / 4) renew(renewed_at + store_.lease() / 4);
+    while (true) {
+      const Clock::duration longest = store_.lease() / 4;
+      const Clock::duration soonest = std::min(cadence::progress(time - start), longest);
+      const Clock::time_point due = std::max(known_at, renewed_at + (has_news ? soonest : longest));
+      if (due >= time) break;
+      renew(due);
+      has_news = false;
+    }
     known = progress_after(job.work, step, frames, length);
-    if (time - renewed_at >= progress_interval) renew(time);
+    known_at = time;
+    has_news = true;
   };
 
-  advance(start + std::min<Clock::duration>(progress_interval, length), 0, 0);
   Clock::time_point saved_at = start;
   for (int step = 1; step <= job.work.steps; ++step) {
     const Clock::time_point time = start + part_of(length, share_of_denoising * step / job.work.steps);

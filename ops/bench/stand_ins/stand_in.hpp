@@ -59,6 +59,7 @@ private:
   Counts& counts_;
   std::mt19937 random_;
   GroupReport report_;
+  Clock::time_point next_report_at_;
   std::string holding_;
   std::string finished_;
 
