@@ -22,19 +22,24 @@ ThreadShares shares_of(const PoolSettings& settings) {
 
 class PoolThread : public Actor {
 public:
-  PoolThread(caf::actor_config& config, const char* role, const PoolSettings& settings)
-      : Actor{config, role}, in_background_{settings.in_background} {
-    may_block_for(2 * settings.patience);
+  PoolThread(caf::actor_config& config, const char* role, Clock::duration patience, int niceness)
+      : Actor{config, role}, niceness_{niceness} {
+    may_block_for(2 * patience);
   }
 
 private:
   caf::message_handler start() override {
-    constexpr int niceness = 5;
-    if (in_background_) ::setpriority(PRIO_PROCESS, ::gettid(), ::getpriority(PRIO_PROCESS, 0) + niceness);
+    if (niceness_ > 0) ::setpriority(PRIO_PROCESS, ::gettid(), ::getpriority(PRIO_PROCESS, 0) + niceness_);
     return {[](const Task& task) { task.run(false); }};
   }
 
-  const bool in_background_;
+  const int niceness_;
+};
+
+/// A thread cannot take back a priority that it has given up, so some threads are kept for the tasks that give way.
+struct Hand {
+  caf::actor thread;
+  bool gives_way = false;
 };
 
 /// Which threads are idle and which tasks wait. Senders and threads use it directly, since going through the pool's
@@ -51,11 +56,11 @@ public:
   }
 
   /// `served` is whose task it has just run, if any.
-  void add_thread(const caf::actor& thread, const Party* served = nullptr) {
+  void add_thread(const Hand& hand, const Party* served = nullptr) {
     std::unique_lock lock{mutex_};
     if (!queue_) return;
     if (served) queue_->finish(*served);
-    idle_.push_back(thread);
+    idle_.push_back(hand);
     pair_off(lock);
   }
 
@@ -83,19 +88,21 @@ private:
     while (!idle_.empty()) {
       std::optional<TurnQueue<Task>::Turn> turn = queue_->start(Clock::now());
       if (!turn) return;
-      const caf::actor thread = std::move(idle_.back());
-      idle_.pop_back();
+      const auto suited = std::ranges::find(idle_.rbegin(), idle_.rend(), turn->gives_way, &Hand::gives_way);
+      const auto chosen = suited == idle_.rend() ? idle_.end() - 1 : suited.base() - 1;
+      const Hand hand = std::move(*chosen);
+      idle_.erase(chosen);
       lock.unlock();
-      tell(thread, Task{[turn = std::move(*turn), thread, queue = shared_from_this()](bool) {
+      tell(hand.thread, Task{[turn = std::move(*turn), hand, queue = shared_from_this()](bool) {
              turn.item.run(false);
-             queue->add_thread(thread, &turn.party);
+             queue->add_thread(hand, &turn.party);
            }});
       lock.lock();
     }
   }
 
   mutable std::mutex mutex_;
-  std::vector<caf::actor> idle_;
+  std::vector<Hand> idle_;
   std::optional<TurnQueue<Task>> queue_;  ///< Until the pool is disbanded.
 };
 
@@ -106,8 +113,13 @@ public:
 
 private:
   caf::message_handler start() override {
-    for (int i = 0; i < shares_.threads(); ++i)
-      queue_->add_thread(spawn<PoolThread, caf::detached + caf::linked>(name(), settings_));
+    const int giving_way = settings_.heavy ? std::min(shares_.in_company, shares_.spare) : 0;
+    for (int i = 0; i < shares_.threads(); ++i) {
+      const bool gives_way = i < giving_way;
+      const int niceness = (gives_way ? 14 : 0) + (settings_.in_background ? 5 : 0);
+      queue_->add_thread(
+          {spawn<PoolThread, caf::detached + caf::linked>(name(), settings_.patience, niceness), gives_way});
+    }
     every(std::min<Clock::duration>(settings_.patience / 8, std::chrono::seconds{1}), [this] {
       for (const auto& [task, crowded_out] : queue_->take_added_by(Clock::now() - settings_.patience)) {
         if (crowded_out && task.turn_away) {

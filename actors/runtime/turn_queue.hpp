@@ -36,6 +36,7 @@ public:
   struct Turn {
     Party party;
     Item item;
+    bool gives_way = false;  ///< Its party has more under way, and another tenant is about.
   };
   struct Overdue {
     Item item;
@@ -72,7 +73,8 @@ public:
     if (next == turns_.end()) return std::nullopt;
 
     auto& [party, line] = **next;
-    Turn turn{party, take_first(line)};
+    const bool has_more = line.running + line.waiting.size() > 1;
+    Turn turn{party, take_first(line), has_more && !party.name.empty() && is_in_company(party, now)};
     ++line.running;
     ++running_;
     if (!line.waiting.empty()) turns_.push_back(*next);
@@ -120,10 +122,13 @@ private:
     Time until = Time::min();
   };
 
+  bool is_in_company(const Party& party, Time now) const {
+    return now < latest_[latest_[0].party == party ? 1 : 0].until;
+  }
+
   bool may_start(const Party& party, const Line& line, Time now) const {
     if (party.name.empty()) return line.running < shares_.most;
-    const bool in_company = now < latest_[latest_[0].party == party ? 1 : 0].until;
-    return line.running < (in_company ? shares_.in_company : shares_.most) &&
+    return line.running < (is_in_company(party, now) ? shares_.in_company : shares_.most) &&
            is_within_share(line.running + 1, shares_.threads() - running_ - 1);
   }
 

@@ -84,6 +84,14 @@ TEST_CASE_METHOD(SharedThreads, "sharing: what is overdue is blamed on its tenan
   CHECK(queue.waiting() == 1);
 }
 
+TEST_CASE_METHOD(SharedThreads, "sharing: only a tenant with several items and company gives way") {
+  add({"a"}, 3);
+  CHECK_FALSE(queue.start(now).value().gives_way);
+  add({"b"}, 1);
+  CHECK_FALSE(queue.start(now).value().gives_way);
+  CHECK(queue.start(now).value().gives_way);
+}
+
 TEST_CASE_METHOD(SharedThreads, "sharing: whatever two tenants do, a third starts at once, and no item is lost") {
   std::mt19937 random{7};
   std::vector<Party> running;
