@@ -66,9 +66,10 @@ ScriptRunner::ScriptRunner(RedisUrl url, StoreOptions options)
   for (auto& [name, source] : files) {
     source.insert(source.find('\n') + 1, library_for(source));  // The flags must stay on the first line.
     if (options_.edit_script) source = options_.edit_script(source);
-    const bool only_reads = source.find("no-writes") < source.find('\n');
-    const bool is_exempt = source.find("\n-- Needs no replica: ") != std::string::npos;
-    scripts_[name] = {source, sha1_hex(source), only_reads ? Kind::reads : is_exempt ? Kind::routine : Kind::writes};
+    const auto says = [&text = source](const char* line) { return text.find(line) != std::string::npos; };
+    Kind kind = says("\n-- Needs no replica: ") ? Kind::routine : Kind::writes;
+    if (source.find("no-writes") < source.find('\n') || says("\n-- Counts as a read: ")) kind = Kind::reads;
+    scripts_[name] = {source, sha1_hex(source), kind};
   }
 }
 
@@ -116,7 +117,8 @@ Json ScriptRunner::run(const std::string& name, Json args, std::string_view text
   };
 
   RedisReply reply = exchange(script.kind == Kind::writes, [&](RedisConnection& redis) {
-    if (script.kind != Kind::writes && primary_.needs_replicas()) args["confirmed"] = primary_.confirmed_changes();
+    // Never for one that writes, which require_confirmed would stop halfway.
+    if (script.kind == Kind::reads && primary_.needs_replicas()) args["confirmed"] = primary_.confirmed_changes();
     return evaluate(redis);
   });
   if (reply.is_error && reply.text.starts_with("UNCONFIRMED")) {

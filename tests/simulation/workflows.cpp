@@ -73,6 +73,7 @@ void WorkflowNode::finish() {
 
 WorkflowClient::WorkflowClient(World& world, JobStore& store) : world_{world}, store_{store} {
   sequence_ = clip("sequence");
+  if (world.below(2) == 0) sequence_.allowance.max_queued = 0;  // Only then can several of its shots wait.
   SequencePlan& plan = sequence_.request.plan.emplace();
   for (int index = 0, count = 1 + world.below(4); index < count; ++index) {
     PlannedShot& shot = plan.shots.emplace_back(PlannedShot{

@@ -29,8 +29,8 @@ local function hint_group(id, topic, subject)
   redis.pcall('PUBLISH', args.channel .. ':group:' .. id, topic .. ' ' .. (subject or id))
 end
 
--- For a script that waits for no replica: has it run again, and its answer held back until they have what it saw. That
--- is spared if they are known to have the `change` with this number.
+-- For a script that only reads: has it run again, and its answer held back until the replicas have what it saw. That is
+-- spared if they are known to have the `change` with this number.
 local function require_confirmed(change)
   if args.confirmed and (not change or change > args.confirmed) then error({err = 'UNCONFIRMED by replicas'}) end
 end

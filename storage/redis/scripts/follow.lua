@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Uses: jobs, previews.
--- Needs no replica: it only asks for previews.
+-- Counts as a read: it only asks for previews.
 -- How some jobs stand, for those who wait for them. A request never changes, so it is not sent again.
 
 local news = {}

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Uses: jobs, previews.
--- Needs no replica: it only asks for previews.
+-- Counts as a read: it only asks for previews.
 -- Finds a job and asks for its previews. The verdict is 'watched' if somebody already had.
 
 local job = own_job()
