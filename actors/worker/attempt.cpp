@@ -34,7 +34,7 @@ Attempt::Attempt(Job job, WorkerSettings settings, Clock::time_point leased_at)
     : job_{std::move(job)},
       settings_{std::move(settings)},
       tracker_{job_.status.work, job_.status.progress},
-      leased_at_{leased_at},
+      stage_began_at_{leased_at},
       renewals_{.last_sent = leased_at, .last_granted = leased_at},
       resume_points_{.saved_key = job_.status.resume_point ? job_.status.resume_point->object.key : ""} {}
 
@@ -57,8 +57,9 @@ void Attempt::handle(const Tick&) {
   }
   if (stop_deadline_ && now_ >= *stop_deadline_) fail(worker_stopped());
 
+  if (std::exchange(stage_, progress().stage) != progress().stage) stage_began_at_ = now_;
   const Clock::duration interval =
-      renewals_.news ? std::min(cadence::progress(now_ - leased_at_), lease / 4) : lease / 4;
+      renewals_.news ? std::min(cadence::progress(now_ - stage_began_at_), lease / 4) : lease / 4;
   if (now_ - renewals_.last_sent >= interval) renew();
   save_resume_point();
   if (phase_ == Phase::recording) record();

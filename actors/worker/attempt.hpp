@@ -130,7 +130,8 @@ private:
   WorkerSettings settings_;
   Phase phase_ = Phase::fetching;
   ProgressTracker tracker_;
-  Clock::time_point leased_at_;
+  Stage stage_ = Stage::queued;  ///< As of the last tick.
+  Clock::time_point stage_began_at_;
   Renewals renewals_;
   ResumePoints resume_points_;
   Previews previews_;

@@ -62,7 +62,7 @@ Finding shared_redis(const std::string& url, bool allow_lossy = false) {
     return {"redis", Health::ok, fmt::format("{} answers, and no setting risks a job{}", store.url().where(), waits)};
   } catch (const Failure& failure) {
     return {"redis", Health::failed, failure.what(),
-            failure.error().code == errc::redis_unavailable ? "start what is down, or correct --redis"
+            failure.error().code == errc::redis_unavailable ? "start the server and any replicas, or correct --redis"
                                                             : "correct --redis, or the server's settings"};
   }
 }

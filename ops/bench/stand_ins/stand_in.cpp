@@ -169,6 +169,7 @@ void StandIn::plan_renewals(const JobStatus& job, Clock::time_point start, Clock
   Clock::time_point renewed_at = start;
   Progress known = progress_after(job.work, 0, 0, length);
   Clock::time_point known_at = start;
+  Clock::time_point stage_began_at = start;
   int serial = 0;
   const auto renew = [&](Clock::time_point time) {
     at(renewed_at = time, [this, lease, known, number = ++serial] { note(store_.renew(lease, known, number)); });
@@ -177,13 +178,14 @@ void StandIn::plan_renewals(const JobStatus& job, Clock::time_point start, Clock
   const auto advance = [&](Clock::time_point time, int step, int frames) {
     while (true) {
       const Clock::duration longest = store_.lease() / 4;
-      const Clock::duration soonest = std::min(cadence::progress(time - start), longest);
+      const Clock::duration soonest = std::min(cadence::progress(known_at - stage_began_at), longest);
       const Clock::time_point due = std::max(known_at, renewed_at + (has_news ? soonest : longest));
       if (due >= time) break;
       renew(due);
       has_news = false;
     }
-    known = progress_after(job.work, step, frames, length);
+    const Progress before = std::exchange(known, progress_after(job.work, step, frames, length));
+    if (known.stage != before.stage) stage_began_at = time;
     known_at = time;
     has_news = true;
   };

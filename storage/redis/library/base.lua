@@ -4,6 +4,8 @@
 --
 -- Redis does not undo a script that fails halfway, so every check comes before the first write. A reply may be lost,
 -- so running a script twice must be harmless and give the same answer. docs/architecture.md lists the keys.
+--
+-- A script that writes waits for replicas, unless a line of its head says "Needs no replica" or "Counts as a read".
 
 local RECORD_VERSION = 1
 -- A job or a webhook has this version only if it uses what the first release would get wrong. 3 is packs.lua's.
