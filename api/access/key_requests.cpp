@@ -109,7 +109,7 @@ KeySettings requested_edit(const http::Request& request) {
 }
 
 std::chrono::milliseconds requested_overlap(const http::Request& request) {
-  if (request.body.size() == 0) return {};
+  if (request.body.empty()) return {};
   KeyFields fields{request.body, R"({"overlap_hours": 24})"};
   fields.drop_nulls();
   double hours = 0;

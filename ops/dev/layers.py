@@ -41,7 +41,7 @@ MAY_INCLUDE = {
     "api/request": MODELS,
     "api": f"{MODELS} {ACTORS} actors/workflow workers/media workers/text",
     "ops/backlot": f"{RANKS} {STORAGE} actors api workers/media workers/text",
-    "ops/bench": STORAGE,
+    "ops/bench": f"{STORAGE} actors/runtime/cadence.hpp",
     "ops/nvidia-kernels": "workers/tensor/nvidia_interface.hpp",
     "tests": "scheduler storage workers actors api ops",
 }

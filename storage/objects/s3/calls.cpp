@@ -15,8 +15,12 @@ std::string md5_of(const Body& body) {
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context{EVP_MD_CTX_new(), &EVP_MD_CTX_free};
   if (!context || EVP_DigestInit(context.get(), EVP_md5()) != 1) return "";
   std::vector<char> room(Spool::block_bytes);
-  for (std::int64_t offset = 0; const std::size_t count = body.read(offset, room); offset += std::int64_t(count)) {
+  std::int64_t offset = 0;
+  while (true) {
+    const std::size_t count = body.read(offset, room);
+    if (count == 0) break;
     EVP_DigestUpdate(context.get(), room.data(), count);
+    offset += static_cast<std::int64_t>(count);
   }
   std::array<char, 16> digest{};
   EVP_DigestFinal(context.get(), reinterpret_cast<unsigned char*>(digest.data()), nullptr);
