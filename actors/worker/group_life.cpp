@@ -177,6 +177,11 @@ void GroupLife::abort_if_stalled() {
 
 void GroupLife::take(const Job& job, Clock::time_point leased_at) {
   const JobStatus& status = job.status;
+  if (attempts_.contains(status.fence)) {
+    // A failover has lost the report that gave this lease back. Its attempt is still being recorded.
+    finished_ = status.fence;
+    return send_report();
+  }
   const ProfileLaunch& launch = profiles_.current();
   // A grant can cross with the news that the group is not ready, and an older scheduler knows nothing of features.
   const bool ready = state() == GroupState::ready && status.profile == launch.profile;

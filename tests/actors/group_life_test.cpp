@@ -45,6 +45,17 @@ TEST_CASE_METHOD(Loaded, "ranks that die are charged to a job only if they had b
   CHECK(life.report().room == std::map<std::string, int>{{"a", 7}});
 }
 
+TEST_CASE_METHOD(Loaded, "a lease that a new primary hands out again is not begun twice") {
+  REQUIRE(effect<StartAttempt>(grant()));
+  on(ToRanks{"f", rank::Render{}});
+  on(rank::RenderEnded{});
+
+  const Effects again = grant();
+  CHECK_FALSE(effect<StartAttempt>(again));
+  CHECK_FALSE(effect<Decline>(again));
+  CHECK(effect<Report>(again).value().finished == "f");
+}
+
 TEST_CASE_METHOD(Loaded, "what a load has measured is logged, and replaces the last load's in the report") {
   const auto reload = [&](const std::map<std::string, std::string>& setup) {
     on(GroupFailed{{Blame::group, errc::rank_died}});

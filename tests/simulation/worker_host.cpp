@@ -140,6 +140,7 @@ void WorkerHost::perform(const group::Effect& effect) {
   if (const auto* start = std::get_if<group::StartAttempt>(&effect)) {
     const JobStatus& job = start->job.status;
     world_.require(job.profile == profile_, job.id + ": it was begun on another profile");
+    world_.require(!attempts_.contains(job.fence), job.id + ": two attempts ran under one fence");
     attempts_.emplace(job.fence, RunningAttempt{{start->job, {.lease = simulated_lease}, start->leased_at}});
     to_attempt(job.fence, attempt::Start{});
   }
