@@ -5,6 +5,7 @@
 
 #include "storage/redis/refusal.hpp"
 #include "storage/redis/script_runner.hpp"
+#include "storage/redis/server_facts.hpp"
 
 namespace backlot::backup {
 namespace {
@@ -63,10 +64,6 @@ bool RecordKeys::has_records() {
   return false;
 }
 
-std::string RecordKeys::server_id() {
-  const std::string info = connection_.call({"INFO", "server"}).text;
-  const std::size_t start = info.find("run_id:");
-  return start == std::string::npos ? "" : info.substr(start, info.find('\r', start) - start);
-}
+std::string RecordKeys::server_id() { return info_field(connection_.call({"INFO", "server"}).text, "run_id"); }
 
 }  // namespace backlot::backup

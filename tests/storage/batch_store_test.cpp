@@ -3,6 +3,7 @@
 #include "storage/jobs/finishing_store.hpp"
 #include "storage/jobs/kept_objects.hpp"
 #include "storage/objects/folder_store.hpp"
+#include "tests/storage/rendering.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/redis/test_redis.hpp"
@@ -18,14 +19,6 @@ struct Batches {
              .work = {562, 4, 124}};
 
   void submit(int count) { REQUIRE(batches.submit({"b", std::vector(count, job)}, {}).batch); }
-
-  void render(const std::string& id) {
-    const GroupReport group{.id = "g", .profile = "h3", .state = GroupState::ready, .ranks = {{}}, .model = {{"m"}}};
-    store.report_group(group, "", "");
-    REQUIRE(store.commit(store.lead("s", std::chrono::seconds{10}).value(), Grant{id, 1, "g"}) == Verdict::done);
-    const Lease lease = store.report_group(group, "", "").job.value().status.lease();
-    REQUIRE(store.publish(lease, {{attempt_key(lease, "video.mp4")}}, {}) == Verdict::done);
-  }
 };
 
 TEST_CASE_METHOD(Batches, "a batch does not outrun the finishers, nor go before other jobs there") {
@@ -33,7 +26,7 @@ TEST_CASE_METHOD(Batches, "a batch does not outrun the finishers, nor go before 
   submit(200);
   while (batches.feed({})) {
   }
-  for (const BatchItem& item : batches.find("a", "b", 0, 20).items) render(item.video);
+  for (const BatchItem& item : batches.find("a", "b", 0, 20).items) render_job(store, item.video);
   batches.feed({});
   CHECK(store.overview().waiting == 44);
 
@@ -41,7 +34,7 @@ TEST_CASE_METHOD(Batches, "a batch does not outrun the finishers, nor go before 
   job.id = "single";
   job.request.batch.clear();
   store.submit(job, {});
-  render("single");
+  render_job(store, "single");
   CHECK(FinishingStore{store.scripts()}.claim(true).value().status.id == "single");
 }
 

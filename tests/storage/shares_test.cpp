@@ -9,6 +9,7 @@
 #include "storage/jobs/sequence_store.hpp"
 #include "storage/jobs/session_store.hpp"
 #include "storage/objects/object_names.hpp"
+#include "tests/storage/rendering.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/redis/test_redis.hpp"
 
@@ -43,13 +44,6 @@ struct Tenants {
     redis.advance(1);
     request.batch = tenant + std::to_string(++serial);
     return batches.submit({request.batch, std::vector(count, new_job(tenant))}, limits).verdict;
-  }
-  void render(const std::string& id) {
-    const GroupReport group{.id = "g", .profile = "h3", .state = GroupState::ready, .ranks = {{}}, .model = {{"m"}}};
-    store.report_group(group, "", "");
-    REQUIRE(store.commit(store.lead("s", std::chrono::seconds{10}).value(), Grant{id, 1, "g"}) == Verdict::done);
-    const Lease lease = store.report_group(group, "", "").job.value().status.lease();
-    REQUIRE(store.publish(lease, {{attempt_key(lease, "video.mp4")}}, {}) == Verdict::done);
   }
 };
 
@@ -95,7 +89,7 @@ TEST_CASE_METHOD(Tenants, "shares: the feeder looks at a sequence at once behind
 
 TEST_CASE_METHOD(Tenants, "shares: tenants take turns at the finishers") {
   request.formats = {{FileFormat::webm}};
-  for (const char* tenant : {"a", "a", "a", "a", "b", "b"}) render(submit(new_job(tenant)));
+  for (const char* tenant : {"a", "a", "a", "a", "b", "b"}) render_job(store, submit(new_job(tenant)));
   std::string order;
   for (; const auto job = FinishingStore{store.scripts()}.claim(true); redis.advance(1)) order += job->status.id + " ";
   CHECK(order == "a1001 b1005 a1002 b1006 a1003 a1004 ");
