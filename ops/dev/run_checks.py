@@ -1,4 +1,4 @@
-"""Runs the checks for ops/test, one phase after another, and then lists their times and what was skipped.
+"""Runs the checks for ops/test, one phase after another, and then lists their times, skips and failures.
 
 Each phase fills the cores by itself. No build or model ever runs beside a test that has a short lease to keep.
 """
@@ -21,6 +21,7 @@ CORES = int(os.environ.get("JOBS") or len(os.sched_getaffinity(0)))
 LAST_RELEASE = "84991ea"
 TORCH_TESTS = ("tests/demo_model", "tests/verify")  # All of them run the engine, and merely to list them imports torch.
 NO_TESTS_CHOSEN = 5  # From pytest.
+SHOWN = 1500  # Characters of a failure's report that the summary repeats.
 # glibc would give each freed tensor back to the kernel, and the engine's tests would spend a fifth of their time there.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 30), "MALLOC_ARENA_MAX": "1"}
 
@@ -30,6 +31,7 @@ class Run:
         self.report = scratch / "report.xml"
         self.times: list[tuple[str, float, bool]] = []
         self.skipped: list[str] = []
+        self.failed: list[str] = []
 
     def phase(self, name: str, work: Callable[[], bool]) -> bool:
         print(f"\nbacklot: {name}", flush=True)
@@ -43,6 +45,7 @@ class Run:
         passed = call(words, **environment) == 0
         log = (ROOT / build / "Testing/Temporary/LastTest.log").read_text(errors="replace")
         self.skipped += re.findall(r"^SKIPPED: (.*)", log, re.MULTILINE)
+        self.failed += re.findall(r"^\S+: FAILED:$(?:\n  .*)*", log, re.MULTILINE)
         return passed
 
     def pytest(self, files: Sequence[str], marks: str, at_once: int, **environment: str) -> bool:
@@ -51,6 +54,8 @@ class Run:
         status = call([*words, "-n", str(at_once), "--dist", "loadgroup", "--durations", "5"], **environment)
         for case in ElementTree.parse(self.report).iter("testcase") if self.report.exists() else []:
             self.skipped += [f"{case.get('name')}: {skip.get('message')}" for skip in case.iter("skipped")]
+            for failure in (*case.iter("failure"), *case.iter("error")):
+                self.failed.append(f"{case.get('classname')}::{case.get('name')}\n{(failure.text or '')[-SHOWN:]}")
         return status in (0, NO_TESTS_CHOSEN)
 
     def service_and_engine(self, files: Sequence[str]) -> None:
@@ -89,6 +94,9 @@ class Run:
     def summarise(self) -> bool:
         skipped = sorted(set(self.skipped))
         print(f"\n{len(skipped)} skipped" + ":" * bool(skipped), *skipped, sep="\n  ")
+        # Said again here, since a CI service may keep only the end of the output.
+        for failure in self.failed:
+            print(f"\nFAILED {failure}")
         print()
         for name, seconds, passed in self.times:
             print(f"{seconds:6.0f} s  {name}" + ("" if passed else ": FAILED"))
