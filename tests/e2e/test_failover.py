@@ -171,10 +171,11 @@ def test_a_host_that_is_cut_off_stops_itself_and_its_job_runs_elsewhere(cluster,
 @pytest.mark.parametrize("committed", [False, True])
 def test_an_api_node_that_dies_around_a_submit_makes_one_job(cluster, api, proxy, committed):
     doomed = cluster.serve("--no-workers", "--redis", proxy.url)
-    proxy.trap("submit", delivered=committed, action=doomed.kill)
+    dead = proxy.trap("submit", delivered=committed, action=doomed.kill)
     request = {"json": {"prompt": "a"}, "headers": {"Idempotency-Key": "k"}}
     with pytest.raises(httpx.TransportError):
         doomed.http.post("/v1/videos", **request)
+    assert dead.wait(30)
     assert len(api.get("/v1/videos")["data"]) == committed
     job = api.http.post("/v1/videos", **request).json()
     assert [listed["id"] for listed in api.get("/v1/videos")["data"]] == [job["id"]]
