@@ -24,8 +24,8 @@ function spans(job, now) {
 
     const outcome = events.slice(index + 1).find(({ type }) => type !== "left_gpu");
     if (outcome?.error) return [{ ...span, name: `${attempt}: ${outcome.error.code}`, tone: outcome.type === "handed_back" ? "warn" : "bad" }];
-    if (outcome?.type === "paused") return [{ ...span, name: `${attempt}: denoising`, tone: "live" }];
-    if (!job.stage_seconds.decode) return [{ ...span, name: `${attempt}: ${job.stage}`, tone: "live" }];
+    const decoded = job.stage_seconds.decode && outcome?.type !== "paused";
+    if (!decoded) return [{ ...span, name: `${attempt}: ${next ? "denoising" : job.stage}`, tone: "live" }];
     const decodeFrom = Math.max(span.from, span.to - 1000 * job.stage_seconds.decode);
     return [
       { ...span, to: decodeFrom, name: `${attempt}: denoising`, tone: "live" },
