@@ -70,6 +70,19 @@ def test_a_job_is_cancelled_and_retried_and_a_group_drained_and_restarted(api, p
     )
 
 
+def test_of_many_groups_those_that_need_a_look_come_first_and_any_can_be_found(cluster, page):
+    api = cluster.serve("--groups", "26", "--group-size", "1")
+    *_, hidden, last = (group["id"] for group in api.await_ready(26))
+    api.http.post(f"/admin/api/groups/{last}/drain").raise_for_status()
+    page.goto(f"{api.url}/admin#/groups")
+    page.get_by_text("And 2 more").wait_for()
+    expect(page.locator("section.card").first).to_contain_text(last)
+    assert page.get_by_text(hidden, exact=True).count() == 0
+    page.get_by_label("Filter by host").fill(hidden.upper())
+    expect(page.locator("section.card")).to_have_count(1)
+    page.get_by_text(hidden, exact=True).wait_for()
+
+
 def test_a_sequence_leads_to_its_shots_and_back(api, page):
     film = sequence(api, {"prompt": MARKUP, "seconds": 1}, {"prompt": "a lake", "seconds": 1, "join": "continue"})
     page.goto(f"{api.url}/admin#/jobs/{film['id']}")

@@ -1,5 +1,8 @@
 import { badge, button, bytes, card, count, duration, empty, facts, h, heading, jobLink, meter, moment, table } from "./dom.js";
+import { filters, textFilter } from "./filters.js";
 import { act, get } from "./server.js";
+
+const MOST_CARDS = 24;
 
 export async function load() {
   const [groups, hosts] = await Promise.all([get("groups"), get("hosts")]);
@@ -52,7 +55,21 @@ const groupCard = (group) => card([h("span.mono", group.id), badge(group.state)]
     "Cause.wrap": ({ cause }) => [h("span.error", cause.code), " ", cause.message],
   }));
 
-export const render = ({ data }) => [
+const isWell = (group) => ["ready", "busy"].includes(group.state);
+
+/** Of a large fleet it shows those that need a look, and the filter finds any other. */
+function cards(groups, wanted) {
+  const matches = groups.filter(({ id, profile, state }) => `${id} ${profile} ${state}`.toLowerCase().includes(wanted.toLowerCase()));
+  if (matches.length === 0) return h("div.card", empty("No group matches"));
+  if (matches.length <= MOST_CARDS) return matches.map(groupCard);
+  return [
+    matches.sort((a, b) => isWell(a) - isWell(b)).slice(0, MOST_CARDS).map(groupCard),
+    h("div.card", empty(`And ${count(matches.length - MOST_CARDS)} more`, "Groups that take no jobs come first. Filter to find another.")),
+  ];
+}
+
+export const render = ({ data }, route) => [
   heading("Groups", "Each renders one job at a time, on all of its GPUs"),
-  data.length ? data.map(groupCard) : h("div.card", empty("No groups", "Start some with ", h("code", "backlot worker"), ".")),
+  h("div", (data.length > MOST_CARDS || Boolean(route.query.q)) && filters(route, textFilter(route, "q", "Filter by host, profile or state"))),
+  data.length ? cards(data, route.query.q ?? "") : h("div.card", empty("No groups", "Start some with ", h("code", "backlot worker"), ".")),
 ];

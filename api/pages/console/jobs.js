@@ -1,8 +1,8 @@
-import { badge, changed, duration, empty, h, heading, jobLink, meter, moment, pager, table } from "./dom.js";
+import { badge, duration, empty, h, heading, jobLink, meter, moment, pager, table } from "./dom.js";
+import { choiceFilter, filters, textFilter } from "./filters.js";
 import { get } from "./server.js";
 
 const PAGE = 50;
-const TYPING_MS = 250;
 
 export const PRIORITIES = ["high", "normal", "low"];
 
@@ -28,32 +28,16 @@ export async function load(route) {
   return found;
 }
 
-let typing;
-
-function filters(route, profiles) {
-  const apply = () => location.replace(changed(route, { ...Object.fromEntries(new FormData(form())), after: "" }));
-  const form = () => document.getElementById("filters");
-  const oninput = () => {
-    clearTimeout(typing);
-    typing = setTimeout(() => form() && apply(), TYPING_MS);
-  };
-  const text = (name, placeholder) =>
-    h("input", { name, placeholder, type: "search", "aria-label": placeholder, value: route.query[name] ?? "" });
-  const choice = (name, values) => h("select", { name, "aria-label": name },
-    h("option", { value: "" }, `Any ${name}`), values.map((value) => h("option", { selected: route.query[name] === value }, value)));
-  return h("form.filters", { id: "filters", oninput, onsubmit: (event) => event.preventDefault() },
-    text("q", "Search prompts, ids, metadata and errors"),
-    text("tenant", "Tenant"),
-    choice("state", ["running", "waiting", "paused", "shooting", "finishing", "succeeded", "failed", "cancelled"]),
-    choice("priority", PRIORITIES),
-    profiles.length > 1 && choice("profile", profiles));
-}
-
 export function render(found, route, { now, profiles }) {
   const filtered = Object.keys(route.query).length > 0;
   return [
     heading("Jobs", "Every tenant's"),
-    filters(route, profiles),
+    filters(route,
+      textFilter(route, "q", "Search prompts, ids, metadata and errors"),
+      textFilter(route, "tenant", "Tenant"),
+      choiceFilter(route, "state", ["running", "waiting", "paused", "shooting", "finishing", "succeeded", "failed", "cancelled"]),
+      choiceFilter(route, "priority", PRIORITIES),
+      profiles.length > 1 && choiceFilter(route, "profile", profiles)),
     h("section.card", table(found.data, {
       Job: (job) => jobLink(job.id),
       State: progress,
