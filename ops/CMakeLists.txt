@@ -20,7 +20,7 @@ add_custom_command(OUTPUT ${revision_file}
   VERBATIM)
 
 add_executable(backlot ${revision_file})
-target_link_libraries(backlot PRIVATE backlot::cli)
+target_link_libraries(backlot PRIVATE allocator backlot::cli)
 add_dependencies(backlot backlot-image backlot-media backlot-rank)
 
 # The command finds the bundled checkpoint and the scripts beside itself, as it would when installed.
@@ -33,4 +33,4 @@ target_link_libraries(backlot-audit PRIVATE backlot::storage)
 
 backlot_units(stand_ins bench/stand_ins)
 add_executable(backlot-stand-ins ${stand_ins})
-target_link_libraries(backlot-stand-ins PRIVATE backlot::storage)
+target_link_libraries(backlot-stand-ins PRIVATE allocator backlot::storage)

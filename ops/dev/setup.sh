@@ -67,7 +67,7 @@ install_build_tools() {
     libcaf-dev libhiredis-dev 'libboost1.81-dev|libboost1.83-dev' nlohmann-json3-dev libcli11-dev libspdlog-dev \
     libfmt-dev libcurl4-openssl-dev libssl-dev libpcre2-dev libutf8proc-dev libtomlplusplus-dev catch2 \
     libavcodec-dev libavformat-dev libswscale-dev libswresample-dev libjpeg-dev libpng-dev libwebp-dev libyaml-cpp-dev \
-    libheif-dev libtiff-dev liblcms2-dev zlib1g-dev libsentencepiece-dev libcsv-dev
+    libheif-dev libtiff-dev liblcms2-dev zlib1g-dev libsentencepiece-dev libcsv-dev libjemalloc-dev
   install_libtorch
 }
 

@@ -5,12 +5,14 @@
 #include <span>
 
 #include <fmt/core.h>
-#include <malloc.h>
 #include <sys/resource.h>
 
 #include "ops/backlot/cli/commands.hpp"
 #include "ops/backlot/cli/installation.hpp"
 #include "scheduler/base/crypto.hpp"
+
+/// For jemalloc: a block of 1 MiB or more goes back to the system at once, or a burst of uploads would stay resident.
+extern "C" const char* const malloc_conf = "oversize_threshold:1048576";
 
 namespace {
 
@@ -18,10 +20,6 @@ void prepare_process() {
   // A closed socket and a file size limit should fail one call, not end the process.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-
-  // Left to itself, glibc raises this to 32 MiB, and then each thread keeps the memory of its largest upload.
-  ::mallopt(M_MMAP_THRESHOLD, 1 << 20);
-  ::mallopt(M_MXFAST, 0);  // Merging the small blocks of parsed JSON took a tenth of a busy scheduler's time.
 
   // For the ranks, whose OpenMP reads this before they run. Its threads would spin while the encoder needs the cores.
   ::setenv("OMP_WAIT_POLICY", "PASSIVE", 0);

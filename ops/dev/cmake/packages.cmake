@@ -19,6 +19,13 @@ pkg_check_modules(images REQUIRED IMPORTED_TARGET libjpeg libpng libwebp libwebp
 pkg_check_modules(more_images REQUIRED IMPORTED_TARGET libheif>=1.15 libtiff-4)
 pkg_check_modules(lcms REQUIRED IMPORTED_TARGET lcms2>=2.14)
 
+# With glibc's allocator, half of a busy scheduler's time went on the small blocks of parsed JSON.
+add_library(allocator INTERFACE)
+if(NOT BACKLOT_SANITIZE)
+  pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+  target_link_libraries(allocator INTERFACE PkgConfig::jemalloc)
+endif()
+
 find_path(CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
 add_library(cli11 INTERFACE)
 target_include_directories(cli11 SYSTEM INTERFACE ${CLI11_INCLUDE_DIR})
