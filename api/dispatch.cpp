@@ -44,8 +44,9 @@ struct Visit {
 class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
 public:
   Dispatcher(Supervisor& supervisor, ApiContext& api) : api_{api} {
+    const auto tenants = std::make_shared<Company>();
     const auto pool = [&](const char* name, PoolSettings settings) {
-      settings.shared = true;
+      settings.tenants = tenants;
       return supervisor.adopt({.name = name, .actor = spawn_pool(supervisor.system(), name, settings)});
     };
     // Enough requests in Redis at once for it to sync many with one write.
@@ -56,9 +57,10 @@ public:
         {SlowPool::downloads, pool("downloads", {.threads = 16, .patience = 30s})},
         {SlowPool::pictures, pool("pictures", {.threads = 4, .patience = 30s, .heavy = true, .in_background = true})},
         {SlowPool::previews, pool("previews", {.threads = 4, .patience = 30s, .heavy = true, .in_background = true})},
-        {SlowPool::recordings, pool("recordings", {.threads = 4, .patience = 300s, .in_background = true})},
-        {SlowPool::plans, pool("plans", {.threads = 8, .patience = 300s, .in_background = true})},
-        {SlowPool::batches, pool("batches", {.threads = 2, .patience = 300s, .in_background = true})}};
+        {SlowPool::recordings,
+         pool("recordings", {.threads = 4, .patience = 300s, .heavy = true, .in_background = true})},
+        {SlowPool::plans, pool("plans", {.threads = 8, .patience = 300s, .heavy = true, .in_background = true})},
+        {SlowPool::batches, pool("batches", {.threads = 2, .patience = 300s, .heavy = true, .in_background = true})}};
     start_refresher(supervisor, api, pool_);
     followers_ = start_followers(supervisor, api, pool_, slow_pools_.at(SlowPool::files));
     sessions_ = start_session_manager(supervisor, api);
@@ -87,7 +89,10 @@ private:
   void deliver(Visit visit, Answer answer) {
     if (auto* follow = std::get_if<Follow>(&answer))
       return add_follower(followers_, visit.exchange, std::move(*follow));
-    if (auto* response = std::get_if<http::Response>(&answer)) return visit.exchange->reply(std::move(*response));
+    if (auto* response = std::get_if<http::Response>(&answer)) {
+      if (response->source) response->source->owner = visit.party.name;
+      return visit.exchange->reply(std::move(*response));
+    }
     if (auto* client = std::get_if<LiveClient>(&answer)) {
       client->socket = visit.exchange->upgrade();
       return tell(sessions_, std::move(*client));

@@ -1,6 +1,8 @@
 #include "actors/runtime/pool.hpp"
 
+#include <ctime>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include <sys/resource.h>
@@ -14,10 +16,30 @@ namespace {
 
 ThreadShares shares_of(const PoolSettings& settings) {
   const int most = settings.threads;
-  if (!settings.shared) return {most};
+  if (!settings.tenants) return {most};
   // Few cores must not leave a large pool's tenant with one thread, since those mostly wait for Redis.
   const int in_company = std::clamp(Cores::here().usable() / 2, std::max(1, most / 4), most);
   return {most, std::max(2, most / 2), settings.heavy ? in_company : most};
+}
+
+/// How long a thread rests after a task that gives way, for each second that it computed. That leaves a party a quarter
+/// of the cores. A low priority alone is not enough: a thread that wakes may wait milliseconds for a busy core.
+double rest_factor(const PoolSettings& settings, const ThreadShares& shares) {
+  return settings.heavy ? std::max(0.0, 4.0 * shares.in_company / Cores::here().usable() - 1) : 0;
+}
+
+std::chrono::duration<double> thread_time() {
+  timespec time{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
+}
+
+void run_and_rest(const Task& task, double factor) {
+  constexpr std::chrono::duration<double> longest_rest{1};
+  if (factor == 0) return task.run(false);
+  const auto before = thread_time();
+  task.run(false);
+  std::this_thread::sleep_for(std::min(factor * (thread_time() - before), longest_rest));
 }
 
 class PoolThread : public Actor {
@@ -46,7 +68,9 @@ struct Hand {
 /// mailbox would wake one more thread on the way to each task and back.
 class TaskQueue : public std::enable_shared_from_this<TaskQueue> {
 public:
-  explicit TaskQueue(ThreadShares shares) : queue_{std::in_place, shares} {}
+  TaskQueue(const PoolSettings& settings, ThreadShares shares)
+      : rest_factor_{rest_factor(settings, shares)},
+        queue_{std::in_place, shares, settings.tenants ? settings.tenants : std::make_shared<Company>()} {}
 
   void add_task(Task task) {
     std::unique_lock lock{mutex_};
@@ -94,13 +118,14 @@ private:
       idle_.erase(chosen);
       lock.unlock();
       tell(hand.thread, Task{[turn = std::move(*turn), hand, queue = shared_from_this()](bool) {
-             turn.item.run(false);
+             run_and_rest(turn.item, turn.gives_way ? queue->rest_factor_ : 0);
              queue->add_thread(hand, &turn.party);
            }});
       lock.lock();
     }
   }
 
+  const double rest_factor_;
   mutable std::mutex mutex_;
   std::vector<Hand> idle_;
   std::optional<TurnQueue<Task>> queue_;  ///< Until the pool is disbanded.
@@ -143,7 +168,7 @@ private:
 
   const PoolSettings settings_;
   const ThreadShares shares_ = shares_of(settings_);
-  const std::shared_ptr<TaskQueue> queue_ = std::make_shared<TaskQueue>(shares_);
+  const std::shared_ptr<TaskQueue> queue_ = std::make_shared<TaskQueue>(settings_, shares_);
 };
 
 }  // namespace

@@ -1,14 +1,16 @@
 #pragma once
 
 #include "actors/runtime/actor.hpp"
+#include "actors/runtime/company.hpp"
 
 namespace backlot {
 
 struct PoolSettings {
   int threads = 1;  ///< That one party can have.
   Clock::duration patience{};
-  bool shared = false;         ///< It runs tenants' tasks, and so has some more threads in reserve.
-  bool heavy = false;          ///< Its tasks compete for cores or for Redis, so in company a party gets fewer threads.
+  /// Set if it runs tenants' tasks. It then has some more threads in reserve.
+  std::shared_ptr<Company> tenants;
+  bool heavy = false;          ///< Its tasks compete for cores or for Redis, so in company a party gives way.
   bool in_background = false;  ///< Its threads give way to the process's others.
 };
 

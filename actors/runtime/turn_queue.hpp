@@ -1,16 +1,16 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <deque>
 #include <list>
 #include <map>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "actors/runtime/share.hpp"
+#include "actors/runtime/company.hpp"
 
 namespace backlot {
 
@@ -18,7 +18,7 @@ namespace backlot {
 struct ThreadShares {
   int most = 1;           ///< For one party.
   int spare = 0;          ///< Beyond those, so that a thread is free for whoever comes next.
-  int in_company = most;  ///< For one party while another tenant uses the pool. Lower it if they compete for cores.
+  int in_company = most;  ///< For one party while another tenant is about. Lower it if they compete for cores.
 
   int threads() const { return most + spare; }
 };
@@ -30,9 +30,6 @@ class TurnQueue {
 public:
   using Time = std::chrono::steady_clock::time_point;
 
-  /// A tenant is company for this long after it has added an item, since its next is likely to come soon.
-  static constexpr std::chrono::seconds company_lasts{1};
-
   struct Turn {
     Party party;
     Item item;
@@ -43,16 +40,14 @@ public:
     bool crowded_out = false;  ///< A thread was free, but its party had sent more at once than it can ever run.
   };
 
-  explicit TurnQueue(ThreadShares shares) : shares_{shares} {}
+  explicit TurnQueue(ThreadShares shares, std::shared_ptr<Company> company = std::make_shared<Company>())
+      : shares_{shares}, company_{std::move(company)} {}
 
   int running() const { return running_; }
   int waiting() const { return waiting_; }
 
   void add(const Party& party, Item item, Time now) {
-    if (party.is_tenant && !party.name.empty()) {
-      if (latest_[0].party != party) latest_[1] = std::exchange(latest_[0], {party});
-      latest_[0].until = now + company_lasts;
-    }
+    company_->note(party, now);
     const auto line = lines_.try_emplace(party).first;
     if (line->second.waiting.empty()) turns_.push_back(line);
     const bool is_excess = line->second.running + std::ssize(line->second.waiting) >= shares_.most;
@@ -74,7 +69,7 @@ public:
 
     auto& [party, line] = **next;
     const bool has_more = line.running + line.waiting.size() > 1;
-    Turn turn{party, take_first(line), has_more && !party.name.empty() && is_in_company(party, now)};
+    Turn turn{party, take_first(line), has_more && !party.name.empty() && company_->has_other_than(party, now)};
     ++line.running;
     ++running_;
     if (!line.waiting.empty()) turns_.push_back(*next);
@@ -117,18 +112,10 @@ private:
     int running = 0;
   };
   using Place = typename std::map<Party, Line>::iterator;
-  struct Visit {
-    Party party;
-    Time until = Time::min();
-  };
-
-  bool is_in_company(const Party& party, Time now) const {
-    return now < latest_[latest_[0].party == party ? 1 : 0].until;
-  }
 
   bool may_start(const Party& party, const Line& line, Time now) const {
     if (party.name.empty()) return line.running < shares_.most;
-    return line.running < (is_in_company(party, now) ? shares_.in_company : shares_.most) &&
+    return line.running < (company_->has_other_than(party, now) ? shares_.in_company : shares_.most) &&
            is_within_share(line.running + 1, shares_.threads() - running_ - 1);
   }
 
@@ -144,9 +131,9 @@ private:
   }
 
   ThreadShares shares_;
+  std::shared_ptr<Company> company_;
   std::map<Party, Line> lines_;
-  std::list<Place> turns_;       ///< The lines in which something waits.
-  std::array<Visit, 2> latest_;  ///< The last two tenants to add an item. For anyone, one of them is another.
+  std::list<Place> turns_;  ///< The lines in which something waits.
   int running_ = 0;
   int waiting_ = 0;
 };

@@ -33,6 +33,7 @@ struct Request {
 struct BodySource {
   std::int64_t length = 0;
   std::function<std::size_t(std::span<char>)> read;
+  std::string owner;  ///< Whose share of the reading threads it uses.
 };
 
 struct Response {

@@ -1,6 +1,5 @@
 #include "api/http/reply_writer.hpp"
 
-#include <boost/asio/co_spawn.hpp>
 #include <boost/beast/http/status.hpp>
 #include <fmt/chrono.h>
 
@@ -13,8 +12,6 @@ std::string opening(int status, bool keep_alive) {
   return fmt::format("HTTP/1.1 {} {}\r\nDate: {:%a, %d %b %Y %T} GMT\r\nConnection: {}\r\n", status, reason,
                      fmt::gmtime(std::time(nullptr)), keep_alive ? "keep-alive" : "close");
 }
-
-awaitable<std::size_t> read_into(BodySource& source, std::span<char> room) { co_return source.read(room); }
 
 }  // namespace
 
@@ -32,8 +29,7 @@ awaitable<void> ReplyWriter::respond(Response& response, bool with_body, bool ke
   std::vector<char> chunk(128 * 1024);
   while (length > 0) {
     const std::span<char> room = std::span{chunk}.first(std::min<std::int64_t>(length, std::ssize(chunk)));
-    const std::size_t count =
-        co_await asio::co_spawn(shared_.readers, read_into(*response.source, room), use_awaitable);
+    const std::size_t count = co_await shared_.readers.read(*response.source, room);
     if (count == 0) throw std::runtime_error{"the body ended early"};  // The client sees it cut short.
     co_await write({chunk.data(), count});
     length -= static_cast<std::int64_t>(count);

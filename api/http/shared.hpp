@@ -11,6 +11,7 @@
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/beast/core/error.hpp>
 
+#include "api/http/body_readers.hpp"
 #include "api/http/budget.hpp"
 #include "api/http/connection_table.hpp"
 #include "api/http/server.hpp"
@@ -40,7 +41,7 @@ struct Shared {
   Budget requests{limits.connections - limits.connections / 8};
   Budget body_bytes{limits.all_body_bytes};
   asio::io_context io{1};
-  asio::thread_pool readers{4};  ///< For BodySource::read.
+  BodyReaders readers;
   asio::thread_pool writers{2};  ///< For large bodies, so that a slow disk holds up no other request.
 };
 

@@ -76,7 +76,8 @@ private:
 
 caf::actor start_session_manager(Supervisor& supervisor, ApiContext& api) {
   const bool rewrites = !api.settings.live.rewriter.url.empty();
-  const PoolSettings settings{.threads = rewrites ? 9 : 1, .patience = 10s, .shared = rewrites};
+  const PoolSettings settings{
+      .threads = rewrites ? 9 : 1, .patience = 10s, .tenants = rewrites ? std::make_shared<Company>() : nullptr};
   const caf::actor pool =
       supervisor.adopt({.name = "live", .actor = spawn_pool(supervisor.system(), "live", settings)});
   return supervisor.adopt(

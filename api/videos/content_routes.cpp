@@ -93,7 +93,8 @@ http::Response base64_response(ObjectStore& objects, const Job& job, Json video)
   const std::size_t at = text.find(marker);
   response.source = {
       std::ssize(text) - std::ssize(marker) + (job.status.video->bytes + 2) / 3 * 4,
-      Base64Splice{text.substr(0, at), open_video(objects, *job.status.video), text.substr(at + marker.size())}};
+      Base64Splice{text.substr(0, at), open_video(objects, *job.status.video), text.substr(at + marker.size())},
+      job.status.tenant};
   return response;
 }
 

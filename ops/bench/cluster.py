@@ -84,6 +84,11 @@ def clean_environment(**extra: str) -> dict[str, str]:
     return inherited | NO_CREDENTIALS | extra | FENCE
 
 
+def stolen_seconds() -> float:
+    """For how long a hypervisor has kept this machine's cores waiting, which spoils any latency measured then."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 class Child:
     """A process that can be killed, paused and started again with the same command."""
 
@@ -140,6 +145,8 @@ class Child:
 
 
 class RedisServer(Child):
+    program = "redis-server"
+
     def __init__(self, folder: Path, *settings: str) -> None:
         folder.mkdir()
         self.folder = folder
@@ -148,7 +155,7 @@ class RedisServer(Child):
         self.client = redis.Redis("127.0.0.1", self.port, decode_responses=True, protocol=2)
         listen = ["--bind", "127.0.0.1", "--port", str(self.port)]
         durable = ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
-        super().__init__(["redis-server", "--dir", folder, *listen, *durable, *settings], folder / "log")
+        super().__init__([self.program, "--dir", folder, *listen, *durable, *settings], folder / "log")
 
     def start(self) -> None:
         super().start()

@@ -22,7 +22,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-from cluster import Api, Cluster, Json, wait_for
+from cluster import Api, Cluster, Json, stolen_seconds, wait_for
 from floods import FLOODS, LONG_PROMPT, Flood, Request, Tenant, data_url, get, noise_png, open_session, post, submit
 
 ADMIN_KEY = "the-benchmark-s-admin-key"
@@ -194,12 +194,13 @@ def print_table(report: Json) -> None:
         print(f"| `{name}` |", " | ".join([*(f"{count:,}" for count in counts), *ratios]), "|")
     fewest = min(row["samples"] for row in report["floods"].values())
     print(f"\nThe p99 of each kind of request, over at least {fewest} of them, on {report['cores']} cores.")
+    print(f"The hypervisor took {report['stolen_cores']:.2f} of them.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--floods", nargs="+", choices=FLOODS, default=list(FLOODS), metavar="NAME", help="(all)")
-    parser.add_argument("--seconds", type=float, default=7, help="of each flood, after a quarter as long of quiet (7)")
+    parser.add_argument("--seconds", type=float, default=15, help="of each flood, after a quarter of that in quiet (15)")
     parser.add_argument("--lead-in", type=float, default=0.5, help="seconds of flood before the measuring (0.5)")
     parser.add_argument("--most-connections", type=int, default=2000, help="of the flooder (2000)")
     parser.add_argument("--nice", type=int, default=10, help="of the flooder's client (10)")
@@ -210,6 +211,7 @@ def main() -> None:
 
     quiet = Samples()
     rows: Json = {}
+    began, stolen_before = time.monotonic(), stolen_seconds()
     for name in options.floods:
         flooded, rows[name] = run(FLOODS[name], options, quiet)
         rows[name] |= {"refusals": flooded.refusals, "samples": len(flooded.milliseconds["poll"])}
@@ -218,6 +220,7 @@ def main() -> None:
         raise RuntimeError(f"requests were refused with no flood: {quiet.refusals}")
     cores = len(os.sched_getaffinity(0))
     report = {"cores": cores, "quiet_p99_ms": {kind: quiet.p99(kind) for kind in KINDS}, "floods": rows}
+    report["stolen_cores"] = (stolen_seconds() - stolen_before) / (time.monotonic() - began)
     if options.json:
         print(json.dumps(report, indent=1))
     else:

@@ -62,6 +62,14 @@ TEST_CASE_METHOD(SharedThreads, "sharing: a tenant gives way for a second after 
   CHECK(start_all() == std::string(14, 'a'));
 }
 
+TEST_CASE_METHOD(SharedThreads, "sharing: a tenant gives way to one that uses only another of the node's pools") {
+  const auto company = std::make_shared<Company>();
+  queue = TurnQueue<int>{{.most = 4, .spare = 2, .in_company = 1}, company};
+  TurnQueue<int>{{}, company}.add({"b"}, 0, now);
+  add({"a"}, 100);
+  CHECK(start_all() == "a");
+}
+
 TEST_CASE_METHOD(SharedThreads, "sharing: keyless callers give way to a tenant, but it does not to them") {
   queue = TurnQueue<int>{{.most = 4, .spare = 4, .in_company = 1}};
   add({"strangers", false}, 100);

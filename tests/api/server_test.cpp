@@ -89,6 +89,7 @@ struct Site {
   std::mutex mutex;
   std::vector<std::shared_ptr<Exchange>> held;
   std::shared_ptr<std::atomic<std::int64_t>> bytes_read = std::make_shared<std::atomic<std::int64_t>>(0);
+  std::atomic<bool> store_stalls = true;
 
   Site() {
     const auto tenant_of = [](const Request& request) { return std::string{request.header("tenant")}; };
@@ -99,6 +100,13 @@ struct Site {
                                        *count += std::ssize(room);
                                        return room.size();
                                      }}}});
+      } else if (path == "/stalled" || path == "/byte") {
+        const auto read = [this, stalls = path == "/stalled"](std::span<char>) {
+          ++*bytes_read;
+          if (stalls) store_stalls.wait(true);
+          return std::size_t{1};
+        };
+        exchange->reply({.source = {{1, read, std::string{exchange->request().header("tenant")}}}});
       } else if (const std::lock_guard lock{mutex}; path == "/hold") {
         held.push_back(exchange);
       } else {
@@ -108,7 +116,15 @@ struct Site {
     };
     server.start(answer, tenant_of);
   }
-  ~Site() { server.stop({}); }
+  ~Site() {
+    end_stall();
+    server.stop({});
+  }
+
+  void end_stall() {
+    store_stalls = false;
+    store_stalls.notify_all();
+  }
 
   std::shared_ptr<Exchange> await_held(std::size_t count = 1) {
     REQUIRE(eventually([&] {
@@ -119,6 +135,20 @@ struct Site {
     return held[count - 1];
   }
 };
+
+TEST_CASE_METHOD(Site, "one tenant's downloads that hang in the store hold up no other's") {
+  std::deque<Client> hanging;
+  for (int i = 0; i < 9; ++i) CHECK(hanging.emplace_back(server).post("/stalled", 0).status() == 200);
+  CHECK(eventually([&] { return *bytes_read >= 4; }));
+
+  Client other{server};
+  CHECK(other.send("GET /byte HTTP/1.0\r\nTenant: other\r\n\r\n").status() == 200);
+  CHECK(other.receive_all().size() == 1);
+  CHECK(*bytes_read == 5);
+
+  end_stall();
+  CHECK(eventually([&] { return *bytes_read == 10; }));
+}
 
 TEST_CASE_METHOD(Site, "a connection takes request after request: pipelined, chunked, or waiting for a go-ahead") {
   Client client{server};
