@@ -191,8 +191,8 @@ def use_worst_data(at: Deployment, count: int) -> None:
     at.redis.hset(f"{PREFIX}tally:gpu_seconds", mapping={f"tenant-{n} key_{n:012x}": n for n in range(5000)})
     worst: Json = CLIP | {"prompt": WORST_PROMPT}
     jobs = [at.post("/v1/videos", worst) for _ in range(count)]
-    jobs.append(at.post("/v1/videos", worst | {"n": 4}))
-    jobs.append(at.post("/v1/sequences", worst | {"prompt": WORST_PROMPT[-3600:], "shots": [{}] * 64}))
+    jobs.append(at.post("/v1/videos", worst | {"n": 2}))
+    jobs.append(at.post("/v1/sequences", worst | {"prompt": WORST_PROMPT[-1750:], "shots": [{}] * 64}))
     batch = at.post("/v1/batches", worst | {"requests": [{}] * count})
     wait_for(lambda: json.loads(at.call("GET", f"/v1/batches/{batch}/items"))["data"][0]["video_id"], "the batch")
     for path in ("/v1/videos?limit=100", "/admin/api/jobs?limit=100", "/admin/api/jobs?q=zebra", "/metrics"):

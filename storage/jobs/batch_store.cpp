@@ -17,10 +17,10 @@ Json key_of_batch(const std::string& tenant, const std::string& key) {
   return key.empty() ? Json{} : Json(stored_key(tenant, "batch\n" + key));
 }
 
-/// The requests in slices that hold Redis for a few milliseconds each.
+/// The requests in slices that hold Redis for about a millisecond each.
 std::vector<Json> slices_of(const NewBatch& batch, const QueueLimits& limits, std::size_t& bytes) {
-  constexpr std::size_t most_requests = 100;
-  constexpr std::size_t most_bytes = 128 << 10;
+  constexpr std::size_t most_requests = 25;
+  constexpr std::size_t most_bytes = 64 << 10;
   std::vector<Json> slices;
   for (std::size_t slice_began = 0; const NewJob& job : batch.jobs) {
     if (slices.empty() || slices.back().size() == most_requests || bytes - slice_began > most_bytes) {

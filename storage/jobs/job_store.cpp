@@ -22,7 +22,7 @@ namespace {
 
 /// One script stores them all, and any script may have to read one whole.
 void require_bounded(const Json& jobs) {
-  constexpr std::size_t most_bytes = 1536 << 10;
+  constexpr std::size_t most_bytes = 768 << 10;
   std::size_t bytes = 0;
   for (const Json& job : jobs) bytes += job["request"].get_ref<const std::string&>().size();
   if (bytes <= most_bytes) return;

@@ -153,3 +153,13 @@ def test_references_and_extensions_are_rerun_after_their_sources_have_gone(clust
     frames = pictures(api.video(extension))
     api.http.delete(f"/v1/videos/{parent}").raise_for_status()
     assert pictures(api.video(accepted(post(api, f"/v1/videos/{extension}/rerun"))["id"])) == frames
+
+
+def test_takes_that_would_hold_redis_too_long_are_refused_whole(cluster):
+    api = cluster.serve("--no-workers")
+    request = {"prompt": "a" + "\x01" * 60_000, "size": "64x64"}  # 360 KB as JSON.
+    refused = api.http.post("/v1/videos", json=request | {"n": 3})
+    assert refused.status_code == 413
+    assert "may have 768 KiB" in refused.json()["error"]["message"]
+    assert api.get("/v1/videos")["data"] == []
+    assert api.http.post("/v1/videos", json=request | {"n": 2}).status_code == 200

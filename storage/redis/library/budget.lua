@@ -2,7 +2,7 @@
 -- that goes through records stops once it has spent its budget, and says where the next call goes on. It always does
 -- one record, whose size the API bounds.
 
-local BUDGET_BYTES = 256 * 1024
+local BUDGET_BYTES = 64 * 1024
 local COMMAND_BYTES = 150 -- A command takes about as long as so many bytes.
 
 local spent = 0
@@ -11,7 +11,8 @@ local function spend(bytes) spent = spent + bytes end
 
 local function spend_commands(count) spend(count * COMMAND_BYTES) end
 
-local function has_budget() return spent < BUDGET_BYTES end
+-- A script that no request can cause may take several `budgets`, to save round trips.
+local function has_budget(budgets) return spent < (budgets or 1) * BUDGET_BYTES end
 
 local function read_field(hash, field)
   local text = redis.call('HGET', hash, field)
