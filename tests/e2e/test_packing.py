@@ -1,10 +1,11 @@
 """Finished jobs once the janitor has packed them, and the benchmark that shows what that saves."""
 
 import json
+import shutil
 import sys
 
 import pytest
-from cluster import ROOT, wait_for
+from cluster import BIN, ROOT, Cluster, RedisServer, wait_for
 from command import succeed
 from test_mixed_releases import OLD, start_old
 
@@ -53,6 +54,32 @@ def test_a_packed_sequence_and_its_shots_are_shown_retaken_and_deleted(cluster, 
         api.http.delete(f"/v1/videos/{job}").raise_for_status()
     assert cluster.redis.client.keys("{backlot}:pack:*") == cluster.redis.client.keys("{backlot}:job:*") == []
     wait_for(lambda: not cluster.stored("jobs/*"), "the janitor")
+
+
+@pytest.mark.skipif(not shutil.which("valkey-server"), reason="there is no valkey-server on the PATH")
+def test_packed_jobs_move_to_valkey_in_a_backup_and_it_packs_more(cluster, api, tmp_path, monkeypatch):
+    def packed_job(cluster, api):
+        job = api.await_end(api.submit("silent=1"))["id"]
+        age(cluster, [job])
+        shown = without_links(api.get(f"/admin/api/jobs/{job}")), api.video(job)
+        await_packing(cluster, [job])
+        return job, shown
+
+    jobs = [packed_job(cluster, api)]
+    succeed(BIN / "backlot", "backup", tmp_path / "backup", "--redis", cluster.redis.url, "--store", cluster.store)
+    monkeypatch.setattr(RedisServer, "program", "valkey-server")
+    (tmp_path / "valkey").mkdir()
+    valkey = Cluster(tmp_path / "valkey", ["--backend", "null"], 20)
+    try:
+        assert "valkey_version" in valkey.redis.client.info()
+        succeed(BIN / "backlot", "restore", tmp_path / "backup", "--redis", valkey.redis.url, "--store", valkey.store)
+        api = valkey.serve()
+        jobs.append(packed_job(valkey, api))
+        for job, shown in jobs:
+            assert (without_links(api.get(f"/admin/api/jobs/{job}")), api.video(job)) == shown
+        assert [job["id"] for job in api.get("/v1/videos?order=asc")["data"]] == [job for job, _ in jobs]
+    finally:
+        valkey.close()
 
 
 @pytest.mark.skipif(not OLD.exists(), reason="ops/dev/build-release has not been run")
