@@ -48,7 +48,7 @@ private:
 /// A new file in TMPDIR. It has no name, so no crash leaves it behind.
 Descriptor unnamed_file();
 
-/// Collects a Content, and holds no more than a block of it in memory. A full disk is a Failure, "no_temporary_folder".
+/// Collects a Content, and holds no more than a block of it in memory. A full disk is a Failure, "disk_full".
 class Spool {
 public:
   static constexpr std::size_t block_bytes = 256 << 10;
