@@ -14,9 +14,11 @@ inline Duration tick(Duration lease) { return std::min<Duration>(std::chrono::se
 /// With nothing new to say, a group reports at its first tick after so long.
 inline Duration silence(Duration lease) { return std::min<Duration>(std::chrono::milliseconds{1500}, lease * 3 / 20); }
 
-/// Progress rides on renewals, and no more often than this. A short stage's is told as finely as it needs.
-inline Duration progress(Duration time_in_stage) {
-  return std::clamp<Duration>(time_in_stage / 2, std::chrono::milliseconds{200}, std::chrono::seconds{1});
+/// Progress rides on renewals, and no more often than this. A short stage's is told as finely as it needs, but a whole
+/// fleet's only 400 times a second.
+inline Duration progress(Duration time_in_stage, int fleet_size) {
+  using namespace std::chrono_literals;
+  return std::max<Duration>(std::clamp<Duration>(time_in_stage / 2, 200ms, 1s), fleet_size * 2500us);
 }
 
 /// Between a process's statuses.

@@ -30,11 +30,12 @@ const char* name_of(Phase phase) {
       static_cast<std::size_t>(phase));
 }
 
-Attempt::Attempt(Job job, WorkerSettings settings, Clock::time_point leased_at)
+Attempt::Attempt(Job job, WorkerSettings settings, Clock::time_point leased_at, int fleet_size)
     : job_{std::move(job)},
       settings_{std::move(settings)},
       tracker_{job_.status.work, job_.status.progress},
       stage_began_at_{leased_at},
+      fleet_size_{fleet_size},
       renewals_{.last_sent = leased_at, .last_granted = leased_at},
       resume_points_{.saved_key = job_.status.resume_point ? job_.status.resume_point->object.key : ""} {}
 
@@ -59,7 +60,7 @@ void Attempt::handle(const Tick&) {
 
   if (std::exchange(stage_, progress().stage) != progress().stage) stage_began_at_ = now_;
   const Clock::duration interval =
-      renewals_.news ? std::min(cadence::progress(now_ - stage_began_at_), lease / 4) : lease / 4;
+      renewals_.news ? std::min(cadence::progress(now_ - stage_began_at_, fleet_size_), lease / 4) : lease / 4;
   if (now_ - renewals_.last_sent >= interval) renew();
   save_resume_point();
   if (phase_ == Phase::recording) record();

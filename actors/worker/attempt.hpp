@@ -45,7 +45,7 @@ const char* name_of(Phase phase);
 class Attempt {
 public:
   /// `leased_at` is when the call that brought the job was sent.
-  Attempt(Job job, WorkerSettings settings, Clock::time_point leased_at);
+  Attempt(Job job, WorkerSettings settings, Clock::time_point leased_at, int fleet_size = 1);
 
   Effects on(const Event& event, Clock::time_point now);
 
@@ -132,6 +132,7 @@ private:
   ProgressTracker tracker_;
   Stage stage_ = Stage::queued;  ///< As of the last tick.
   Clock::time_point stage_began_at_;
+  int fleet_size_;
   Renewals renewals_;
   ResumePoints resume_points_;
   Previews previews_;

@@ -9,10 +9,11 @@ namespace {
 /// Gives an Attempt its messages and the time, and does what it asks. Media goes straight on to the sink.
 class AttemptActor : public Actor {
 public:
-  AttemptActor(caf::actor_config& config, Worker worker, const Job& job, caf::actor group, Clock::time_point leased_at)
+  AttemptActor(caf::actor_config& config, Worker worker, const Job& job, caf::actor group, Clock::time_point leased_at,
+               int fleet_size)
       : Actor{config, "attempt"},
         worker_{std::move(worker)},
-        attempt_{job, worker_.settings, leased_at},
+        attempt_{job, worker_.settings, leased_at, fleet_size},
         group_{std::move(group)} {}
 
 private:
@@ -94,8 +95,8 @@ private:
 }  // namespace
 
 caf::actor spawn_attempt(caf::actor_system& system, const Worker& worker, const Job& job, const caf::actor& group,
-                         Clock::time_point leased_at) {
-  return system.spawn<AttemptActor>(worker, job, group, leased_at);
+                         Clock::time_point leased_at, int fleet_size) {
+  return system.spawn<AttemptActor>(worker, job, group, leased_at, fleet_size);
 }
 
 }  // namespace backlot

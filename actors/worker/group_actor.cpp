@@ -135,7 +135,7 @@ private:
   void perform(const rank::Command& command) { ranks_->send(command); }
 
   void perform(const group::StartAttempt& start) {
-    const caf::actor attempt = spawn_attempt(system(), worker_, start.job, handle(), start.leased_at);
+    const caf::actor attempt = spawn_attempt(system(), worker_, start.job, handle(), start.leased_at, start.fleet_size);
     attempts_[start.job.status.fence] = {attempt, start.job.status.id};
     monitor(attempt);
   }

@@ -175,7 +175,7 @@ void GroupLife::abort_if_stalled() {
 
 // Attempts
 
-void GroupLife::take(const Job& job, Clock::time_point leased_at) {
+void GroupLife::take(const Job& job, Clock::time_point leased_at, int fleet_size) {
   const JobStatus& status = job.status;
   if (attempts_.contains(status.fence)) {
     // A failover has lost the report that gave this lease back. Its attempt is still being recorded.
@@ -195,7 +195,7 @@ void GroupLife::take(const Job& job, Clock::time_point leased_at) {
   phase_ = Phase::preparing;
   current_ = {.fence = status.fence, .work = status.work};
   attempts_.insert(status.fence);
-  effects_.emplace_back(StartAttempt{job, leased_at});
+  effects_.emplace_back(StartAttempt{job, leased_at, fleet_size});
   send_report();
 }
 
@@ -307,7 +307,7 @@ void GroupLife::send_report() {
 void GroupLife::after(const Report& sent, const Answered& answered) {
   const bool stale = std::exchange(reporting_, Reporting::idle) == Reporting::under_way_and_stale;
   next_report_at_ = answered.error ? now_ : sent.sent_at + cadence::silence(settings_.lease);
-  if (answered.orders.job) return take(*answered.orders.job, sent.sent_at);
+  if (answered.orders.job) return take(*answered.orders.job, sent.sent_at, answered.orders.fleet_size);
   if (!answered.error) note_weights(answered.orders.expected_weights);
   reload(answered.orders.profile);
   if (stale && reporting_ == Reporting::idle) send_report();

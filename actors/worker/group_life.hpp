@@ -45,6 +45,7 @@ struct AbortRanks {
 struct StartAttempt {
   Job job;
   Clock::time_point leased_at;
+  int fleet_size = 1;
 };
 struct ReleaseAttempt {
   std::string fence;
@@ -135,7 +136,7 @@ private:
   void reload(const std::string& profile);
   void abort_if_stalled();
 
-  void take(const Job& job, Clock::time_point leased_at);
+  void take(const Job& job, Clock::time_point leased_at, int fleet_size);
   void release(const std::optional<Error>& error);
 
   std::string impediment() const;

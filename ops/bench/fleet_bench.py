@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO
 
 import httpx
-from cluster import BIN, Api, Cluster, Json
+from cluster import BIN, Api, Cluster, Json, stolen_seconds
 
 # What a load balancer, Prometheus and an open console ask for. One of them is asked each second.
 ROUTES = ("/readyz", "/metrics", "/admin/api/queue", "/admin/api/groups", "/admin/api/hosts")
@@ -50,6 +50,7 @@ def usage(cluster: Cluster, api: Api, stand_ins: int) -> dict[str, float]:
         "redis_thread": stats["used_cpu_user_main_thread"] + stats["used_cpu_sys_main_thread"],
         "serve": cpu_seconds(api.process.pid),
         "stand_ins": cpu_seconds(stand_ins),
+        "stolen": stolen_seconds(),
         "scripts": stats["cmdstat_evalsha"]["calls"],
         "bytes_out": stats["total_net_output_bytes"],
     }
@@ -127,6 +128,7 @@ def column(run: Json) -> dict[str, str]:
         "redis": "all of Redis",
         "serve": "`serve`",
         "stand_ins": "stand-ins",
+        "stolen": "taken by the hypervisor",
     }
     cells |= {f"Cores, {name}": f"{used[part] / seconds:.2f}" for part, name in parts.items()}
     cells |= {

@@ -23,6 +23,19 @@ std::string weights_expected_of(const GroupReport& report, const Json& record, c
 
 }  // namespace
 
+std::string take_details(Json& report) {
+  Json details;
+  for (const char* name : {"setup", "last_restarts"}) {
+    details[name] = std::move(report.at(name));
+    report.erase(name);
+  }
+  for (Json& rank : report.at("ranks")) {
+    details["ranks"].push_back(rank);
+    rank.erase("memory");
+  }
+  return to_text(details);
+}
+
 GroupNews read_fleet(const Json& fleet) {
   GroupNews news;
   read_field(fleet, "size", news.fleet_size);
@@ -30,12 +43,16 @@ GroupNews read_fleet(const Json& fleet) {
   read_field(fleet, "page_size", news.page_size);
   std::set<std::string> drained_hosts;
   read_field(fleet, "drained_hosts", drained_hosts);
-  for (const Json& record : fleet.at("records")) {
+  const Json& records = fleet.at("records");
+  const Json& details = fleet.at("details");
+  for (std::size_t index = 0; index < records.size(); ++index) {
+    const Json& record = records[index];
     if (record.at("version") != fleet.at("version")) {
       --news.fleet_size;  // A later release's group is no part of this one's fleet, which could never be whole.
       continue;
     }
     Group& group = news.groups.emplace_back(record.get<Group>());
+    if (index < details.size()) details[index].get_to(group.report);
     group.drained = group.drained || drained_hosts.contains(group.report.host);
     group.expected_weights = weights_expected_of(group.report, record, fleet.at("weights"));
   }

@@ -9,11 +9,15 @@
 
 namespace backlot {
 
+/// Takes out of a report what only operators read, which is most of it. That is stored as text beside the record, so
+/// that neither a script nor the scheduler has to decode it.
+std::string take_details(nlohmann::json& report);
+
 /// Reads what library/fleet.lua gives. It leaves out the records of a later release.
 GroupNews read_fleet(const nlohmann::json& fleet);
 
 /// All the groups of a fleet that is too large for one script. They are read page by page, and one reading serves
-/// every caller for a tenth of a lease. Any thread may use it.
+/// every caller for a quarter of a lease. Any thread may use it.
 class SharedGroupList {
 public:
   std::vector<Group> as_of(Instant now, ScriptRunner& scripts);

@@ -11,7 +11,7 @@ namespace backlot {
 BACKLOT_JSON_ENUM(Verdict, "done", "stale", "missing", "expired", "deposed", "preempted", "queue_full", "over_quota",
                   "key_reused", "watched", "input_gone")
 BACKLOT_JSON(JobAnswer, verdict, job)
-BACKLOT_JSON(GroupOrders, job, profile, expected_weights)
+BACKLOT_JSON(GroupOrders, job, profile, expected_weights, fleet_size)
 BACKLOT_JSON(WebhookTarget, url, key, origin)
 BACKLOT_JSON(Overview, now, waiting, running, leader, paused, held)
 BACKLOT_JSON(Term, holder, number)
@@ -197,7 +197,9 @@ Verdict JobStore::commit(const Term& term, const Proposal& proposal) {
 void JobStore::announce(const Forecast& forecast) { scripts_.run("forecast", Json::object(), to_text(forecast)); }
 
 GroupOrders JobStore::report_group(const GroupReport& report, const std::string& holding, const std::string& finished) {
-  return scripts_.run("report_group", {{"report", report}, {"holding", holding}, {"finished", finished}});
+  Json args{{"holding", holding}, {"finished", finished}};
+  const std::string details = take_details(args["report"] = report);
+  return scripts_.run("report_group", std::move(args), details);
 }
 
 void JobStore::remove_group(const std::string& group) { scripts_.run("remove_group", {{"group", group}}); }

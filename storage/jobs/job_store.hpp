@@ -37,6 +37,7 @@ struct GroupOrders {
   std::optional<Job> job;
   std::string profile;           ///< To load, unless it has done so.
   std::string expected_weights;  ///< As a Group's.
+  int fleet_size = 1;            ///< It comes with a job.
 };
 
 /// Where to announce a job's end.

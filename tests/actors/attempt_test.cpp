@@ -55,6 +55,20 @@ TEST_CASE_METHOD(Rendering, "a preempted attempt ends only when its last resume 
   SECTION("or when it has waited too long") { CHECK(effect<End>(on(Tick{}, 61s))); }
 }
 
+TEST_CASE("in a large fleet progress is told less often, but the lease is renewed as often as ever") {
+  const auto first_renewal = [](int fleet_size) {
+    Attempt attempt{{.status = {.work = {100, 9, 9}, .model = Capabilities{}}}, {.lease = 10s}, {}, fleet_size};
+    attempt.on(Start{}, {});
+    attempt.on(rank::StepFinished{1}, {});
+    std::chrono::milliseconds time{};
+    while (!effect<Renew>(attempt.on(Tick{}, Clock::time_point{time}))) time += 100ms;
+    return time.count();
+  };
+  CHECK(first_renewal(1) == 200);
+  CHECK(first_renewal(800) == 2000);
+  CHECK(first_renewal(4000) == 2500);
+}
+
 TEST_CASE("an attempt that cannot fetch its resume point starts from noise") {
   Attempt attempt{{.status = {.resume_point = ResumePoint{.step = 3}, .model = Capabilities{}}}, {}, {}};
   const Fetch fetch = effect<Fetch>(attempt.on(Start{}, {})).value();

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "actors/control/leader.hpp"
+#include "scheduler/base/json.hpp"
 #include "storage/jobs/invariants.hpp"
 #include "storage/jobs/operations.hpp"
 #include "tests/support/catch.hpp"
@@ -80,6 +81,31 @@ TEST_CASE_METHOD(LargeFleet, "a round reads only the groups that may have change
   leader.doubt("g7");
   CHECK(planned().at(0).group == "g7");
   CHECK(bytes_sent() - before < (before - at_first) / 20);
+}
+
+TEST_CASE_METHOD(LargeFleet, "operators get a group's details, and the scheduler is spared them") {
+  const GroupReport sent{.id = "g7",
+                         .profile = "h3",
+                         .ranks = {{.pid = 1, .memory = {.resident = 2}}, {.pid = 3, .memory = {.gpu_used = 4}}},
+                         .last_restarts = {{.at = 5}},
+                         .setup = {{"notes", std::string(100'000, 'x')}}};
+  store.report_group(sent, "", "");
+  const long before = bytes_sent();
+  CHECK(store.changes({}, {.named = {"g7"}}).fleet.groups.at(0).report.ranks.size() == 2);
+  CHECK(bytes_sent() - before < 10'000);
+
+  for (const Overview& overview : {store.overview(), store.overview_of("g7")}) {
+    const auto group = std::ranges::find(overview.groups, "g7", [](const Group& each) { return each.report.id; });
+    REQUIRE(group != overview.groups.end());
+    CHECK(Json(group->report) == Json(sent));
+  }
+}
+
+TEST_CASE_METHOD(LargeFleet, "a group learns with its job how large the fleet is") {
+  report(7, GroupState::ready);
+  submit(1);
+  leader.commit(planned());
+  CHECK(report(7, GroupState::ready).fleet_size == size);
 }
 
 TEST_CASE_METHOD(LargeFleet, "a group whose hint is lost is found all the same, and one that has left is given up") {

@@ -135,10 +135,11 @@ void StandIn::every(Clock::duration period, Clock::time_point first, const Actio
 void StandIn::report() {
   next_report_at_ = Clock::now() + cadence::silence(store_.lease());
   report_.state = holding_.empty() ? GroupState::ready : GroupState::busy;
-  if (const std::optional<Job> job = store_.report_group(report_, holding_, finished_).job) take(job->status);
+  const GroupOrders orders = store_.report_group(report_, holding_, finished_);
+  if (orders.job) take(orders.job->status, orders.fleet_size);
 }
 
-void StandIn::take(const JobStatus& job) {
+void StandIn::take(const JobStatus& job, int fleet_size) {
   const Clock::time_point start = Clock::now();
   const bool is_first = finished_.empty();
   if (const std::lock_guard lock{mutex_}; !is_first) gaps_.back().to = start;
@@ -150,7 +151,7 @@ void StandIn::take(const JobStatus& job) {
   const double stretch = std::uniform_real_distribution{is_first ? 0.5 : 0.9, is_first ? 1.5 : 1.1}(random_);
   const Clock::duration length = part_of(job_length_, stretch);
   at(start, [this] { report(); });
-  plan_renewals(job, start, length);
+  plan_renewals(job, start, length, fleet_size);
   at(start + length, [this, free_at = start + length] { hand_off(free_at); });
   at(start + part_of(length, 1 + share_for_upload), [this, lease = job.lease(), work = job.work, length] {
     Progress progress = progress_after(work, work.steps, work.frames, length);
@@ -164,7 +165,7 @@ void StandIn::take(const JobStatus& job) {
 }
 
 /// One follows each step and each chunk of frames, as soon as the cadence allows. A long step has some between.
-void StandIn::plan_renewals(const JobStatus& job, Clock::time_point start, Clock::duration length) {
+void StandIn::plan_renewals(const JobStatus& job, Clock::time_point start, Clock::duration length, int fleet_size) {
   const Lease lease = job.lease();
   Clock::time_point renewed_at = start;
   Progress known = progress_after(job.work, 0, 0, length);
@@ -178,7 +179,7 @@ void StandIn::plan_renewals(const JobStatus& job, Clock::time_point start, Clock
   const auto advance = [&](Clock::time_point time, int step, int frames) {
     while (true) {
       const Clock::duration longest = store_.lease() / 4;
-      const Clock::duration soonest = std::min(cadence::progress(known_at - stage_began_at), longest);
+      const Clock::duration soonest = std::min(cadence::progress(known_at - stage_began_at, fleet_size), longest);
       const Clock::time_point due = std::max(known_at, renewed_at + (has_news ? soonest : longest));
       if (due >= time) break;
       renew(due);

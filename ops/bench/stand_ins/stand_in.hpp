@@ -49,8 +49,8 @@ private:
   void every(Clock::duration period, Clock::time_point first, const Action& action);
 
   void report();
-  void take(const JobStatus& job);
-  void plan_renewals(const JobStatus& job, Clock::time_point start, Clock::duration length);
+  void take(const JobStatus& job, int fleet_size);
+  void plan_renewals(const JobStatus& job, Clock::time_point start, Clock::duration length, int fleet_size);
   void hand_off(Clock::time_point free_at);
   void note(Verdict verdict);
 

@@ -44,11 +44,11 @@ local function expected_weights(group)
   if (group.outgoing or {})[report.profile] ~= report.model.fingerprint then return weights.fingerprint end
 end
 
--- Some records as text, and the page that follows. The first is '0', and it also follows the last.
+-- Some records as text, the page that follows, and their ids. The first page is '0', and it also follows the last.
 local function group_page(page)
-  local scan, records = redis.call('HSCAN', key('groups'), page, 'COUNT', GROUPS_AT_ONCE), {}
-  for i = 2, #scan[2], 2 do records[i / 2] = scan[2][i] end
-  return records, scan[1]
+  local scan, records, ids = redis.call('HSCAN', key('groups'), page, 'COUNT', GROUPS_AT_ONCE), {}, {}
+  for i = 2, #scan[2], 2 do ids[i / 2], records[i / 2] = scan[2][i - 1], scan[2][i] end
+  return records, scan[1], ids
 end
 
 local function decode_groups(records)

@@ -1,4 +1,4 @@
 #!lua flags=no-writes
 -- Uses: fleet.
 
-return joined_text(read_fleet({}, args.page))
+return joined_text(read_fleet({}, args.page, true))

@@ -10,4 +10,4 @@ local overview = {
   leader = leader().deadline > now and leader().holder or '',
   paused = paused(),
 }
-return joined_text(object_with(overview, {fleet = read_fleet({args.group})}))
+return joined_text(object_with(overview, {fleet = read_fleet({args.group}, nil, true)}))

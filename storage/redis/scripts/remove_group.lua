@@ -9,6 +9,7 @@ if job and job.fence == group.lease.fence and not job.delivered then
   end_attempt(job, {blame = 'dependency', code = 'not_delivered', message = 'the group shut down'})
 end
 redis.call('HDEL', key('groups'), args.group)
+redis.call('DEL', key('group_details', args.group))
 hint('capacity', args.group)
 
 local function has_weights(other, profile, weights)

@@ -6,6 +6,8 @@
 -- Only this script frees a group, so the scheduler never sees it free without also seeing the state that the attempt
 -- left it in.
 
+local DETAILS_MS = 3600 * 1000 -- Longer than a silent group is listed.
+
 local function returning_or_new_group()
   local standing = redis.call('GETDEL', key('absent_group', args.report.id))
   return standing and cjson.decode(standing) or {version = RECORD_VERSION, strikes = 0, quarantined_until = 0}
@@ -58,11 +60,12 @@ if group.lease then
   elseif group.lease.fence ~= args.holding then
     job.delivered, job.deadline = true, now + args.lease_ms
     save_job(job)
-    reply = with_job('done', job.id)
+    reply = '{"fleet_size":' .. redis.call('HLEN', key('groups')) .. ',"job":' .. job_json(job.id) .. '}'
   end
 end
 if group.restart_life ~= args.report.restarts then group.restart_life = nil end
 if group.restart_life then hint_group(args.report.id, 'restart', args.report.id .. ' ' .. group.restart_life) end
 save_group(group)
+redis.call('SET', key('group_details', group.report.id), ARGV[3], 'PX', DETAILS_MS)
 if changed then hint('capacity', group.report.id) end
 return reply
