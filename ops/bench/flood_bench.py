@@ -200,7 +200,7 @@ def print_table(report: Json) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--floods", nargs="+", choices=FLOODS, default=list(FLOODS), metavar="NAME", help="(all)")
-    parser.add_argument("--seconds", type=float, default=15, help="of each flood, after a quarter of that in quiet (15)")
+    parser.add_argument("--seconds", type=float, default=15, help="of each flood, after a quiet quarter of that (15)")
     parser.add_argument("--lead-in", type=float, default=0.5, help="seconds of flood before the measuring (0.5)")
     parser.add_argument("--most-connections", type=int, default=2000, help="of the flooder (2000)")
     parser.add_argument("--nice", type=int, default=10, help="of the flooder's client (10)")

@@ -1,5 +1,7 @@
 """/admin, in Chromium."""
 
+import json
+
 from films import sequence
 from playwright.sync_api import expect
 from receiver import Receiver
@@ -44,6 +46,16 @@ def test_an_operator_finds_why_a_job_is_late_and_then_watches_it(api, page):
     expect(page.locator(".timeline")).to_contain_text("Attempt 1: denoising")
     assert api.await_end(other)["status"] == "completed"
     assert [url for url in requested if not url.startswith((api.url, "data:"))] == []
+
+
+def test_the_timeline_of_a_job_that_was_decoded_in_no_time(cluster, api, page):
+    job = api.await_end(api.submit())["id"]
+    record = f"{{backlot}}:job:{job}"
+    status = json.loads(cluster.redis.client.hget(record, "status"))
+    status["progress"]["measured"]["decode"] = 0
+    cluster.redis.client.hset(record, "status", json.dumps(status))
+    page.goto(f"{api.url}/admin#/jobs/{job}")
+    assert "Attempt 1: denoising" in page.locator(".timeline").inner_text()
 
 
 def test_a_job_is_cancelled_and_retried_and_a_group_drained_and_restarted(api, page):
