@@ -229,7 +229,7 @@ def test_the_copy_of_a_deleted_video_stays_until_it_is_pruned(cluster, api, back
     assert "Copied 0, and pruned 1." in done("backup", backup, "--prune", *places(cluster))
     assert [path.parent.name for path in files_in(backup, "*/jobs/*/*.mp4")] == [kept, kept]
     assert (backup / "objects/notes.txt").exists()
-    done("restore", backup, "--check")
+    assert "No damage" in done("restore", backup, "--check")
 
 
 def test_nothing_is_overwritten(cluster, api, backup, target, tmp_path):

@@ -126,7 +126,11 @@ int run_restore(const ServiceOptions& places, const BackupOptions& options) {
   const backup::Archive archive = scratch ? open_dump(places, folder, scratch->path()) : backup::Archive{folder};
   fmt::print("{} has {}.\n", options.folder, scratch ? "a dump, and no checksums" : described(archive.manifest()));
   if (fs::exists(folder / backup::unfinished_name)) fmt::print("A later backup there was interrupted.\n");
-  if (options.check) return report(archive.check_objects(), "");
+  if (options.check) {
+    const int status = report(archive.check_objects(), "");
+    if (status == 0) fmt::print("No damage was found, and nothing was restored.\n");
+    return status;
+  }
 
   ServiceOptions target = places;
   target.workers = false;
