@@ -94,4 +94,5 @@ for i = 1, #marks, 2 do
     redis.call('ZREM', key('litter'), id) -- An attempt may still need its objects. Its end marks it again.
   end
 end
-return cjson.encode({cleanups = cleanups, more = #cleanups > 0 or cut_short or #unmigrated == BATCH})
+local has_backlog = #cleanups > 0 and (#marks == 2 * BATCH or not has_budget())
+return cjson.encode({cleanups = cleanups, more = has_backlog or cut_short or #unmigrated == BATCH})
