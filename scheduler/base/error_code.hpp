@@ -62,10 +62,13 @@ BACKLOT_ERROR(not_found);
 // Keys and limits
 BACKLOT_ERROR(invalid_api_key);
 BACKLOT_ERROR(admin_key_required);
+BACKLOT_ERROR(token_expired);
+BACKLOT_ERROR(permission_denied);
 BACKLOT_ERROR(origin_not_allowed);
 BACKLOT_ERROR(priority_not_allowed);
 BACKLOT_ERROR(quota_exceeded);
 BACKLOT_ERROR(asset_quota_exceeded);
+BACKLOT_ERROR(budget_exceeded);
 BACKLOT_ERROR(queue_full);
 BACKLOT_ERROR(rate_limited);
 BACKLOT_ERROR(link_expired);
@@ -105,6 +108,7 @@ BACKLOT_ERROR(too_many_prompts);
 
 // Requests to other hosts
 BACKLOT_ERROR(download_failed);
+BACKLOT_ERROR(enhancement_failed);
 BACKLOT_ERROR(reply_too_large);
 BACKLOT_ERROR(stopped);
 BACKLOT_ERROR(timed_out);

@@ -52,6 +52,7 @@ struct JobRequest {
   std::string model;  ///< The name that the client used for the profile.
   Priority priority = Priority::normal;
   ClipSpec spec;
+  std::string original_prompt;  ///< What the client sent, if a language model wrote the spec's prompt from it.
   std::vector<Warning> warnings;
   std::map<std::string, std::string> metadata;
   std::string webhook_url;  ///< Empty if the request named none.

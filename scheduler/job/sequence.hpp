@@ -24,6 +24,7 @@ struct PlannedShot {
   std::string profile;
   std::string model;
   ClipSpec spec;
+  std::string original_prompt;  ///< As in a request.
   Work work;
   std::map<std::string, std::string> metadata;
   // Of a finished video alone.
