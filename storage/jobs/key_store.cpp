@@ -7,12 +7,12 @@ namespace backlot {
 
 BACKLOT_JSON_ENUM(KeyRole, "client", "read-only", "admin")
 BACKLOT_JSON(KeySettings, name, role, weight, max_priority, max_queued, max_running, requests_per_minute,
-             max_asset_bytes, block_on_json, webhook_url)
+             max_asset_bytes, monthly_gpu_seconds, block_on_json, webhook_url)
 
 #define BACKLOT_KEY_FIELDS                                                                                         \
   id, hash, old_hash, old_hash_until, name, tenant, max_priority, allowance, requests_per_minute, max_asset_bytes, \
-      block_on_json, webhook_url, webhook_secret, old_webhook_secret, old_secret_until, server_signs_until,        \
-      created_at, revoked_at
+      monthly_gpu_seconds, block_on_json, webhook_url, webhook_secret, old_webhook_secret, old_secret_until,       \
+      server_signs_until, created_at, revoked_at
 
 void to_json(Json& to, const ApiKey& from) {
   BACKLOT_WRITE_FIELDS(BACKLOT_KEY_FIELDS)

@@ -28,6 +28,7 @@ struct ApiKey {
   Allowance allowance;
   int requests_per_minute = 0;                            ///< 0 is no limit.
   std::int64_t max_asset_bytes = std::int64_t{10} << 30;  ///< The same.
+  int monthly_gpu_seconds = 0;                            ///< The same.
   bool block_on_json = false;  ///< For Dynamo clients whose requests look like anyone else's.
 
   std::string webhook_url;
@@ -55,6 +56,7 @@ struct KeySettings {
   std::optional<int> max_running;
   std::optional<int> requests_per_minute;
   std::optional<std::int64_t> max_asset_bytes;
+  std::optional<int> monthly_gpu_seconds;
   std::optional<bool> block_on_json;
   std::optional<std::string> webhook_url;
 };
