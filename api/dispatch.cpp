@@ -1,6 +1,7 @@
 #include "api/dispatch.hpp"
 
 #include "actors/runtime/pool.hpp"
+#include "api/access/cors.hpp"
 #include "api/live/session_manager.hpp"
 #include "api/probes.hpp"
 #include "api/refresher.hpp"
@@ -121,6 +122,8 @@ private:
 http::Server::Handler start_api(Supervisor& supervisor, ApiContext& api) {
   const auto dispatcher = std::make_shared<Dispatcher>(supervisor, api);
   return [&api, dispatcher](const std::shared_ptr<http::Exchange>& exchange) {
+    if (is_preflight(exchange->request()))
+      return exchange->reply(preflight_reply(exchange->request(), api.settings.access.cors_origins));
     // Not through the pool: the process is alive even while every thread of it waits for Redis.
     if (asks_for_health(exchange->request()))
       return exchange->reply(health_response(api.store.scripts().primary().standing()));
@@ -135,6 +138,10 @@ http::Server::TenantOf name_holders(ApiContext& api) {
     // With a space, which no tenant's name has.
     return api.gate.is_operator(request) ? "the operators" : "";
   };
+}
+
+http::Server::HeadersFor open_to_pages(const ApiContext& api) {
+  return [&api](const http::Request& request) { return cors_headers(request, api.settings.access.cors_origins); };
 }
 
 http::Server::Observer count_replies(ApiContext& api) {

@@ -14,4 +14,7 @@ http::Server::TenantOf name_holders(ApiContext& api);
 
 http::Server::Observer count_replies(ApiContext& api);
 
+/// Lets the pages of --cors-origin read their replies.
+http::Server::HeadersFor open_to_pages(const ApiContext& api);
+
 }  // namespace backlot

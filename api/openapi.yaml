@@ -434,6 +434,46 @@ paths:
                   base_resp: {type: object}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/tokens:
+    post:
+      operationId: createToken
+      summary: Make a short-lived token, which a web page can show in place of the key
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                expires_in: {type: integer, minimum: 1, maximum: 3600, default: 600, description: Seconds.}
+                scopes:
+                  type: array
+                  minItems: 1
+                  default: ["videos:create", "videos:read", "assets:create", live]
+                  items:
+                    enum: ["videos:create", "videos:read", "videos:list", "videos:delete", "assets:create", "assets:list", "assets:delete", live]
+                metadata:
+                  description: Every job that the token makes has these pairs, and it sees no job that lacks one.
+                  type: object
+                  minProperties: 1
+                  maxProperties: 16
+                  additionalProperties: {type: string, minLength: 1}
+      responses:
+        "200":
+          description: The token.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [object, token, expires_at, scopes, metadata]
+                properties:
+                  object: {const: token}
+                  token: {type: string}
+                  expires_at: {type: integer}
+                  scopes: {type: array, items: {type: string}}
+                  metadata: {$ref: "#/components/schemas/Metadata"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/loras:
     get:
       operationId: listLoras

@@ -4,6 +4,7 @@
 
 #include "actors/runtime/log.hpp"
 #include "api/access/routes.hpp"
+#include "api/access/scopes.hpp"
 #include "api/admin/host_routes.hpp"
 #include "api/admin/routes.hpp"
 #include "api/assets/routes.hpp"
@@ -30,6 +31,7 @@ struct Route {
   std::optional<std::string_view> parameters;
 };
 
+/// A route is closed to tokens unless access/scopes.cpp names it.
 constexpr Route routes[] = {
     {"GET", "/", Access::anyone, show_home},
     {"POST", "/v1/videos", Access::client, create_video},
@@ -65,6 +67,7 @@ constexpr Route routes[] = {
     {"DELETE", "/v1/assets/{id}", Access::client, delete_asset},
     {"GET", "/v1/assets/{id}/content", Access::client, download_asset},
     {"POST", "/v1/files/upload", Access::client, upload_file},
+    {"POST", "/v1/tokens", Access::client, create_token},
     {"GET", "/v1/loras", Access::client, list_loras, ""},
     {"GET", "/v1/models", Access::client, list_models, ""},
     {"GET", "/v1/models/{id}", Access::client, get_model},
@@ -166,6 +169,7 @@ int status_of(const Error& error) {
       {errc::idempotency_key_reused, 422}, {errc::queue_full, 429},
       {errc::object_missing, 500},         {errc::wrong_state, 409},
       {errc::link_expired, 403},           {errc::input_removed, 410},
+      {errc::token_expired, 401},          {errc::permission_denied, 403},
       {errc::asset_not_found, 404},        {errc::name_taken, 409},
       {errc::asset_quota_exceeded, 413},   {errc::request_too_large, 413}};
   for (const auto& [code, status] : statuses) {
@@ -176,10 +180,16 @@ int status_of(const Error& error) {
 }
 
 Answer enter(ApiContext& api, const http::Request& request, const Route& route, Placeholders found) {
-  const ApiKey key = api.gate.admit(request, route.access);
+  ApiKey key = api.gate.admit(request, route.access);
   if (const auto wait = api.gate.throttle(key, std::chrono::steady_clock::now())) {
     const std::string message = fmt::format("This key may make {} requests a minute.", key.requests_per_minute);
     return http::error_response(429, {Blame::request, errc::rate_limited, message}, *wait);
+  }
+  if (key.token) {
+    const std::string name = fmt::format("{} {}", route.method, route.pattern);
+    // Where anyone may go, a token that the route does not know is as good as nothing.
+    if (route.access == Access::anyone && !takes_tokens(name)) key = {.tenant = ""};
+    check_scope(api.store, key, name, std::string{found.id});
   }
   if (route.parameters) check_parameters(request, *route.parameters);
   return route.handler({api, request, key, key.tenant, std::string{found.id}, std::string{found.item}});

@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include "actors/runtime/log.hpp"
+#include "api/access/cors.hpp"
+#include "api/access/token_text.hpp"
 #include "api/outbound/address.hpp"
 #include "api/request/form.hpp"
 #include "api/request/text.hpp"
@@ -32,6 +34,24 @@ std::string_view bearer_token(const http::Request& request) {
       header.size() > scheme.size() && std::ranges::equal(header.substr(0, scheme.size()), scheme, {}, lower_case);
   return bearer ? header.substr(header.find_first_not_of(' ', scheme.size() - 1)) : std::string_view{};
 }
+
+std::optional<std::string> key_in_query(const http::Request& request) {
+  for (auto& [name, value] : parse_query(request.query)) {
+    if (name == "api_key") return std::move(value);
+  }
+  return std::nullopt;
+}
+
+bool only_reads(const http::Request& request) { return request.method == "GET" || request.method == "HEAD"; }
+
+/// A key or a token. EventSource and <img> cannot set a header, so a token may be in the query. Logs must keep no key.
+std::string credential_in(const http::Request& request) {
+  if (const std::string_view bearer = bearer_token(request); !bearer.empty()) return std::string{bearer};
+  const std::optional<std::string> in_query = only_reads(request) ? key_in_query(request) : std::nullopt;
+  return in_query && is_token(*in_query) ? *in_query : "";
+}
+
+bool has_expired(const ApiKey& key) { return key.token && wall_clock() >= key.token->expires_at; }
 
 /// The host and port of a URL.
 std::string_view authority(std::string_view url) {
@@ -73,9 +93,7 @@ bool is_same_origin(const http::Request& request, std::string_view public_url) {
 }
 
 std::string browser_token(const http::Request& request, std::string_view public_url) {
-  for (auto& [name, value] : parse_query(request.query)) {
-    if (name == "api_key") return std::move(value);
-  }
+  if (std::optional<std::string> in_query = key_in_query(request)) return std::move(*in_query);
   // A browser sends its cookies on any page's behalf.
   for (std::string_view cookies = request.header("cookie"); !cookies.empty() && is_same_origin(request, public_url);) {
     std::string_view cookie = request::trimmed(request::take_before(cookies, ';'));
@@ -86,19 +104,24 @@ std::string browser_token(const http::Request& request, std::string_view public_
 
 /// It goes by the method, so a route that is added later is closed to a read-only key if it changes anything.
 void hold_to_reading(const http::Request& request, Access access) {
-  const bool reads = request.method == "GET" || request.method == "HEAD";
-  if (reads && (access == Access::admin || access == Access::anyone)) return;
+  if (only_reads(request) && (access == Access::admin || access == Access::anyone)) return;
   throw Failure{
-      Blame::request, errc::admin_key_required,
+      Blame::request, errc::permission_denied,
       "This key is read-only: it can look at /admin, but cannot change anything, see secrets or use the video "
       "routes."};
 }
 
 }  // namespace
 
-Error revoked_key_error() {
-  return {Blame::request, errc::invalid_api_key, "This API key has been revoked, replaced or made read-only."};
+Error lapsed_key_error(const ApiKey& key) {
+  if (has_expired(key))
+    return {Blame::request, errc::token_expired,
+            "This token has expired. POST /v1/tokens with an API key gives another."};
+  return {Blame::request, errc::invalid_api_key,
+          fmt::format("This {} has been revoked, replaced or made read-only.", key.token ? "token's key" : "API key")};
 }
+
+KeySecret secret_in(const ApiKey& key) { return {key.id, key.hash, key.token ? key.token->expires_at : 0}; }
 
 std::string mint_key(ApiKey& key) {
   if (key.id.empty()) key.id = "key_" + random_hex(id_digits);
@@ -145,32 +168,93 @@ std::optional<ApiKey> Gate::key(const std::string& id) {
 }
 
 bool Gate::still_valid(const ApiKey& key) const {
+  if (has_expired(key)) return false;
   if (key.id.empty()) return true;
   const std::optional<ApiKey> current = cached(key.id);
   return current && current->role != KeyRole::read_only && current->accepts(key.hash, wall_clock());
 }
 
-KeySecret Gate::secret_of(const http::Request& request) const {
-  const std::string_view token = bearer_token(request);
-  const bool is_stored = token.starts_with(key_prefix) && !same_secret(token, settings_.admin_key) &&
-                         !same_secret(token, settings_.api_key);
-  return is_stored ? KeySecret{key_id(token), sha256_hex(token)} : KeySecret{};
+bool Gate::is_flag(std::string_view shown) const {
+  return !shown.empty() && (same_secret(shown, settings_.admin_key) || same_secret(shown, settings_.api_key));
 }
 
-std::optional<ApiKey> Gate::identify(std::string_view token) {
-  if (token.empty()) return std::nullopt;
-  if (same_secret(token, settings_.admin_key)) return unlimited_key(true);
-  if (same_secret(token, settings_.api_key)) return unlimited_key(false);
-  if (!token.starts_with(key_prefix)) return std::nullopt;
+KeySecret Gate::secret_of(const http::Request& request) const {
+  const std::string shown = credential_in(request);
+  if (is_flag(shown)) return {};
+  if (is_token(shown)) {
+    // If its key has gone since it was admitted, its links are over before they begin.
+    const std::optional<ApiKey> key = issuer_of(shown);
+    return key ? secret_in(*key) : KeySecret{.token_expires_at = 1};
+  }
+  return shown.starts_with(key_prefix) ? KeySecret{key_id(shown), sha256_hex(shown)} : KeySecret{};
+}
 
-  const std::string hash = sha256_hex(token);
+std::string Gate::refresh_token_secret() {
+  std::string secret = store_.token_secret();
+  const std::lock_guard lock{mutex_};
+  return token_secret_ = std::move(secret);
+}
+
+/// The key's hash signs, so that a token ends with it. The deployment's secret does too, or a token would let its
+/// holder guess at a weak --api-key offline.
+std::string Gate::mint_token(const http::Request& request, const ApiKey& key, const TokenTerms& terms) {
+  const std::string_view shown = bearer_token(request);
+  return write_token(key.id, terms, refresh_token_secret() + (is_flag(shown) ? sha256_hex(shown) : key.hash));
+}
+
+/// The key that signed a token, with the token's terms, by what this node knows now. Either may have lapsed.
+std::optional<ApiKey> Gate::issuer_of(std::string_view token) const {
+  const std::string id = key_of_token(token);
+  std::optional<ApiKey> key = id.empty() ? unlimited_key(false) : cached(id);
+  std::unique_lock lock{mutex_};
+  const std::string secret = token_secret_;
+  lock.unlock();
+  if (!key || secret.empty()) return std::nullopt;
+
+  std::vector<std::string> hashes;
+  for (const std::string& each :
+       id.empty() ? std::array{settings_.api_key, settings_.admin_key} : std::array{key->hash, key->old_hash}) {
+    if (!each.empty()) hashes.push_back(id.empty() ? sha256_hex(each) : each);
+  }
+  if (id.empty() && (settings_.no_auth || !has_had_a_key())) hashes.emplace_back();  // It was made without a key.
+  for (const std::string& hash : hashes) {
+    key->token = read_token(token, secret + hash);
+    if (!key->token) continue;
+    if (!id.empty()) key->hash = hash;
+    key->role = KeyRole::client;
+    return key;
+  }
+  return std::nullopt;
+}
+
+ApiKey Gate::redeem(std::string_view token) {
+  std::optional<ApiKey> key = issuer_of(token);
+  if (!key) {
+    refresh();  // Another node may have made it, and even its key, a moment ago.
+    refresh_token_secret();
+    key = issuer_of(token);
+  }
+  if (!key) {
+    throw Failure{Blame::request, errc::invalid_api_key,
+                  "This token was not made here, or its key has been replaced. POST /v1/tokens gives another."};
+  }
+  if (!still_valid(*key)) throw Failure{lapsed_key_error(*key)};
+  return std::move(*key);
+}
+
+std::optional<ApiKey> Gate::identify(std::string_view shown) {
+  if (is_flag(shown)) return unlimited_key(same_secret(shown, settings_.admin_key));
+  if (is_token(shown)) return redeem(shown);
+  if (!shown.starts_with(key_prefix)) return std::nullopt;
+
+  const std::string hash = sha256_hex(shown);
   const auto knows_it = [&](const std::optional<ApiKey>& key) {
     return key && (same_secret(hash, key->hash) || same_secret(hash, key->old_hash));
   };
-  std::optional<ApiKey> found = cached(key_id(token));
+  std::optional<ApiKey> found = cached(key_id(shown));
   if (!knows_it(found)) {
     refresh();  // Another node may have made it, or rotated it, a moment ago.
-    found = cached(key_id(token));
+    found = cached(key_id(shown));
   }
   // These are errors even where no key is needed, or the holder would act as another tenant without knowing.
   if (!knows_it(found)) throw Failure{Blame::request, errc::invalid_api_key, "This API key is not known here."};
@@ -189,7 +273,8 @@ bool Gate::may_be_local(const http::Request& request) const {
 }
 
 bool Gate::is_operator(const http::Request& request) const {
-  if (may_be_local(request)) return is_local_name(request.header("host")) && is_same_origin(request, {});
+  if (may_be_local(request))
+    return is_local_name(request.header("host")) && is_same_origin(request, {}) && !is_token(credential_in(request));
   const std::string_view token = bearer_token(request);
   if (!token.empty() && same_secret(token, settings_.admin_key)) return true;
   const std::optional<ApiKey> key = cached(key_id(token));
@@ -197,13 +282,13 @@ bool Gate::is_operator(const http::Request& request) const {
 }
 
 std::string Gate::tenant_of(const http::Request& request) const {
-  std::string token{bearer_token(request)};
-  if (token.empty() && !request.header("upgrade").empty()) token = browser_token(request, settings_.public_url);
-  if (const std::optional<ApiKey> key = cached(key_id(token)))
-    return key->accepts(sha256_hex(token), wall_clock()) ? key->tenant : "";
-  const bool is_flag =
-      !token.empty() && (same_secret(token, settings_.admin_key) || same_secret(token, settings_.api_key));
-  return is_flag || settings_.no_auth || may_be_local(request) ? unlimited_key(false).tenant : "";
+  std::string shown = credential_in(request);
+  if (shown.empty() && !request.header("upgrade").empty()) shown = browser_token(request, settings_.public_url);
+  if (const std::optional<ApiKey> key = is_token(shown) ? issuer_of(shown) : std::nullopt)
+    return still_valid(*key) ? key->tenant : "";
+  if (const std::optional<ApiKey> key = cached(key_id(shown)))
+    return key->accepts(sha256_hex(shown), wall_clock()) ? key->tenant : "";
+  return is_flag(shown) || settings_.no_auth || may_be_local(request) ? unlimited_key(false).tenant : "";
 }
 
 bool Gate::has_stored_keys() const {
@@ -214,9 +299,8 @@ bool Gate::has_stored_keys() const {
 /// A web page cannot read our replies or show a key, but it can make a client's browser post to their own machine,
 /// and by pointing its name there it can read them too.
 void Gate::check_origin(const http::Request& request) const {
-  if (!is_same_origin(request, settings_.public_url)) {
-    throw Failure{Blame::request, errc::origin_not_allowed, "A page from another origin needs an API key."};
-  }
+  if (!is_same_origin(request, settings_.public_url) && !is_from_named_origin(request, settings_.cors_origins))
+    throw Failure{origin_refusal(request)};
   if (const std::string_view host = request.header("host"); !settings_.no_auth && !is_local_name(host)) {
     throw Failure{Blame::request, errc::origin_not_allowed,
                   fmt::format("Without a key this server answers only as localhost, not as {}. Set --api-key.", host)};
@@ -224,7 +308,7 @@ void Gate::check_origin(const http::Request& request) const {
 }
 
 ApiKey Gate::admit(const http::Request& request, Access access) {
-  std::optional<ApiKey> key = identify(bearer_token(request));
+  std::optional<ApiKey> key = identify(credential_in(request));
   if (!key && access == Access::browser) key = identify(browser_token(request, settings_.public_url));
   if (key && key->role == KeyRole::read_only) {
     hold_to_reading(request, access);
@@ -232,6 +316,8 @@ ApiKey Gate::admit(const http::Request& request, Access access) {
     return *key;
   }
   const bool for_admins = access == Access::admin || access == Access::secret;
+  if (key && key->token && for_admins)
+    throw Failure{Blame::request, errc::permission_denied, "No token opens /admin. Use an admin key."};
   if (!key && (may_be_local(request) || (settings_.no_auth && !for_admins))) {
     const bool is_probe = access == Access::anyone && !request.path.starts_with("/v1/");  // Those come under any name.
     if (!is_probe) check_origin(request);

@@ -11,4 +11,6 @@ Answer revoke_key(const Call& call);
 Answer rotate_key(const Call& call);
 Answer rotate_webhook_secret(const Call& call);
 
+Answer create_token(const Call& call);
+
 }  // namespace backlot

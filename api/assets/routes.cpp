@@ -1,5 +1,6 @@
 #include "api/assets/routes.hpp"
 
+#include "api/access/scopes.hpp"
 #include "api/assets/upload.hpp"
 #include "api/request/base64.hpp"
 #include "api/videos/routes.hpp"
@@ -30,7 +31,11 @@ Answer store_upload(const Call& call, Json (*describe)(const Asset&)) {
                   [=] { return http::json_response(describe(upload.store(call))); }};
 }
 
-std::string id_or_name(const Call& call) { return normal_asset_name(request::decode_escapes(call.id)); }
+std::string id_or_name(const Call& call) {
+  std::string named = normal_asset_name(request::decode_escapes(call.id));
+  check_asset_name(call.key, named);
+  return named;
+}
 
 Asset named_asset(const Call& call) {
   return asset_or_refuse(call.api.assets.find(call.tenant, id_or_name(call)), id_or_name(call));

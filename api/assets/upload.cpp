@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "api/access/scopes.hpp"
 #include "api/request/media_source.hpp"
 #include "api/request/text.hpp"
 #include "api/request/tree.hpp"
@@ -24,11 +25,7 @@ std::string asset_name_in(const std::optional<request::Field>& field) {
   if (name.size() > longest || std::ranges::any_of(name, is_awkward) || name == "." || name == "..") {
     field->reject(fmt::format("up to {} bytes, with no slashes or control characters", longest));
   }
-  if (name.starts_with(AssetStore::id_prefix) &&
-      name.find_first_not_of("0123456789", AssetStore::id_prefix.size()) == std::string_view::npos &&
-      name.size() >= AssetStore::id_prefix.size() + 16) {
-    field->reject("something other than an id");
-  }
+  if (looks_like_asset_id(name)) field->reject("something other than an id");
   return normal_asset_name(name);
 }
 
@@ -68,10 +65,11 @@ AssetUpload AssetUpload::in(const http::Request& request) {
 }
 
 Asset AssetUpload::store(const Call& call) const {
+  if (!name.empty()) check_asset_name(call.key, name);
   Asset asset{.name = name};
   Content file;
   for_field(source.param, [&] {
-    file = fetcher_for(call.api, call.tenant)(source, InputRole::reference);
+    file = fetcher_for(call.api, call.tenant, call.key)(source, InputRole::reference);
     if (is_image(file))
       return with_image(file, [&](const Image& image, std::string_view /*file*/) { asset.size = image.size; });
     // Its start shows whether it can be read. A job checks the part that it uses.

@@ -81,7 +81,7 @@ private:
     with_body_ = true;
     try {
       const auto reader = std::make_shared<RequestReader>(shared_, stream_, buffer_);
-      Request request = co_await reader->read_head();
+      Request request = co_await read_head(*reader);
       with_body_ = request.method != "HEAD";
       keep_alive_ = reader->keep_alive();
       const std::string tenant = shared_.tenant_of(request);
@@ -95,6 +95,17 @@ private:
     }
     co_await refuse(refusal);
     co_return nullptr;
+  }
+
+  awaitable<Request> read_head(RequestReader& reader) {
+    try {
+      Request request = co_await reader.read_head();
+      writer_.turn_to(request);
+      co_return request;
+    } catch (const Failure&) {
+      writer_.turn_to(reader.refused_head());
+      throw;
+    }
   }
 
   void admit(const std::string& tenant) {

@@ -15,11 +15,20 @@ std::string opening(int status, bool keep_alive) {
 
 }  // namespace
 
+void ReplyWriter::turn_to(const Request& request) {
+  headers_for_request_.clear();
+  if (!shared_.headers_for) return;
+  for (const auto& [name, value] : shared_.headers_for(request))
+    headers_for_request_ += fmt::format("{}: {}\r\n", name, value);
+}
+
 awaitable<void> ReplyWriter::respond(Response& response, bool with_body, bool keep_alive) {
+  constexpr int no_content = 204;
   constexpr int not_modified = 304;  // Caches would take its length for the file's.
   std::int64_t length = response.source ? response.source->length : std::ssize(response.body);
-  std::string text = opening(response.status, keep_alive);
-  if (response.status != not_modified) text += fmt::format("Content-Length: {}\r\n", length);
+  std::string text = opening(response.status, keep_alive) + headers_for_request_;
+  if (response.status != no_content && response.status != not_modified)
+    text += fmt::format("Content-Length: {}\r\n", length);
   for (const auto& [name, value] : response.headers) text += fmt::format("{}: {}\r\n", name, value);
   text += "\r\n";
   if (with_body) text += response.body;
@@ -38,7 +47,7 @@ awaitable<void> ReplyWriter::respond(Response& response, bool with_body, bool ke
 
 awaitable<void> ReplyWriter::stream_events(Mailbox& mailbox, bool with_body) {
   const std::string head =
-      opening(200, false) +
+      opening(200, false) + headers_for_request_ +
       "Content-Type: text/event-stream\r\nCache-Control: no-store\r\nX-Accel-Buffering: no\r\n\r\n";
   co_await write(head);
   for (bool last = !with_body; !last && !mailbox.abandoned();) {

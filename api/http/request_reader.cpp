@@ -82,6 +82,24 @@ awaitable<Request> RequestReader::read_head() {
   co_return converted(parser_.get(), stream_.socket());
 }
 
+Request RequestReader::refused_head() {
+  Request request = converted(parser_.get(), stream_.socket());
+  if (parser_.is_header_done()) return request;
+
+  // The parser has left what it did not take in the buffer, and a long head goes on in the socket.
+  const auto room = buffer_.prepare(std::size_t{4} * shared_.limits.header_bytes);
+  buffer_.commit(
+      std::max<ssize_t>(0, ::recv(stream_.socket().native_handle(), room.data(), room.size(), MSG_DONTWAIT)));
+  std::string_view rest{static_cast<const char*>(buffer_.data().data()), buffer_.size()};
+  if (request.method.empty()) request.path = rest.substr(rest.find(' ') + 1, 64);
+  constexpr std::string_view origin = "origin: ";
+  for (std::size_t end = 0; (end = rest.find("\r\n")) != std::string_view::npos; rest.remove_prefix(end + 2)) {
+    if (!beast::iequals(rest.substr(0, origin.size()), origin)) continue;
+    request.headers.try_emplace("origin", rest.substr(origin.size(), end - origin.size()));
+  }
+  return request;
+}
+
 bool RequestReader::awaits_go_ahead() const {
   return !parser_.is_done() && beast::iequals(parser_.get()["Expect"], "100-continue");
 }

@@ -17,6 +17,8 @@ public:
 
   /// All but the body.
   awaitable<Request> read_head();
+  /// After that has failed: the path and the Origin, if they have arrived, so that a page can read its refusal.
+  Request refused_head();
   awaitable<Content> read_body(Budget::Share& share);
 
   bool keep_alive() const { return parser_.get().keep_alive(); }

@@ -61,7 +61,8 @@ int Server::port() const { return state_->endpoint.port(); }
 
 bool Server::on_loopback() const { return state_->endpoint.address().is_loopback(); }
 
-void Server::start(Handler handler, TenantOf tenant_of, Observer observer) {
+void Server::start(Handler handler, TenantOf tenant_of, Observer observer, HeadersFor headers_for) {
+  state_->headers_for = std::move(headers_for);
   state_->tenant_of = std::move(tenant_of);
   state_->handler = std::move(handler);
   state_->observer = std::move(observer);

@@ -33,6 +33,9 @@ public:
   using TenantOf = std::function<std::string(const Request&)>;
   /// Learns how long the handler took to begin each reply. It runs on the server's thread too.
   using Observer = std::function<void(const Request&, int status, std::chrono::duration<double>)>;
+  /// Headers for any reply to a request, the server's own refusals among them. It may be given only a part of a head.
+  /// It runs on the server's thread too.
+  using HeadersFor = std::function<decltype(Response::headers)(const Request&)>;
 
   /// Binds, so that a port in use is known before anything else starts. Port 0 picks a free one.
   Server(const std::string& host, int port, ServerLimits limits = {});
@@ -41,7 +44,7 @@ public:
   int port() const;
   bool on_loopback() const;
 
-  void start(Handler handler, TenantOf tenant_of, Observer observer = {});
+  void start(Handler handler, TenantOf tenant_of, Observer observer = {}, HeadersFor headers_for = {});
 
   /// Stops accepting, gives replies under way up to `grace` to finish, and calls the handler no more. Exchanges stay
   /// safe to use until the server is destroyed.

@@ -35,6 +35,7 @@ struct Shared {
   Server::Handler handler;
   Server::Observer observer;
   Server::TenantOf tenant_of;
+  Server::HeadersFor headers_for;
   std::atomic<int> replies_under_way = 0;
   ConnectionTable connections;
   /// Not all of the connections, so that a new one has time to say whose it is.

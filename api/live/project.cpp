@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "api/access/scopes.hpp"
 #include "api/ingest/keyframes.hpp"
 #include "api/live/messages.hpp"
 #include "api/request/fields.hpp"
@@ -108,13 +109,14 @@ void check_for_project(ApiContext& api, const JobRequest& project, const Json& m
   refuse_in_session("model_id", "a project keeps the model that its init message chose");
 }
 
-Workflow read_project(ApiContext& api, const std::string& session, const SessionState& state, const Json& init) {
+Workflow read_project(ApiContext& api, const ApiKey& key, const std::string& session, const SessionState& state,
+                      const Json& init) {
   const std::vector<ModelProfile> profiles = api.fleet.refine(api.settings.profiles);
   Order order = order_in(init, profiles);
   check_for_session(order);
   order.shape_follows_image = order.images_are_bare = false;
   Submission submission = fill_in(std::move(order), profiles);
-  const std::vector<Image> images = fit_keyframes(submission, fetcher_for(api, state.customer.tenant));
+  const std::vector<Image> images = fit_keyframes(submission, fetcher_for(api, state.customer.tenant, key));
   api.loras.resolve(submission.request.spec.loras);
 
   Workflow project{.video = new_job_id(),
@@ -124,6 +126,7 @@ Workflow read_project(ApiContext& api, const std::string& session, const Session
   JobRequest& request = project.request;
   request.tenant = state.customer.tenant;
   request.priority = state.priority;
+  bind_metadata(key, request.metadata);
   request.whole_seconds = 0;  // That would be one segment's.
   if (!submission.seed_given) request.spec.seed = std::stoull(random_hex(7), nullptr, 16);
   check_for_project(api, request, init);

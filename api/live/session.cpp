@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "actors/runtime/log.hpp"
+#include "api/access/scopes.hpp"
 #include "api/live/messages.hpp"
 #include "api/live/project.hpp"
 #include "api/public_error.hpp"
@@ -36,7 +37,7 @@ void Session::open(const Json& init) {
             .priority = key.max_priority};
   if (!key.webhook_url.empty()) state_.customer.webhook = {key.webhook_url, key.id, client_.origin};
   start_project(init, true);
-  record_.create(secret_);
+  record_.create(holder_mark(key) + secret_);
   logging::info("{}: opened", id());
 }
 
@@ -44,8 +45,9 @@ void Session::resume(const Json& request) {
   const ModelFamily& family = api_.settings.profiles.front().family();
   refuse_unread_fields(request, {family, family.format.fps});
   const Cursor cursor{count_in(request, "segments", 0), count_in(request, "chunks", 0)};
-  const auto claimed = sessions_.claim(text_in(request, "session_id"),
-                                       client_.key.tenant + " " + text_in(request, "resume_token"), session_hold(api_));
+  const std::string secret = holder_mark(client_.key) + text_in(request, "resume_token");
+  const auto claimed =
+      sessions_.claim(text_in(request, "session_id"), client_.key.tenant + " " + secret, session_hold(api_));
   if (claimed) record_.adopt(*claimed);
   if (!claimed || state_.over) {
     throw Failure{Blame::request, errc::session_not_found,
@@ -71,7 +73,7 @@ void Session::start_project(const Json& init, bool opens_session) {
   DirectorState director = state_.director;
   Director trial{director, api_.settings.live.rewriter.model};
   trial.open_project(init, api_.settings.live.segment_cap, opens_session);
-  state_.project = read_project(api_, id(), state_, init);
+  state_.project = read_project(api_, client_.key, id(), state_, init);
   state_.director = std::move(director);
   std::ranges::move(trial.outbox, std::back_inserter(director_.outbox));
 }
@@ -209,7 +211,7 @@ void Session::store_video() {
 }
 
 void Session::announce(const std::optional<Job>& video) {
-  const KeySecret reader{client_.key.id, client_.key.hash};
+  const KeySecret reader = secret_in(client_.key);
   if (video) send({{"type", "video_stored"}, {"video", video_object(api_, client_.origin, *video, reader)}});
 }
 

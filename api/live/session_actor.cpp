@@ -154,11 +154,13 @@ private:
     if (session_.can_hear()) listen();
   }
 
-  /// What it has made is still stored for its tenant, but the client is gone by then and gets no link to it.
+  /// What it has made is still stored for its tenant, but the client is gone by then and gets no link to it. A client
+  /// whose token has only expired may come back with another.
   bool end_if_revoked() {
     if (api_.gate.still_valid(key_)) return false;
-    turn_away(*socket_, revoked_key_error(), bad_request);
-    end(&Session::finish);
+    const Error error = lapsed_key_error(key_);
+    turn_away(*socket_, error, bad_request);
+    end(error.code == errc::token_expired ? &Session::suspend : &Session::finish);
     return true;
   }
 

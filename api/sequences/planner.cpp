@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "actors/workflow/joining.hpp"
+#include "api/access/scopes.hpp"
 #include "api/ingest/keyframes.hpp"
 #include "api/request/text.hpp"
 #include "api/videos/accept.hpp"
@@ -110,6 +111,7 @@ void SequencePlanner::add_clip(Order order, bool continued, Seed seed) {
                    .spec = spec,
                    .work = call_.api.fleet.admit(request),
                    .metadata = request.metadata};
+  bind_metadata(call_.key, shot.metadata);
   warn(request.warnings);
   add(std::move(shot), seed);
 }
@@ -208,7 +210,7 @@ bool SequencePlanner::is_usable(const PlannedShot& shot) const {
 void SequencePlanner::add_sound(const SoundOrder& sound, const SequencePlan& otherwise) {
   plan_.model_gain = sound.model_gain.value_or(otherwise.model_gain);
   if (!sound.cues) plan_.soundtrack = otherwise.soundtrack;
-  const Fetcher fetch = fetcher_for(call_.api, call_.tenant);
+  const Fetcher fetch = fetcher_for(call_.api, call_.tenant, call_.key);
   for (const CueOrder& order : sound.cues.value_or(std::vector<CueOrder>{})) {
     SoundCue& cue = plan_.soundtrack.emplace_back(order.cue);
     for_field(order.source.param, [&] {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "actors/runtime/log.hpp"
+#include "api/access/scopes.hpp"
 #include "api/ingest/keyframes.hpp"
 #include "api/request/fields.hpp"
 #include "api/request/output_fields.hpp"
@@ -71,7 +72,7 @@ SequencePlanner planner_after(const Call& call, const SequenceView& old) {
 }  // namespace
 
 SequenceView own_sequence(const Call& call, const std::string& id) {
-  const Job job = job_or_refuse(call.api.store.find(call.tenant, id), id);
+  const Job job = job_or_refuse(seen_by(call.key, call.api.store.find(call.tenant, id)), id);
   if (std::optional<SequenceView> view = SequenceStore{call.api.store.scripts()}.view(id)) return std::move(*view);
   throw Failure{Blame::request, errc::not_found,
                 fmt::format("{0} is no sequence. POST /v1/videos/{0}/rerun repeats it.", id)};

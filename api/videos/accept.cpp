@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "api/access/scopes.hpp"
 #include "api/ingest/keyframes.hpp"
 #include "api/videos/commit.hpp"
 #include "api/videos/shared_inputs.hpp"
@@ -27,6 +28,21 @@ Job commit_takes(const Call& call, NewJob first, const StagedInputs& inputs) {
   return commit_jobs(call.api, takes, {});
 }
 
+/// A token's keys are apart from its team's, and from those of tokens for other end users.
+std::string own_idempotency_key(const ApiKey& key, std::string_view given) {
+  return key.token && !given.empty() ? fmt::format("token\n{}{}", holder_mark(key), given) : std::string{given};
+}
+
+/// A webhook is signed with the team's secret, and has links that outlive a token. So a token's job has only the URL
+/// that its key, or the job that it repeats, was given.
+void check_webhook_of_token(const Call& call, const JobRequest& request) {
+  if (request.webhook_url.empty()) return;
+  const auto origin = request.origin.empty() ? std::nullopt : call.api.store.find(call.tenant, request.origin).job;
+  if (origin && origin->request.webhook_url == request.webhook_url) return;
+  throw Failure{Blame::request, errc::permission_denied,
+                "A token cannot choose a webhook_url. Give its API key one instead.", "webhook_url"};
+}
+
 }  // namespace
 
 std::uint64_t random_seed() { return std::stoull(random_hex(8), nullptr, 16) / 2; }
@@ -43,6 +59,10 @@ void apply_key(const Call& call, NewJob& job) {
   job.allowance = key.allowance;
   job.key = key.id;
   job.request_id = call.request.id;
+  if (!key.token) return;
+  check_webhook_of_token(call, request);
+  bind_metadata(key, request.metadata);
+  job.idempotency_key = own_idempotency_key(key, call.request.header("idempotency-key"));
 }
 
 std::optional<WebhookTarget> webhook_for(const Call& call, const std::string& url) {
@@ -66,7 +86,7 @@ void refuse_if_draining(const ApiContext& api) {
 }
 
 std::optional<KeyedJob> earlier_job(const Call& call) {
-  const std::string key{call.request.header("idempotency-key")};
+  const std::string key = own_idempotency_key(call.key, call.request.header("idempotency-key"));
   return key.empty() ? std::nullopt : find_keyed_job(call.api.store.scripts(), call.key.tenant, key);
 }
 

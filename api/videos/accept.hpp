@@ -9,7 +9,7 @@ namespace backlot {
 
 std::uint64_t random_seed();
 
-/// Fills in whose job it is, and refuses a priority that the key does not allow.
+/// Fills in whose job it is, and refuses a priority that the key does not allow, or what its token does not.
 void apply_key(const Call& call, NewJob& job);
 
 /// Where the end of a request's work is to be announced, if anywhere.

@@ -146,9 +146,11 @@ Answer send_file(const Call& call, const Job& job, const Deliverable& deliverabl
                                 ? *job.status.video
                                 : job.status.files.at(std::ranges::find(formats, deliverable) - formats.begin());
   if (query_flag(call.request, "redirect")) {
-    // A role's credentials last for hours at most, and a link must not be exchanged for one that outlives it.
+    // A role's credentials last for hours at most, and a link or a token must not be exchanged for a link that outlives
+    // it.
     constexpr std::chrono::seconds enough_to_follow{300};
-    const std::chrono::seconds longest = call.tenant.empty() ? enough_to_follow : std::chrono::seconds{link_lifetime};
+    const std::chrono::seconds longest =
+        call.tenant.empty() || call.key.token ? enough_to_follow : std::chrono::seconds{link_lifetime};
     for (const auto lifetime : {longest, enough_to_follow}) {
       if (auto url = call.api.objects.signed_url(file.key, lifetime)) {
         return http::Response{.status = 302, .headers = {{"Location", std::move(*url)}}};

@@ -7,7 +7,8 @@ namespace backlot {
 
 std::shared_ptr<const std::string> JobEvents::for_client(const http::Request& request) {
   const bool ended = job_.status.ended();
-  auto& event = written_[{origin_of(api_, request), std::string{ended ? request.header("authorization") : ""}}];
+  const std::string reader = ended ? std::string{request.header("authorization")} + '\n' + request.query : "";
+  auto& event = written_[{origin_of(api_, request), reader}];
   if (event) return event;
   Json video = video_object(api_, request, job_);
   if (!ended) {

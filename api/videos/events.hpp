@@ -20,7 +20,7 @@ public:
 private:
   const ApiContext& api_;
   const Job& job_;
-  /// By the origin of their links. The last is by the key too, which signs its links and may be an operator's.
+  /// By the origin of their links. The last is by the key or token too, which signs its links and may be an operator's.
   std::map<std::pair<std::string, std::string>, std::shared_ptr<const std::string>> written_;
 };
 

@@ -158,7 +158,7 @@ private:
 
   /// True if that was the end.
   bool inform(Follower& follower, const Job& job, JobEvents& events) {
-    if (end_if_revoked(follower)) return true;
+    if (end_if_revoked(follower, job)) return true;
     if (follower.follow.form == ReplyForm::preview) return offer_preview(follower, job);
     const bool ended = job.status.ended();
     const auto& exchange = follower.exchange;
@@ -209,9 +209,11 @@ private:
     follower.exchange->send_event("event: error\ndata: " + response.body + "\n\n", true);
   }
 
-  bool end_if_revoked(const Follower& follower) const {
+  bool end_if_revoked(const Follower& follower, const Job& job) const {
     if (api_.gate.still_valid(follower.follow.key)) return false;
-    dismiss(follower, failure_response(revoked_key_error()));
+    http::Response response = failure_response(lapsed_key_error(follower.follow.key));
+    response.headers.emplace_back("X-Request-Id", job.status.id);  // It goes on, and a new token can fetch it.
+    dismiss(follower, std::move(response));
     return true;
   }
 
@@ -219,7 +221,7 @@ private:
     for (auto& entry : followed_) {
       Followed& followed = entry.second;
       followed.followers.remove_if([&](const Follower& follower) {
-        if (!follower.exchange->abandoned()) return end_if_revoked(follower);
+        if (!follower.exchange->abandoned()) return end_if_revoked(follower, followed.job);
         if (follower.follow.cancel_if_left) cancel(followed.job);
         return true;
       });

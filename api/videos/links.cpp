@@ -19,7 +19,8 @@ std::string token_until(const Job& job, std::time_t end, const KeySecret& reader
 }  // namespace
 
 std::string link_path(const Job& job, std::time_t now, const KeySecret& reader) {
-  const std::time_t end = now + std::chrono::seconds{link_lifetime}.count();
+  const std::time_t end =
+      reader.token_expires_at != 0 ? reader.token_expires_at / 1000 : now + std::chrono::seconds{link_lifetime}.count();
   return fmt::format("/v1/videos/{}/content?token={}", job.status.id, token_until(job, end, reader));
 }
 

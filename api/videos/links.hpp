@@ -15,7 +15,7 @@ namespace backlot {
 inline constexpr std::chrono::days link_lifetime{7};
 
 /// The path and query of a link that works for `link_lifetime` from `now`. If a stored key's holder is its `reader`,
-/// it also ends when that secret does.
+/// it also ends when that secret does. A token's link ends with the token.
 std::string link_path(const Job& job, std::time_t now, const KeySecret& reader = {});
 
 /// The id of the key that a link was made for. Empty if it names none.

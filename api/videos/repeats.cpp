@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/access/scopes.hpp"
 #include "api/ingest/keyframes.hpp"
 #include "api/ingest/references.hpp"
 #include "api/videos/source_video.hpp"
@@ -45,6 +46,7 @@ bool has_same_settings(const Call& call, const Submission& submission, const Key
   asked.delivery = stored.delivery;
   if (submission.open_framing) asked.spec.size = stored.spec.size;
   asked.priority = std::min(asked.priority, call.key.max_priority);
+  bind_metadata(call.key, asked.metadata);
   return earlier.digest.starts_with(job_digest(asked, submission.seed_given, ""));
 }
 
@@ -178,7 +180,7 @@ bool comes_to_the_same(const Call& call, const KeyedJob& earlier, Order order) {
   const std::optional<Job> parent =
       order.video ? api.store.find(call.tenant, stored.delivery.follows->id).job : std::nullopt;
   if (order.video && !names_video(*order.video, earlier, parent)) return false;
-  const Fetcher fetch = fetcher_for(api, call.tenant);
+  const Fetcher fetch = fetcher_for(api, call.tenant, call.key);
   const std::vector<ModelProfile> profiles = api.fleet.refine(api.settings.profiles);
 
   if (is_from_first_release(earlier)) {

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "api/access/scopes.hpp"
 #include "api/videos/routes.hpp"
 #include "api/videos/stored_video.hpp"
 
 namespace backlot {
 
 Job finished_video(const Call& call, const std::string& id) {
-  Job job = job_or_refuse(call.api.store.find(call.tenant, id), id);
+  Job job = job_or_refuse(seen_by(call.key, call.api.store.find(call.tenant, id)), id);
   require_video(job);
   return job;
 }
@@ -16,7 +17,7 @@ Job finished_video(const Call& call, const std::string& id) {
 /// An upload is only recognised, never decoded.
 SourceVideo source_video(const Call& call, const VideoReference& video) {
   if (video.file.empty()) return as_source(finished_video(call, video.id), call.key);
-  if (const auto job = call.api.store.find_by_video(call.tenant, video.file.sha256()).job) {
+  if (const auto job = seen_by(call.key, call.api.store.find_by_video(call.tenant, video.file.sha256())).job) {
     return as_source(*job, call.key);
   }
   throw Failure{Blame::request, errc::unsupported_parameter,

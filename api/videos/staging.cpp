@@ -11,7 +11,7 @@
 namespace backlot {
 
 StagedInputs::StagedInputs(const Call& call, Submission& submission) {
-  const Fetcher fetch = fetcher_for(call.api, call.tenant);
+  const Fetcher fetch = fetcher_for(call.api, call.tenant, call.key);
   const std::vector<Image> images = fit_keyframes(submission, fetch);
   inputs_ = prepare_references(submission, fetch);
   JobRequest& request = submission.request;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "api/access/scopes.hpp"
 #include "api/request/text.hpp"
 #include "api/videos/routes.hpp"
 #include "api/videos/stored_video.hpp"
@@ -37,12 +38,14 @@ std::string as_png(const Content& content, const Input& input, const ClipSpec& s
   return encode_png(input.is_reference() ? image : centred(image, spec.size));
 }
 
-Fetcher fetcher_for(ApiContext& api, const std::string& tenant) {
-  const auto stored = [&api, tenant](const MediaSource& source, InputRole role) {
-    if (!source.asset.empty())
+Fetcher fetcher_for(ApiContext& api, const std::string& tenant, const ApiKey& key) {
+  const auto stored = [&api, tenant, key](const MediaSource& source, InputRole role) {
+    if (!source.asset.empty()) {
+      check_asset_name(key, source.asset);
       return content_of(api.objects,
                         asset_or_refuse(api.assets.find(tenant, normal_asset_name(source.asset)), source.asset).object);
-    const Job video = job_or_refuse(api.store.find(tenant, source.video), source.video);
+    }
+    const Job video = job_or_refuse(seen_by(key, api.store.find(tenant, source.video)), source.video);
     require_video(video);
     return role == InputRole::reference ? content_of(api.objects, video.status.video.value())
                                         : joining_frame(api.objects, video, role);
@@ -52,6 +55,12 @@ Fetcher fetcher_for(ApiContext& api, const std::string& tenant) {
 
 std::string normal_asset_name(std::string_view name) {
   return request::utf8_text(name) ? to_nfc(name) : request::excerpt(name);
+}
+
+bool looks_like_asset_id(std::string_view text) {
+  constexpr std::string_view prefix = AssetStore::id_prefix;
+  return text.starts_with(prefix) && text.size() >= prefix.size() + 16 &&
+         text.find_first_not_of("0123456789", prefix.size()) == std::string_view::npos;
 }
 
 Asset asset_or_refuse(std::optional<Asset> asset, const std::string& id_or_name) {

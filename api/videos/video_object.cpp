@@ -22,9 +22,10 @@ std::string seconds_text(int frames, MediaFormat format) {
 /// `variant` is empty for the MP4.
 std::string file_url(const ApiContext& api, const std::string& origin, const KeySecret& reader, const Job& job,
                      const StoredObject& file, const std::string& variant = {}) {
-  if (const auto path = api.objects.local_path(file.key); path && api.settings.file_urls)
+  const bool for_token = reader.token_expires_at != 0;  // Only a link to this server can be ended.
+  if (const auto path = api.objects.local_path(file.key); path && api.settings.file_urls && !for_token)
     return "file://" + path->string();
-  if (api.settings.access.public_url.empty()) {
+  if (api.settings.access.public_url.empty() && !for_token) {
     if (auto url = api.objects.signed_url(file.key, link_lifetime)) return std::move(*url);
   }
   return origin + link_path(job, std::time(nullptr), reader) + (variant.empty() ? "" : "&variant=" + variant);

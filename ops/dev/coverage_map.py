@@ -38,7 +38,7 @@ CHECKS = {
     "actors/workflow": ("actors simulation", "extensions live_faults ltx2 sequences formats"),
     "api": ("api", "api access tenants"),
     "api/openapi.yaml": ("", "schema"),
-    "api/access": ("api", "access keys tenants"),
+    "api/access": ("api", "access browsers keys tenants tokens"),
     "api/admin": ("", "admin bulk_actions"),
     "api/assets": ("", "assets"),
     "api/batches": ("", "batches"),

@@ -67,6 +67,10 @@ void KeyStore::apply_allowance(const std::string& id) {
     after = scripts_.run("apply_allowance", {{"id", id}, {"after", after}})["next"];
 }
 
+std::string KeyStore::token_secret() {
+  return scripts_.run("get_or_set", {{"name", "token_secret"}, {"offer", random_hex(64)}})["value"];
+}
+
 KeyList KeyStore::list(const std::optional<std::string>& known) {
   Json slice = scripts_.run("keys", {{"known", known}, {"cursor", "0"}});
   KeyList list = slice;  // With the first slice's revision, so that a change meanwhile is read next time.

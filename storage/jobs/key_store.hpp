@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,13 @@ enum class KeyRole {
   client,
   read_only,  ///< Sees what operators see, without secrets and videos, and can do nothing.
   admin,
+};
+
+/// What a short-lived token may do with the key that made it.
+struct TokenTerms {
+  Instant expires_at = 0;
+  std::vector<std::string> scopes;
+  std::map<std::string, std::string> metadata;  ///< Of every job that it makes or sees.
 };
 
 struct ApiKey {
@@ -40,6 +48,8 @@ struct ApiKey {
 
   Instant created_at = 0;
   Instant revoked_at = 0;
+
+  std::optional<TokenTerms> token;  ///< If one was shown in the key's place. It is never stored.
 
   bool is_operator() const { return role != KeyRole::client; }
   /// Whether a secret with this hash works.
@@ -86,6 +96,9 @@ public:
 
   /// Only those that have changed since the revision `known`, if Redis can still tell.
   KeyList list(const std::optional<std::string>& known = std::nullopt);
+
+  /// The deployment's part of what signs tokens. The first call makes it.
+  std::string token_secret();
 
 private:
   std::optional<ApiKey> change(nlohmann::json args);

@@ -23,7 +23,7 @@ def test_it_sees_all_that_operators_see_but_secrets_and_can_do_nothing(cluster, 
     assert all(secret in api.http.get(f"/admin/api/jobs/{job}").text for secret in ("hunter2", "token="))
     trail = api.get("/admin/api/audit")
 
-    assert len(ROUTES) == (ROOT / "api/router.cpp").read_text().count("Access::") > 70
+    assert len(ROUTES) == len(re.findall(r"Access::\w+,", (ROOT / "api/router.cpp").read_text())) > 70
     for method, pattern, access in ROUTES:
         subject = "admin" if pattern.startswith("/admin/assets") else pattern.partition("/{id}")[0].split("/")[-1]
         path = pattern.format(id=ids.get(subject, job), n=0)
@@ -35,6 +35,7 @@ def test_it_sees_all_that_operators_see_but_secrets_and_can_do_nothing(cluster, 
             assert reply.status_code == 200, path
         else:
             assert (reply.status_code, "read-only" in reply.json()["message"]) == (403, True), path
+            assert reply.json()["error"]["code"] == "permission_denied"
         if not pattern.startswith(("/openapi", "/studio")):
             assert [secret for secret in secrets if secret in reply.text] == [], path
 

@@ -62,6 +62,10 @@ def test_a_job_s_files_live_in_the_bucket(endpoint, cluster, tmp_path):
     assert httpx.get(redirect.headers["location"], trust_env=False).content == video
     assert videos.download_content(job, variant="thumbnail").read()[8:12] == b"WEBP"
 
+    as_page = {"Authorization": "Bearer " + api.http.post("/v1/tokens").json()["token"]}
+    assert api.http.get(f"/v1/videos/{job}", headers=as_page).json()["data"][0]["url"].startswith(api.url)
+    assert "X-Amz-Expires=300&" in api.http.get(f"{content}?redirect=true", headers=as_page).headers["location"]
+
     folder = tmp_path / "minio/videos/backlot/jobs" / job
     kept = [".mp4", ".rgb", ".webp"]
     wait_for(lambda: sorted(path.suffix for path in folder.iterdir()) == kept, "the checkpoint to go")

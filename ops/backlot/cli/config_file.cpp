@@ -79,7 +79,8 @@ struct Setting {
     if (const auto flag = node.value_exact<bool>()) return *flag ? "true" : "false";
     if (const auto whole = node.value_exact<std::int64_t>()) return std::to_string(*whole);
     if (const auto number = node.value_exact<double>()) return fmt::format("{}", *number);
-    if (name == "profile" && node.is_array()) return fmt::format("{}", fmt::join(texts(), ","));
+    if ((name == "profile" || name == "cors-origin") && node.is_array())
+      return fmt::format("{}", fmt::join(texts(), ","));
     if (name == "profile") reject("a name or a list of names; a profile is defined under [profiles.NAME]");
     throw mistake(node.source(), fmt::format("'{}' is not a single value. {}", name, how_to_write));
   }

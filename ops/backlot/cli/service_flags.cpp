@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "api/access/cors.hpp"
 #include "api/admin/host_routes.hpp"
 
 namespace backlot {
@@ -181,6 +182,13 @@ void add_api_flags(CLI::App& command, ServiceOptions& options, bool& no_workers)
       .add_option("--public-url", options.public_url,
                   "What links to videos start with; it needs a key, or --no-auth (the address that the client used)")
       ->check(check_http_url);
+  command
+      .add_option("--cors-origin", options.cors_origins,
+                  "Let pages of this origin, such as https://app.example.com, call the API; repeat it for several")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->take_all()
+      ->transform(CLI::Validator{normalise_origin, ""});
   command.add_flag("--file-urls", options.file_urls, "Link to videos as file:// paths, for clients on this machine");
   command.add_flag("--allow-private-urls", options.allow_private_urls,
                    "Let image and webhook URLs lead to private and loopback addresses");

@@ -40,6 +40,7 @@ struct ServiceOptions {
   std::string webhook_secret;
   bool no_auth = false;
   std::string public_url;
+  std::vector<std::string> cors_origins;
   bool file_urls = false;
   bool allow_private_urls = false;
   int max_queued = 10'000;

@@ -176,7 +176,8 @@ struct Service::Parts {
         .access = {.api_key = options.api_key,
                    .admin_key = options.admin_key,
                    .no_auth = options.no_auth,
-                   .public_url = options.public_url.substr(0, options.public_url.find_last_not_of('/') + 1)},
+                   .public_url = options.public_url.substr(0, options.public_url.find_last_not_of('/') + 1),
+                   .cors_origins = options.cors_origins},
         .webhook_secrets = webhook_secrets,
         .file_urls = options.file_urls,
         .urls = {.allow_private = options.allow_private_urls},
@@ -193,6 +194,11 @@ struct Service::Parts {
         .process = process()};
     api = std::make_unique<ApiContext>(settings, jobs(), objects());
     api->gate.refresh();
+    if (std::ranges::count(options.cors_origins, "*") > 0 && (options.no_auth || !api->gate.has_had_a_key())) {
+      throw Failure{Blame::request, errc::invalid_option,
+                    "--cors-origin '*' would let any web page use a server that needs no key; name the origins, or "
+                    "set --api-key and leave out --no-auth"};
+    }
     if (options.no_auth || api->gate.has_had_a_key() || (server->on_loopback() && options.public_url.empty())) return;
     throw Failure{
         Blame::request, errc::invalid_option,
@@ -208,7 +214,7 @@ struct Service::Parts {
     start_feeder(supervisor, jobs(), api->settings.limits, api->fleet.queue_estimate());
     start_finishers(supervisor, jobs(), objects(), options.encoder, host);
     start_webhooks(supervisor, *api);
-    server->start(start_api(supervisor, *api), name_holders(*api), count_replies(*api));
+    server->start(start_api(supervisor, *api), name_holders(*api), count_replies(*api), open_to_pages(*api));
   }
 };
 
