@@ -175,7 +175,7 @@ paths:
         - name: variant
           in: query
           description: One of these, or the name of one of the job's formats. A preview needs no finished job.
-          schema: {type: string, examples: [video, thumbnail, spritesheet, last_frame, audio, preview], default: video}
+          schema: {type: string, examples: [video, thumbnail, poster, spritesheet, last_frame, audio, preview], default: video}
         - name: redirect
           in: query
           description: Answer with the object store's own URL for the video, if it has one.

@@ -205,8 +205,8 @@ Answer download_video(const Call& call) {
   if (const std::optional<Job> take = take_numbered(call, job, variant)) return send_file(call, *take, {});
   throw Failure{
       Blame::request, errc::invalid_value,
-      fmt::format("variant must be one of video{}, audio, thumbnail, spritesheet, last_frame and preview. A video "
-                  "has other formats only if its request asked for them.",
+      fmt::format("variant must be one of video{}, audio, thumbnail, poster, spritesheet, last_frame and preview. "
+                  "A video has other formats only if its request asked for them.",
                   formats),
       "variant"};
 }

@@ -6,6 +6,7 @@
 #include "actors/runtime/removal.hpp"
 #include "api/videos/stored_video.hpp"
 #include "workers/media/video/assembly.hpp"
+#include "workers/media/video/poster.hpp"
 #include "workers/media/video/previews.hpp"
 
 namespace backlot {
@@ -13,6 +14,10 @@ namespace {
 
 Content first_frame_in(const std::filesystem::path& video, const JobRequest& /*request*/) {
   return Content{make_thumbnail(video)};
+}
+
+Content middle_frame_in(const std::filesystem::path& video, const JobRequest& request) {
+  return Content{make_poster(video, request.frames(), request.spec.format)};
 }
 
 Content sprites_in(const std::filesystem::path& video, const JobRequest& request) {
@@ -31,6 +36,7 @@ Content sound_in(const std::filesystem::path& video, const JobRequest& /*request
 
 /// storage/objects/object_names.cpp knows these files' names.
 constexpr Extract extracts[] = {{"thumbnail", "thumbnail.webp", "image/webp", first_frame_in},
+                                {"poster", "poster.webp", "image/webp", middle_frame_in},
                                 {"spritesheet", "spritesheet.jpg", "image/jpeg", sprites_in},
                                 {"last_frame", "last_frame.png", "image/png", last_frame_in},
                                 {"audio", "audio.wav", "audio/wav", sound_in}};

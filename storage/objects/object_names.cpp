@@ -13,7 +13,7 @@ std::optional<OwnObject> recognise(const std::string& key) {
   static const std::string temporary = R"(step-\d+\.latents|preview\.webp|unfinished\.mkv)";
   static const std::string input = R"(keyframe-(?:first|last)\.rgb|reference-\d{1,2}\.media|source\.mp4|)" + fence +
                                    R"(-last\.rgb|)" + video_id + "(?:-" + fence + R"()?\.rgb)";  // A session's.
-  static const std::string extract = R"(thumbnail\.webp|spritesheet\.jpg|last_frame\.png|audio\.wav)";
+  static const std::string extract = R"(thumbnail\.webp|poster\.webp|spritesheet\.jpg|last_frame\.png|audio\.wav)";
   static const std::regex own{"jobs/(" + video_id + "|session_[0-9a-f]{24})/(?:(" + fence + "-(?:" + result + "))|(" +
                               fence + "-(?:" + temporary + "))|" + input + "|backlot-(?:" + extract + "))" +
                               R"((\.[0-9a-f]{8}\.partial)?)"};

@@ -157,6 +157,19 @@ def test_the_sdk_downloads_each_variant(api, tmp_path):
     assert api.http.get(f"/v1/videos/{job}/content?redirect=true").content == video  # A folder has no URL to offer.
 
 
+def test_a_link_opens_a_small_poster_that_a_browser_may_keep(cluster, tmp_path):
+    api = cluster.serve("--api-key", "secret")
+    api.http.headers["Authorization"] = "Bearer secret"
+    link = api.await_end(api.submit(size="640x320"))["data"][0]["url"] + "&variant=poster"
+    del api.http.headers["Authorization"]
+    reply = api.http.get(link)
+    assert (reply.headers["content-type"], reply.headers["cache-control"]) == ("image/webp", "private, max-age=86400")
+    picture = probe(save(tmp_path, reply.content))["video"]
+    assert (picture["width"], picture["height"]) == (480, 240)
+    assert api.http.get(link, headers={"If-None-Match": reply.headers["etag"]}).status_code == 304
+    assert api.http.get(link.replace("token=", "token=1")).status_code == 401
+
+
 def test_minimax_s_routes(cluster):
     api = cluster.serve("--no-workers", "--api-key", "secret")
     content = [{"type": "text", "text": "A fox."}]

@@ -85,7 +85,7 @@ def test_any_video_gives_its_sound_and_last_frame_which_are_made_once(cluster, a
         picture = Image.open(io.BytesIO(content(api, job, "last_frame"))).convert("L").tobytes()
         assert distance([16 + value * 219 / 255 for value in picture], last) < 2
 
-    variants = ["audio", "last_frame", "thumbnail", "spritesheet"]
+    variants = ["audio", "last_frame", "thumbnail", "poster", "spritesheet"]
     made = [content(api, clip, variant) for variant in variants]
     cluster.stored(f"jobs/{clip}/*video.mp4")[0].write_bytes(b"no video")
     assert [content(api, clip, variant) for variant in variants] == made

@@ -86,7 +86,7 @@ def test_a_tenant_sees_nothing_of_another_s(cluster, api):
     job = acme.post("/v1/videos", json=SMALL | {"webhook_url": f"{api.url}/healthz"}, headers=same_key).json()["id"]
     wait_for(lambda: acme.get(f"/v1/videos/{job}/webhook").is_success, "the job to end")
 
-    for suffix in ("", "/content", "/content?variant=thumbnail", "/events", "/webhook"):
+    for suffix in ("", "/content", "/content?variant=thumbnail", "/content?variant=poster", "/events", "/webhook"):
         assert code_of(rival.get(f"/v1/videos/{job}{suffix}")) == (404, "not_found")
     for suffix in ("/cancel", "/webhook/replay"):
         assert code_of(rival.post(f"/v1/videos/{job}{suffix}")) == (404, "not_found")

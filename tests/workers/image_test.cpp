@@ -11,6 +11,7 @@
 #include "workers/media/image/image_process.hpp"
 #include "workers/media/image/raster.hpp"
 #include "workers/media/image/resize.hpp"
+#include "workers/media/video/poster.hpp"
 #include "workers/media/video/previews.hpp"
 
 namespace backlot {
@@ -232,6 +233,27 @@ TEST_CASE("the thumbnail is the first frame, and the spritesheet runs from the f
     CHECK(green == Approx(14 * tile * 255.0 / 219).margin(3));
   }
   CHECK(test::error_of([&] { make_spritesheet(folder / "clip.mp4", frames + 1); }).code.name() == "unreadable_clip");
+}
+
+TEST_CASE("the poster is the middle frame, wherever the key frames are, and is shrunk but never enlarged") {
+  for (const auto& [frames, size, shrunk] :
+       {std::tuple{1, Size{64, 32}, Size{64, 32}}, std::tuple{31, Size{640, 32}, Size{480, 24}},
+        std::tuple{48, Size{32, 960}, Size{16, 480}}, std::tuple{71, Size{64, 64}, Size{64, 64}}}) {
+    test::RawClip clip{.size = size, .sound = test::RawClip::moving({16, 16}, frames).sound};
+    const int pixels = size.width * size.height;
+    for (int frame = 0; frame < frames; ++frame) {
+      clip.pixels.insert(clip.pixels.end(), pixels, frame == frames / 2 ? 235 : 16);
+      clip.pixels.insert(clip.pixels.end(), pixels / 2, 128);
+    }
+    const test::TempDir folder;
+    clip.save(folder / "clip.mp4");
+
+    const Image poster = decode_image(make_poster(folder / "clip.mp4", frames, test::clip_format));
+    CHECK(poster.size == shrunk);
+    CHECK(poster.rgb[0] > 240);
+    CHECK(test::error_of([&] { make_poster(folder / "clip.mp4", 2 * frames, test::clip_format); }).code.name() ==
+          "unreadable_clip");
+  }
 }
 
 }  // namespace
