@@ -15,6 +15,7 @@ std::string url_shown_to(const ApiKey& viewer, const std::string& url) {
 void hide_links_from(const ApiKey& viewer, Json& video) {
   if (viewer.role != KeyRole::read_only) return;
   video.erase("data");
+  video.erase("preview");
   if (!video.contains("formats")) return;
   for (Json& format : video["formats"]) format.erase("url");
 }

@@ -7,6 +7,7 @@
 #include "api/videos/video_object.hpp"
 #include "scheduler/base/json.hpp"
 #include "scheduler/base/printable.hpp"
+#include "storage/jobs/job_counts.hpp"
 
 namespace backlot {
 namespace {
@@ -49,8 +50,14 @@ Json operators_view(const Call& call, const Job& job) {
                 {"request_id", or_null(status.request_id)},
                 {"session", or_null(status.session)},
                 {"group", or_null(status.group)},
-                {"gpu_seconds", status.gpu_seconds}});
+                {"gpu_seconds", status.gpu_seconds},
+                {"video_path", nullptr}});
   hide_links_from(call.key, shown);
+  if (shown.contains("data")) {
+    // The same all day, since at each new link the console would fetch its posters and start its player again.
+    const auto today = std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now());
+    shown["video_path"] = link_path(job, std::chrono::system_clock::to_time_t(today), {call.key.id, call.key.hash});
+  }
   return shown;
 }
 
@@ -126,11 +133,7 @@ Answer job_details(const Call& call, const Job& job) {
                  {{"step", rounded(measured.step)},
                   {"decode", rounded(measured.decode)},
                   {"finalize", rounded(measured.finalize)}}},
-                {"waiting_because", status.state == JobState::waiting ? Json(why_waiting(call.api, job)) : Json{}},
-                {"video_path", nullptr}});
-  // Made on the hour, since the console would start its player again at each new link.
-  if (shown.contains("data"))
-    shown["video_path"] = link_path(job, std::time(nullptr) / 3600 * 3600, {call.key.id, call.key.hash});
+                {"waiting_because", status.state == JobState::waiting ? Json(why_waiting(call.api, job)) : Json{}}});
   return http::json_response(shown);
 }
 
@@ -166,7 +169,7 @@ JobSearch requested_filters(const http::Request& request) {
 Json job_summary(const Call& call, const Job& job) {
   Json shown = operators_view(call, job);
   shown["prompt"] = abridged(job.request.spec.prompt, listed_prompt_bytes);
-  for (const char* bulky : {"data", "metadata", "warnings"}) shown.erase(bulky);
+  for (const char* bulky : {"data", "metadata", "original_prompt", "warnings"}) shown.erase(bulky);
   return shown;
 }
 
@@ -177,7 +180,20 @@ Answer search_jobs(const Call& call) {
   return http::json_response({{"data", jobs}, {"next", or_null(found.next)}});
 }
 
-Answer show_job(const Call& call) { return job_details(call, named_job(call)); }
+Answer show_job_counts(const Call& call) {
+  const JobCounts counts = count_jobs(call.api.store.scripts());
+  return http::json_response({{"states", counts.states}, {"exact", counts.exact}});
+}
+
+Answer show_job(const Call& call) {
+  const bool watches = query_flag(call.request, "watch") && call.key.role != KeyRole::read_only;
+  return job_details(call, watches ? job_or_refuse(call.api.store.watch(call.id), call.id) : named_job(call));
+}
+
+Answer show_job_preview(const Call& call) {
+  return Deferred{SlowPool::previews,
+                  [call, job = named_job(call)] { return preview_reply(call.api, call.request, job); }};
+}
 
 Answer cancel_job(const Call& call) { return change_job(call, "job.cancel", "", "It has already ended."); }
 

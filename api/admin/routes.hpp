@@ -25,7 +25,10 @@ Forecast current_forecast(const ApiContext& api, Instant now);
 
 // job_routes.cpp
 Answer search_jobs(const Call& call);
+Answer show_job_counts(const Call& call);
 Answer show_job(const Call& call);
+/// The one that it has. Unlike a tenant's look, this has no GPU make another.
+Answer show_job_preview(const Call& call);
 Answer cancel_job(const Call& call);
 Answer retry_job(const Call& call);
 Answer reprioritise_job(const Call& call);

@@ -163,6 +163,7 @@ def routes(at: Deployment) -> dict[str, Callable[[], Any]]:
         "console: queue": get("/admin/api/queue"),
         "console: charts": get("/admin/api/trend"),
         "console: jobs": get("/admin/api/jobs"),
+        "console: counts": get("/admin/api/jobs/counts"),
         "console: one job": get("/admin/api/jobs/{}"),
         "console: search for an id": get("/admin/api/jobs?q={}"),
         "console: search for a common word": get("/admin/api/jobs?q=cinematic&state=succeeded"),

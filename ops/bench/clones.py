@@ -49,6 +49,7 @@ for number = args.first, args.last do
   redis.call('HSET', key('job', job.id), 'status', PACKED_STATUS, 'place', place)
   redis.call('ZADD', key('tenant', job.tenant), 0, job.id)
   redis.call('ZADD', index, score, place)
+  count_packed(job)
 end
 """
 

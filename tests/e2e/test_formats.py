@@ -84,6 +84,9 @@ def test_any_video_gives_its_sound_and_last_frame_which_are_made_once(cluster, a
         assert (sound["sample_rate"], float(sound["duration"])) == ("48000", pytest.approx(seconds, abs=1e-4))
         picture = Image.open(io.BytesIO(content(api, job, "last_frame"))).convert("L").tobytes()
         assert distance([16 + value * 219 / 255 for value in picture], last) < 2
+        frames = pictures(api.video(job))
+        poster = Image.open(io.BytesIO(content(api, job, "poster"))).convert("L").tobytes()
+        assert distance([16 + value * 219 / 255 for value in poster], frames[len(frames) // 2]) < 2
 
     variants = ["audio", "last_frame", "thumbnail", "poster", "spritesheet"]
     made = [content(api, clip, variant) for variant in variants]

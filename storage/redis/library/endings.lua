@@ -7,6 +7,7 @@ local MAX_CHARGED_ATTEMPTS = 3
 -- time whatever the retention: the traces of deleted jobs, and the segments that a session did not use.
 -- A shot is in neither, and goes with its last sequence.
 local function index_ended(job)
+  count_ended(job)
   if job.is_shot then return end
   if job.session then return redis.call('ZADD', key('remnants'), job.ended_at + job.retention_ms, job.id) end
   redis.call('ZADD', key('finished'), job.ended_at, job.id)
@@ -115,6 +116,7 @@ end
 
 local function remove_record(job, reason)
   spend_commands(10 + 3 * #(job.shared or {}))
+  count_removed(job)
   if job.place then drop_packed(job) end
   local idempotency = job.idempotency_key or redis.call('HGET', key('job', job.id), 'idempotency_key')
   if idempotency then redis.call('DEL', key('idempotency', idempotency)) end

@@ -1,4 +1,4 @@
--- Uses: budget, packs, figures, turns.
+-- Uses: budget, census, packs, figures, turns.
 -- Jobs' records, their indexes and their histories.
 
 -- Of a packed job it gives the summary, which is never to be saved as a status.
@@ -111,6 +111,7 @@ local function save_job(job)
   elseif job.version > 1 then
     redis.call('ZREM', key('held'), job.id)
   end
+  if job.version > 1 then count_if_held(job) end
   redis.call('ZADD', key(ended(job) and 'ended' or 'live'), next_change(), job.id)
   hint('job', job.id)
   if job.session then hint_session(job.session, 'job') end

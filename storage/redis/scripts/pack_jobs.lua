@@ -54,6 +54,7 @@ local function pack_job(job, change, offer, pack)
   local summary = summary_of(job, offer)
   summary.change, summary.opened_bytes = change, offer.opened_bytes
   local place = leave_stub(summary, pack)
+  count_packed(job)
   redis.call('SET', key('packed_until'), change)
   redis.call('ZREM', key('ended'), job.id)
   redis.call('ZREM', key('finished'), job.id)

@@ -23,7 +23,12 @@ redis.call('SET', key('packing_from'), now + redis.call('EXISTS', key('ended')) 
 local unmigrated = due('expiry', '+inf')
 for _, id in ipairs(unmigrated) do
   local job = peek_job(id)
-  if job then index_ended(job) else redis.call('ZADD', key('remnants'), now + 60000, id) end
+  if job then
+    index_ended(job)
+  else
+    count_vanished(id)
+    redis.call('ZADD', key('remnants'), now + 60000, id)
+  end
   redis.call('ZREM', key('expiry'), id)
 end
 
