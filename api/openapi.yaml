@@ -502,6 +502,28 @@ paths:
                         error: {type: [string, "null"], description: Why its file cannot be used.}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/model_info:
+    get:
+      operationId: getModelInfo
+      summary: Read what the default model is, as SGLang's clients do
+      responses:
+        "200":
+          description: The default model. What only a worker knows is null until one has loaded it.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [model_path, profile, family, weights, precision, synthetic, demo]
+                properties:
+                  model_path: {type: string, description: "A value for `model`, and no path."}
+                  profile: {type: string}
+                  family: {type: string}
+                  weights: {type: [string, "null"], description: As in a video's provenance.}
+                  precision: {type: [string, "null"]}
+                  synthetic: {type: [boolean, "null"], description: "The weights are random, or there are none."}
+                  demo: {type: boolean, description: It is the demo model.}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/models:
     get:
       operationId: listModels

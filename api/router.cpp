@@ -17,6 +17,7 @@
 #include "api/request/form.hpp"
 #include "api/request/text.hpp"
 #include "api/sequences/routes.hpp"
+#include "api/videos/model_info.hpp"
 #include "api/webhooks/routes.hpp"
 
 namespace backlot {
@@ -68,6 +69,7 @@ constexpr Route routes[] = {
     {"GET", "/v1/assets/{id}/content", Access::client, download_asset},
     {"POST", "/v1/files/upload", Access::client, upload_file},
     {"POST", "/v1/tokens", Access::client, create_token},
+    {"GET", "/v1/model_info", Access::client, show_model_info},
     {"GET", "/v1/loras", Access::client, list_loras, ""},
     {"GET", "/v1/models", Access::client, list_models, ""},
     {"GET", "/v1/models/{id}", Access::client, get_model},

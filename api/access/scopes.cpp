@@ -53,6 +53,7 @@ constexpr TokenRoute token_routes[] = {
     {"GET /v1/assets/{id}", ""},
     {"GET /v1/assets/{id}/content", ""},
     {"GET /v1/loras", ""},
+    {"GET /v1/model_info", ""},
     {"GET /v1/models", ""},
     {"GET /v1/models/{id}", ""},
     {"GET /ws", "live"},

@@ -83,6 +83,11 @@ Found media_within(Field item, Found found, Fields& fields) {
   return found;
 }
 
+/// LiteLLM's `input_references` are references, and vLLM-Omni's are first and last frames. Only the former have a type.
+bool is_typed_reference(std::string_view list, const Field& item) {
+  return list == "input_references" && item.value.is_object() && item.value.value("type", Json{}) == "image_url";
+}
+
 /// SGLang's form.
 void find_conditions(Field conditions, Finds& finds) {
   for (Field& item : elements_of(std::move(conditions))) {
@@ -135,14 +140,17 @@ void find_content(Field content, Fields& fields, Finds& finds) {
 
 Finds find_media(Fields& fields) {
   Finds finds;
-  const auto find_in = [&](const std::string& name, const Found& meant) {
+  const auto find_in = [&](const std::string& name, Found meant) {
     auto field = fields.take_loose(name);
     if (!field) return;
-    for (Field& item : elements_of(std::move(*field))) finds.push_back(media_within(std::move(item), meant, fields));
+    for (Field& item : elements_of(std::move(*field))) {
+      meant.seems_reference = is_typed_reference(name, item);
+      finds.push_back(media_within(std::move(item), meant, fields));
+    }
   };
-  std::vector<std::string> names{"input_reference", "input_references", "image_reference", "image",
-                                 "image_url",       "img_url",          "input_image",     "input_image_url",
-                                 "init_image",      "prompt_image",     "first_frame",     "last_frame"};
+  std::vector<std::string> names{"input_reference", "input_references", "image_reference", "image",      "image_url",
+                                 "img_url",         "input_image",      "input_image_url", "init_image", "prompt_image",
+                                 "frame_images",    "first_frame",      "last_frame"};
   std::ranges::copy_if(fields.names(), std::back_inserter(names),
                        [](const std::string& name) { return frame_named(name).has_value(); });
   for (const std::string& name : names) find_in(name, {.frame = frame_named(name)});
@@ -150,10 +158,10 @@ Finds find_media(Fields& fields) {
   find_in("references", {.is_reference = true, .keeps_order = true});
   if (auto conditions = fields.take_structure("conditions")) find_conditions(std::move(*conditions), finds);
   if (auto content = fields.take_structure("content")) find_content(std::move(*content), fields, finds);
-  // vLLM-Omni's, fal's, and the same in short.
+  // vLLM-Omni's, fal's, the same in short, and SGLang's.
   for (const char* name : {"video_reference", "audio_reference", "reference_image_urls", "reference_video_urls",
                            "reference_audio_urls", "reference_images", "reference_videos", "reference_audios",
-                           "reference_image", "reference_video", "reference_audio"}) {
+                           "reference_image", "reference_video", "reference_audio", "reference_image_files"}) {
     find_in(name, {.is_reference = true, .kind = kind_named(name)});
   }
   return finds;

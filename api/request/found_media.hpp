@@ -14,6 +14,7 @@ struct Found {
   std::optional<int> frame;
   bool is_keyframe = false;  ///< Though it may not say of which frame.
   bool is_reference = false;
+  bool seems_reference = false;  ///< It is one, unless the request places its images.
   MediaKind kind = MediaKind::unknown;
   bool needs_sound = false;
   std::optional<Field> start;  ///< In seconds.

@@ -187,6 +187,7 @@ void take_inputs(Fields& fields, const LongValues& long_values, Order& order) {
     are_references |= found.is_reference || (moves && !is_placed);
     are_placed |= is_placed;
   }
+  are_references |= !are_placed && std::ranges::any_of(finds, &Found::seems_reference);
   if (are_references) {
     if (indices)
       refuse(

@@ -7,6 +7,7 @@
 
 #include "api/request/found_media.hpp"
 #include "api/request/limits.hpp"
+#include "api/request/names.hpp"
 #include "api/request/text.hpp"
 
 namespace backlot::request {
@@ -55,6 +56,8 @@ Lora lora_in(Field item) {
       scale->reject(fmt::format("from -{0} to {0}", request_limits::lora_scale));
   }
   take_either(item, {"int_id", "lora_int_id"});  // A key of vLLM-Omni's own cache.
+  if (const auto target = take_member(item, "target"); target && !is_among(target->word(), "all transformer"))
+    target->reject("all or transformer, since the model has only one");
   for (const auto& [key, value] : item.value.items()) {
     if (!is_absent(value))
       refuse(errc::invalid_value, item.name,

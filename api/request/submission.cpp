@@ -69,7 +69,7 @@ const ModelProfile* other_profile_for(Order& order, const ModelProfile& named, s
 /// Whether a name is that of one way to run a model, and not of the model as such.
 bool names_a_variant(const std::string& model, const ModelProfile& profile) {
   const ModelFamily& family = profile.family();
-  return std::ranges::count(family.names, model) == 0 && !model.starts_with("sora-") &&
+  return std::ranges::count(family.names, model) == 0 && !model.starts_with("sora-") && model != "default" &&
          profile.name != family.profiles.front().name;
 }
 

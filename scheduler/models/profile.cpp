@@ -11,12 +11,14 @@
 namespace backlot {
 namespace {
 
-/// Each name, and one whose profile it follows. OpenAI's SDK also has its models under dated names.
-constexpr std::pair<const char*, const char*> openai_names[] = {{"sora-2-2025-10-06", "sora-2"},
-                                                                {"sora-2-2025-12-08", "sora-2"},
-                                                                {"sora-2", ""},
-                                                                {"sora-2-pro-2025-10-06", "sora-2-pro"},
-                                                                {"sora-2-pro", ""}};
+/// What other stacks' clients send unasked: each name, and one whose profile it follows. OpenAI's SDK also has its
+/// models under dated names.
+constexpr std::pair<const char*, const char*> general_names[] = {{"sora-2-2025-10-06", "sora-2"},
+                                                                 {"sora-2-2025-12-08", "sora-2"},
+                                                                 {"sora-2", ""},
+                                                                 {"sora-2-pro-2025-10-06", "sora-2-pro"},
+                                                                 {"sora-2-pro", ""},
+                                                                 {"default", ""}};
 
 const ModelProfile& profile_named(const std::string& name, const std::vector<ModelProfile>& defined) {
   std::set<std::string> known;
@@ -131,7 +133,7 @@ std::vector<ModelProfile> choose_profiles(const std::vector<std::string>& names,
       if (answering_to(model) == chosen.end()) profile.aliases.push_back(model);
     }
   }
-  for (const auto& [model, undated] : openai_names) {
+  for (const auto& [model, undated] : general_names) {
     if (answering_to(model) != chosen.end()) continue;
     const auto owner = answering_to(undated);
     (owner == chosen.end() ? chosen.front() : *owner).aliases.emplace_back(model);

@@ -19,6 +19,7 @@ TEST_CASE("a family's names reach only its own profiles") {
   const auto profiles = choose_profiles({"testcard", "fast-h3", "h3"});
   CHECK(profiles[0].aliases.front() == "Testcard");
   CHECK(profiles[0].answers_to("sora-2"));
+  CHECK(profiles[0].answers_to("default"));
   CHECK(!profiles[0].answers_to("MiniMax-H3"));
   CHECK(profiles[1].answers_to("MiniMax-H3"));
   CHECK(!profiles[2].answers_to("MiniMax-H3"));

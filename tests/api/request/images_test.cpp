@@ -38,6 +38,9 @@ std::string replaced(std::string text, char from, const std::string& to) {
 TEST_CASE("every dialect places its images on the same frames") {
   for (const char* members : {
            R"("input_references": [A, B])",
+           R"("input_references": [{"type": "image_url", "image_url": A}, {"image_url": B}], "task": "fl2va")",
+           R"("frame_images": [{"type": "image_url", "image_url": {"url": B}, "frame_type": "last_frame"},
+                               {"type": "image_url", "image_url": {"url": A}, "frame_type": "first_frame"}])",
            R"("first_frame": A, "last_frame": {"url": B})",
            R"("last_frame": B, "input_reference": {"image_url": {"url": A}})",
            R"("first_frame": A, "image": B, "task": "fl2va")",

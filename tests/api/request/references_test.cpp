@@ -70,6 +70,8 @@ TEST_CASE("every dialect's references are found") {
       {R"("input_reference": "data:,a", "task": "ref2va")", "a~ "},
       {R"("input_reference": "data:,a", "model": "h3-ref")", "a~ "},
       {R"("input_references": ["data:,a", "data:,b"])", ""},
+      {R"("input_references": [{"type": "image_url", "image_url": {"url": "data:,a"}}])", "a~ "},
+      {R"("reference_image_files": ["data:,a", "data:,b"])", "a~ b~ "},
   }));
   CAPTURE(members);
   CHECK(references_in(members) == wanted);
@@ -78,6 +80,11 @@ TEST_CASE("every dialect's references are found") {
   const Error unserved = test::with(members).refusal();
   CHECK(unserved.code.name() == "unsupported_task");
   CHECK_THAT(unserved.message, ContainsSubstring("--profile h3-ref"));
+}
+
+TEST_CASE("SGLang's target of a LoRA must be the one transformer") {
+  CHECK(loras_in(R"("lora": {"name": "a", "scale": 0.5, "target": "all"})") == "a*0.5 ");
+  CHECK(test::with(R"("lora": {"name": "a", "target": "transformer_2"})").refusal().param == "lora.target");
 }
 
 TEST_CASE("references that cannot be followed are refused by name") {

@@ -68,7 +68,7 @@ TEST_CASE("the model's name picks the profile, which supplies the defaults") {
   CHECK(with(R"("model": "sora-2")").decode().request.model == "sora-2");
   CHECK(with(R"("model": "small")").decode().request.profile == "small");
   CHECK(spec_with(R"("model": "small")") == ClipSpec{"a", {64, 32}, 107, 3});
-  CHECK_THAT(with(R"("model": "wan")").refusal().message, ContainsSubstring("sora-2-pro, small"));
+  CHECK_THAT(with(R"("model": "wan")").refusal().message, ContainsSubstring("sora-2-pro, default, small"));
 }
 
 TEST_CASE("a nested value wins, and is reported only if it differs") {
@@ -197,6 +197,16 @@ TEST_CASE("a feature that is missing is refused only when it is asked for") {
             .empty());
   CHECK(warnings_with(R"("quality": "high", "nvext": {"boundary_ratio": 0.9})") ==
         "field_ignored boundary_ratio;field_ignored quality;");
+}
+
+TEST_CASE("SGLang's and vLLM-Omni's ways to trade quality for time are ignored, and said to be") {
+  CHECK(warnings_with(R"("quality": "exact", "vae_decoder": "full", "output_quality": "default", "generate_sound": true,
+                         "enable_cache_dit": false, "imgvid_cond_noise_aug_for_inference": 0.999)")
+            .empty());
+  CHECK(warnings_with(R"("cache_dit_params": {"max_warmup_steps": 4}, "generate_sound": false,
+                         "output_compression": 50, "vae_decoder": "light")") ==
+        "field_ignored cache_dit_params;field_ignored generate_sound;field_ignored output_compression;"
+        "field_ignored vae_decoder;");
 }
 
 TEST_CASE("unknown fields are reported with a likely name, and in bounded number") {

@@ -70,6 +70,8 @@ TEST_CASE("a field that would change the video is refused, at any depth") {
            {"generate_audio", "false"},
            {"enhancePrompt", R"("True")"},
            {"lora_scale", "0"},
+           {"imgvid_cond_noise_aug_for_inference", "0.9"},
+           {"audio_cond_noise_aug_for_inference", "0.9"},
            {"lora_name", R"("a")"},
            {"sampler", R"("unipc")"},
            {"conditioning_assets", R"([{"asset_id": "a"}])"},
