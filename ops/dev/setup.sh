@@ -80,6 +80,16 @@ install_linters() {
   install_python demo
 }
 
+# Other people's clients, for tests/e2e/test_peers.py. Only they see this folder, so its pins clash with no others.
+install_peers() {
+  local requirements=$root/ops/dev/requirements/peers.txt folder=$cache/peers
+  cmp -s "$requirements" "$folder/installed.txt" && return
+  say "installing SGLang's and LiteLLM's clients into $folder"
+  rm -rf "$folder"
+  quietly "$venv/bin/python" -m pip install --no-deps --no-compile --only-binary :all: --target "$folder" -r "$requirements"
+  cp "$requirements" "$folder/installed.txt"
+}
+
 # any_llvm PATTERN is "a|b|c" for each version that will do. Clang 14, Debian 12's default, lacks std::source_location.
 any_llvm() {
   local version names=()
