@@ -15,6 +15,7 @@
 #include "scheduler/models/profile.hpp"
 #include "storage/jobs/asset_store.hpp"
 #include "storage/jobs/batch_store.hpp"
+#include "storage/jobs/job_cards.hpp"
 #include "storage/jobs/operations.hpp"
 #include "storage/jobs/outbox.hpp"
 #include "storage/jobs/pairing.hpp"
@@ -43,6 +44,7 @@ struct ApiContext {
   AssetStore assets{store.scripts(), objects};
   LoraLibrary loras{settings.lora_dir, store.scripts(), objects};
   BatchStore batches{store.scripts()};
+  JobCards cards{store.scripts()};
   Outbox outbox{store.scripts()};
   KeyStore keys{store.scripts()};
   Gate gate{settings.access, keys};

@@ -58,6 +58,7 @@ public:
         {SlowPool::downloads, pool("downloads", {.threads = 16, .patience = 30s})},
         {SlowPool::pictures, pool("pictures", {.threads = 4, .patience = 30s, .heavy = true, .in_background = true})},
         {SlowPool::previews, pool("previews", {.threads = 4, .patience = 30s, .heavy = true, .in_background = true})},
+        {SlowPool::searches, pool("searches", {.threads = 4, .patience = 30s, .heavy = true, .in_background = true})},
         {SlowPool::recordings,
          pool("recordings", {.threads = 4, .patience = 300s, .heavy = true, .in_background = true})},
         {SlowPool::plans, pool("plans", {.threads = 8, .patience = 300s, .heavy = true, .in_background = true})},
@@ -104,7 +105,7 @@ private:
             [self = shared_from_this(), visit, rest = std::move(deferred.rest)](bool overdue) {
               if (visit.exchange->abandoned()) return;
               const Error busy{Blame::dependency, errc::server_busy,
-                               "Too many images, URLs or files are being worked on. Try again."};
+                               "Too many images, URLs, files or searches are being worked on. Try again."};
               self->deliver(visit,
                             overdue ? failure_response(busy) : guarded(self->api_, visit.exchange->request(), rest));
             });

@@ -32,12 +32,31 @@ paths:
     get:
       operationId: listVideos
       summary: List jobs
-      description: A page ends early once its jobs come to 4 MiB, so follow has_more. Any other query parameter is refused.
+      description: >-
+        A job must pass every filter. A page ends early once its jobs come to 4 MiB, so follow has_more. Any other query
+        parameter is refused.
       parameters:
         - {name: after, in: query, description: The last_id of the page before., schema: {type: string}}
         - {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 100, default: 20}}
         - {name: order, in: query, schema: {type: string, enum: [asc, desc], default: desc}}
         - {name: status, in: query, schema: {type: string, enum: [queued, in_progress, completed, failed]}}
+        - {name: model, in: query, description: Any name of a profile., schema: {type: string}}
+        - name: q
+          in: query
+          description: Words that must each occur in a prompt or a metadata value, in any case, or be the id.
+          schema: {type: string}
+        - name: metadata
+          in: query
+          description: "As metadata[KEY]=VALUE. Each value must be exactly the job's."
+          style: deepObject
+          explode: true
+          schema: {type: object, additionalProperties: {type: string}}
+        - {name: created_after, in: query, description: "Unix seconds or an ISO date, inclusive.", schema: {type: string}}
+        - {name: created_before, in: query, description: "Unix seconds or an ISO date, exclusive.", schema: {type: string}}
+        - name: partial
+          in: query
+          description: Answer after about 250 ms. The page may then be short or empty, and last_id says where to go on.
+          schema: {type: boolean, default: false}
       responses:
         "200":
           description: A page.

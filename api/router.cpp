@@ -36,7 +36,8 @@ struct Route {
 constexpr Route routes[] = {
     {"GET", "/", Access::anyone, show_home},
     {"POST", "/v1/videos", Access::client, create_video},
-    {"GET", "/v1/videos", Access::client, list_videos, "limit after order status"},
+    {"GET", "/v1/videos", Access::client, list_videos,
+     "limit after order status model q metadata[KEY] created_after created_before partial"},
     {"POST", "/v1/videos/sync", Access::client, create_video},
     {"POST", "/v1/videos/edits", Access::client, refuse_operation},
     {"POST", "/v1/videos/extensions", Access::client, create_video},
@@ -152,13 +153,15 @@ void check_parameters(const http::Request& request, std::string_view allowed) {
   for (const auto& [name, value] : parse_query(request.query)) {
     if (value.empty()) continue;
     const std::string shown = request::excerpt(name);
-    if (std::ranges::count(known, name) == 0) {
+    const std::size_t bracket = name.find('[');
+    const bool has_key = bracket != std::string::npos && name.ends_with(']');
+    if (std::ranges::count(known, has_key ? name.substr(0, bracket) + "[KEY]" : name) == 0) {
       const std::string takes = known.empty() ? "none" : fmt::format("{}", fmt::join(known, ", "));
       throw Failure{Blame::request, errc::unsupported_parameter,
                     fmt::format("This list has no query parameter '{}'. It takes {}.", shown, takes), shown};
     }
     if (!seen.insert(name).second) {
-      throw Failure{Blame::request, errc::invalid_value, fmt::format("Give {} only once.", name), name};
+      throw Failure{Blame::request, errc::invalid_value, fmt::format("Give {} only once.", shown), shown};
     }
   }
 }

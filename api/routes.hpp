@@ -29,7 +29,7 @@ struct Deferred;
 using Answer = std::variant<http::Response, Follow, Deferred, LiveClient>;
 
 /// Threads apart from the API's own, and from each other, so that slow work of one kind delays no other.
-enum class SlowPool { lookups, downloads, pictures, previews, recordings, files, plans, batches };
+enum class SlowPool { lookups, downloads, pictures, previews, recordings, files, plans, batches, searches };
 
 /// The rest of a route, which is too slow for the API's threads.
 struct Deferred {

@@ -6,4 +6,4 @@ find_package(ZLIB REQUIRED)
 
 backlot_library(storage backup redis jobs objects objects/aws objects/s3
   USES backlot::policy Threads::Threads
-  PRIVATE backlot::group PkgConfig::hiredis OpenSSL::SSL OpenSSL::Crypto CURL::libcurl ZLIB::ZLIB)
+  PRIVATE backlot::group PkgConfig::hiredis PkgConfig::utf8proc OpenSSL::SSL OpenSSL::Crypto CURL::libcurl ZLIB::ZLIB)

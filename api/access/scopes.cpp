@@ -80,8 +80,6 @@ void check_scope(JobStore& store, const ApiKey& key, std::string_view route, con
     throw Failure{Blame::request, errc::permission_denied,
                   fmt::format("{} needs a token that was made with the scope {}.", route, open->scope)};
   }
-  if (open->scope == "videos:list" && has_bound_metadata(key))
-    throw Failure{Blame::request, errc::permission_denied, "A token with metadata cannot list videos."};
   if (id.empty() || !open->scope.starts_with("videos:") || !has_bound_metadata(key)) return;
   // A job's metadata never changes, so this still holds when the route runs.
   if (JobAnswer answer = store.find(key.tenant, id); answer.job) job_or_refuse(seen_by(key, std::move(answer)), id);

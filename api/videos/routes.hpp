@@ -10,6 +10,9 @@ using Acknowledge = Answer (*)(const Call& call, const Job& job, ReplyForm form)
 /// Makes a job of a request in any dialect, and once it is committed answers as `acknowledge` does.
 Answer submit(const Call& call, Acknowledge acknowledge);
 
+// list_route.cpp
+Answer list_videos(const Call& call);
+
 // minimax_routes.cpp
 Answer create_task(const Call& call);
 Answer query_task(const Call& call);
@@ -21,7 +24,6 @@ Answer rerun_video(const Call& call);
 // video_routes.cpp
 Answer create_video(const Call& call);
 Answer get_video(const Call& call);
-Answer list_videos(const Call& call);
 Answer cancel_video(const Call& call);
 Answer delete_video(const Call& call);
 Answer follow_video(const Call& call);

@@ -87,20 +87,6 @@ Answer follow_video(const Call& call) {
       .job = job_or_refuse(call.api.store.find(call.tenant, call.id), call.id), .every_change = true, .key = call.key};
 }
 
-Answer list_videos(const Call& call) {
-  PageRequest wanted = requested_page(call.request);
-  wanted.status = query_value(call.request, "status");
-  constexpr std::array statuses{"queued", "in_progress", "completed", "failed"};
-  if (wanted.status && std::ranges::count(statuses, *wanted.status) == 0) {
-    throw Failure{Blame::request, errc::invalid_value, "status must be queued, in_progress, completed or failed.",
-                  "status"};
-  }
-  const JobPage page = call.api.store.list(call.tenant, wanted);
-  Json videos = Json::array();
-  for (const Job& job : page.jobs) videos.push_back(video_object(call.api, call.request, job));
-  return http::json_response(page_object(std::move(videos), page.more));
-}
-
 Answer cancel_video(const Call& call) {
   return job_response(call, job_or_refuse(call.api.store.cancel(call.tenant, call.id), call.id));
 }

@@ -160,6 +160,10 @@ def routes(at: Deployment) -> dict[str, Callable[[], Any]]:
         "poll": get("/v1/videos/{}"),
         "list, the newest 20": get("/v1/videos"),
         "list, 20 old ones": get("/v1/videos?after={}"),
+        "list, by a common word": get("/v1/videos?q=cinematic"),
+        "list, by metadata that none has, partial": get("/v1/videos?metadata[team]=a&partial=true"),
+        "list, by dates": get(f"/v1/videos?created_after={at.born // 10**6}&created_before={int(time.time()) + 1}"),
+        "list, by a word that none has, partial": get("/v1/videos?q=zebra&partial=true"),
         "console: queue": get("/admin/api/queue"),
         "console: charts": get("/admin/api/trend"),
         "console: jobs": get("/admin/api/jobs"),
@@ -198,6 +202,7 @@ def use_worst_data(at: Deployment, count: int) -> None:
     wait_for(lambda: json.loads(at.call("GET", f"/v1/batches/{batch}/items"))["data"][0]["video_id"], "the batch")
     for path in ("/v1/videos?limit=100", "/admin/api/jobs?limit=100", "/admin/api/jobs?q=zebra", "/metrics"):
         at.call("GET", path)
+    at.call("GET", "/v1/videos?q=zebra&partial=true")
     for job in jobs:
         at.call("POST", f"/v1/videos/{job}/cancel")
     at.call("POST", f"/v1/batches/{batch}/cancel")

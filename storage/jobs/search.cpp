@@ -1,26 +1,21 @@
 // Operations' search. Its script only rules out what it can without decoding a request or opening a pack.
 
+#include <fmt/core.h>
+
 #include "scheduler/base/json.hpp"
+#include "storage/jobs/job_text.hpp"
 #include "storage/jobs/operations.hpp"
 
 namespace backlot {
 namespace {
 
-bool holds_text(const Json& value, std::string_view text) {
-  const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : int{letter}; };
-  return value.is_string() && !std::ranges::search(value.get_ref<const std::string&>(), text, {}, lower, lower).empty();
-}
-
-bool mentions(Json& job, std::string_view text) {
-  Json& status = job["status"];
-  Json& request = job["request"];
-  const auto holds = [&](const Json& value) { return holds_text(value, text); };
-  for (const char* name : {"id", "tenant", "profile", "group", "session", "batch", "request_id"}) {
-    if (holds(status[name])) return true;
-  }
-  const Json& error = status["error"];
-  if (error.is_object() && holds(error.value("code", "") + " " + error.value("message", ""))) return true;
-  return holds(request["spec"]["prompt"]) || std::ranges::any_of(request["metadata"], holds);
+/// `text` is folded.
+bool mentions(const Job& job, std::string_view text) {
+  const JobStatus& status = job.status;
+  const std::string error = status.error ? fmt::format("{} {}", status.error->code.name(), status.error->message) : "";
+  const std::string names = fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}", status.id, status.tenant, status.profile,
+                                        status.group, status.session, job.request.batch, status.request_id, error);
+  return folded(names).find(text) != std::string::npos || searched_text(job.request).find(text) != std::string::npos;
 }
 
 }  // namespace
@@ -29,6 +24,7 @@ FoundJobs Operations::search(JobSearch search, std::chrono::milliseconds patienc
   constexpr int most_at_once = 500;
   const auto deadline = std::chrono::steady_clock::now() + patience;
   FoundJobs found{.next = std::move(search.after)};
+  search.text = folded(search.text);
   int passed_over = 0;
   do {
     const auto wanted = search.limit - std::ssize(found.jobs) + std::min(passed_over, most_at_once);
@@ -37,8 +33,8 @@ FoundJobs Operations::search(JobSearch search, std::chrono::milliseconds patienc
     for (Json& candidate : slice["candidates"]) {
       if (std::ssize(found.jobs) == search.limit) return found;
       found.next = candidate["next"];
-      if (search.text.empty() || mentions(candidate["job"], search.text)) {
-        found.jobs.push_back(candidate["job"].get<Job>());
+      if (auto job = candidate["job"].get<Job>(); search.text.empty() || mentions(job, search.text)) {
+        found.jobs.push_back(std::move(job));
       } else {
         ++passed_over;
       }

@@ -114,7 +114,7 @@ def test_a_list_filters_by_status_and_refuses_what_it_would_ignore(cluster, api)
         assert listed(f"status={status}") == ([job], False)
     assert listed("status=completed&limit=1") == (completed[1:], True)
     assert listed(f"status=completed&after={completed[1]}") == (completed[:1], False)
-    for query in ("status=done", "stauts=failed", "status=failed&status=queued", "metadata[a]=b"):
+    for query in ("status=done", "stauts=failed", "status=failed&status=queued", "metadata=b"):
         assert api.http.get(f"/v1/videos?{query}").status_code == 400
     assert api.http.get("/admin/api/jobs?status=failed").json()["error"]["param"] == "status"
 

@@ -7,6 +7,7 @@
 #include "storage/jobs/invariants.hpp"
 #include "storage/jobs/kept_objects.hpp"
 #include "storage/jobs/key_store.hpp"
+#include "storage/jobs/listing.hpp"
 #include "storage/jobs/operations.hpp"
 #include "storage/jobs/outbox.hpp"
 #include "tests/support/catch.hpp"
@@ -90,6 +91,14 @@ TEST_CASE_METHOD(Metered, "budget: a page of ordinary jobs is whole, however man
   CHECK(page.jobs.size() == 100);
   CHECK(page.more);
   CHECK_FALSE(store.list("a", {.after = "j0100", .limit = 100}).more);
+}
+
+TEST_CASE_METHOD(Metered, "budget: a filter goes through huge jobs") {
+  submit(6);
+  JobCards cards{store.scripts()};
+  JobListing listing{store.scripts(), "a", {}, {.words = {"\1"}}, cards};
+  CHECK(listing.read_until(std::chrono::steady_clock::time_point::max()));
+  CHECK(listing.page().jobs.size() == 6);
 }
 
 TEST_CASE_METHOD(Metered, "budget: operators find all huge jobs") {

@@ -1,32 +1,19 @@
 #!lua flags=no-writes
 -- Uses: jobs.
--- Ids rise with time, so a page can start after a job that has since been deleted. It reads one slice of a page,
--- and says where the next starts. It goes through the tenant's jobs, or through the `ids` that it is given.
+-- Those of the jobs that exist and have the status, and how many of the `ids` it has `read`. It says `more` on meeting
+-- such a job beyond the `limit`.
 
-local SLICE = 300
-
-local index = key('tenant', args.tenant)
-local count = args.status and SLICE or args.limit + 1
-local ids = args.ids or ids_after(index, args.after, args.ascending, count)
-
--- Whether list_candidates.lua would have less to read.
-local has_shortcut = args.status ~= nil and args.status ~= 'completed'
-    and redis.call('ZCARD', index) > redis.call('ZCARD', key(args.status == 'failed' and 'ended' or 'live'))
-
-local jobs, bytes = {}, 0
-local function answer(rest)
-  rest.bytes, rest.has_shortcut = bytes, has_shortcut
-  return '{"jobs":' .. json_list(jobs) .. ',' .. cjson.encode(rest):sub(2)
-end
-
+local jobs, bytes, read, more = {}, 0, 0, false
 local wants_live = args.status == 'queued' or args.status == 'in_progress'
-for _, id in ipairs(ids) do
+while read < #args.ids and has_budget() do
+  local id = args.ids[read + 1]
   local job = (not args.status or (redis.call('ZSCORE', key('live'), id) ~= false) == wants_live) and load_job(id)
   if job and (not args.status or status_of(job) == args.status) then
-    if #jobs == args.limit then return answer({more = true}) end
+    more = #jobs == args.limit
+    if more then break end
     jobs[#jobs + 1] = job.place and packed_job_json(job) or job_json(id)
     bytes = bytes + #jobs[#jobs] + (job.opened_bytes or 0)
   end
-  if not has_budget() then return answer({next = id}) end
+  read = read + 1
 end
-return answer({next = not args.ids and #ids == count and ids[count] or nil})
+return '{"jobs":' .. json_list(jobs) .. ',' .. cjson.encode({bytes = bytes, read = read, more = more}):sub(2)

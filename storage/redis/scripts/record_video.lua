@@ -11,6 +11,9 @@ args.lease = nil
 args.request = ARGV[3]
 accept_job(args)
 args.lease, job.granted_at = lease, now
+-- Its id is as old as its session, which an outage may have left unrecorded. A list by date looks a day either way.
+local named_at = tonumber(job.id:match('^video_(' .. ('%x'):rep(14) .. ')') or '', 16)
+if named_at then job.created_at = math.min(now, math.floor(named_at / 1000) + DAY_MS) end
 log_event(job, 'recorded')
 end_job(job, 'succeeded')
 return verdict('done')

@@ -5,13 +5,16 @@
 
 local MOST_JOBS = 500
 
-local text = args.text:lower()
+local text = args.text
 local longest_word = ''
 for word in text:gmatch('[%w\128-\255]+') do
   if #word > #longest_word then longest_word = word end
 end
 
 local function has(whole, part) return whole:find(part, 1, true) end
+
+-- Only the caller can fold the case of what is not ASCII. The text to find comes folded.
+local function may_have_word(raw) return has(raw:lower(), longest_word) or not raw:find('^[\1-\127]*$') end
 
 local function has_fields(job)
   for name, value in pairs(args.fields) do
@@ -28,7 +31,7 @@ local function may_match(id)
     if not has(status, '"' .. name .. '":' .. cjson.encode(value)) then return false end
   end
   local request = text ~= '' and read_field(key('job', id), 'request')
-  if request and not has(status:lower(), longest_word) and not has(request:lower(), longest_word) then return false end
+  if request and not may_have_word(status) and not may_have_word(request) then return false end
   local job = cjson.decode(status)
   return job.version <= LATEST_VERSION and has_fields(job)
 end
