@@ -52,10 +52,12 @@ public:
     };
     // Enough requests in Redis at once for it to sync many with one write.
     pool_ = pool("api", {.threads = 16, .patience = 2s, .heavy = true});
+    const bool enhances = !api.settings.live.rewriter.url.empty();
     slow_pools_ = {
         {SlowPool::files, pool("files", {.threads = 16, .patience = 30s})},
         {SlowPool::lookups, pool("lookups", {.threads = 8, .patience = 30s})},
         {SlowPool::downloads, pool("downloads", {.threads = 16, .patience = 30s})},
+        {SlowPool::prompts, pool("prompts", {.threads = enhances ? 16 : 1, .patience = 120s})},
         {SlowPool::pictures, pool("pictures", {.threads = 4, .patience = 30s, .heavy = true, .in_background = true})},
         {SlowPool::previews, pool("previews", {.threads = 4, .patience = 30s, .heavy = true, .in_background = true})},
         {SlowPool::searches, pool("searches", {.threads = 4, .patience = 30s, .heavy = true, .in_background = true})},
@@ -105,7 +107,7 @@ private:
             [self = shared_from_this(), visit, rest = std::move(deferred.rest)](bool overdue) {
               if (visit.exchange->abandoned()) return;
               const Error busy{Blame::dependency, errc::server_busy,
-                               "Too many images, URLs, files or searches are being worked on. Try again."};
+                               "Too many images, URLs, files, prompts or searches are being worked on. Try again."};
               self->deliver(visit,
                             overdue ? failure_response(busy) : guarded(self->api_, visit.exchange->request(), rest));
             });

@@ -784,7 +784,8 @@ components:
         An unknown field that holds media, or one that would change the video, is refused. Any other is ignored, with a
         warning. In a form, `a[b]` nests and a repeated name makes a list.
       properties:
-        prompt: {type: string, minLength: 1, description: Up to 64 KiB of UTF-8. It is used unchanged.}
+        prompt: {type: string, minLength: 1, description: "Up to 64 KiB of UTF-8. It is used unchanged, unless it is enhanced."}
+        enhance_prompt: {type: boolean, description: The server's language model writes the prompt out before the job is queued.}
         model: {type: string, examples: [MiniMaxAI/MiniMax-H3, LTX-2]}
         size: {type: string, pattern: "^[0-9]+x[0-9]+$", examples: [1280x720], description: Even sides.}
         width: {$ref: "#/components/schemas/Side"}
@@ -1071,7 +1072,8 @@ components:
         created: {type: integer, description: "The same, under Dynamo's name."}
         completed_at: {type: [integer, "null"]}
         expires_at: {type: [integer, "null"], description: Null unless the server has a retention.}
-        prompt: {type: string}
+        prompt: {type: string, description: What the video model is given.}
+        original_prompt: {type: string, description: "What the request said, if the prompt was enhanced."}
         seconds: {type: string, description: "The real length; for a sora-* name, a whole number."}
         size: {type: string, description: The real size.}
         remixed_from_video_id: {type: "null"}

@@ -6,8 +6,9 @@ namespace backlot {
 namespace {
 
 /// The API makes these itself, from nothing that is private.
-constexpr ErrorCode safe_codes[] = {errc::no_ready_group, errc::outcome_unknown, errc::segment_failed,
-                                    errc::server_busy,    errc::session_taken,   errc::shutting_down};
+constexpr ErrorCode safe_codes[] = {errc::no_ready_group,    errc::outcome_unknown, errc::segment_failed,
+                                    errc::server_busy,       errc::session_taken,   errc::shutting_down,
+                                    errc::enhancement_failed};
 
 std::string_view cause_of(ErrorCode code) {
   if (code == errc::disk_full) return "A disk of the server is full.";

@@ -182,6 +182,7 @@ int status_of(const Error& error) {
   for (const auto& [code, status] : statuses) {
     if (code == error.code) return status;
   }
+  if (error.code == errc::enhancement_failed) return 502;
   if (error.blame == Blame::request) return 400;
   return error.blame == Blame::dependency ? 503 : 500;
 }

@@ -29,7 +29,7 @@ struct Deferred;
 using Answer = std::variant<http::Response, Follow, Deferred, LiveClient>;
 
 /// Threads apart from the API's own, and from each other, so that slow work of one kind delays no other.
-enum class SlowPool { lookups, downloads, pictures, previews, recordings, files, plans, batches, searches };
+enum class SlowPool { lookups, downloads, pictures, previews, recordings, files, plans, batches, searches, prompts };
 
 /// The rest of a route, which is too slow for the API's threads.
 struct Deferred {
@@ -37,6 +37,11 @@ struct Deferred {
   std::function<Answer()> rest;
   std::string tenant;  ///< Whose share of the threads it uses, if that is not the caller's.
 };
+
+/// Goes on in that pool, or with none at once.
+inline Answer run_in(std::optional<SlowPool> slow_pool, std::function<Answer()> rest) {
+  return slow_pool ? Deferred{*slow_pool, std::move(rest)} : rest();
+}
 
 /// Finds the route, checks the key, and turns a Failure into its response.
 Answer route(ApiContext& api, const http::Request& request);

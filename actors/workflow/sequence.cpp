@@ -149,6 +149,7 @@ NewJob shot_job(const Job& sequence, const PlannedShot& shot, const JobStatus* b
                          .model = shot.model,
                          .priority = status.priority,
                          .spec = shot.spec,
+                         .original_prompt = shot.original_prompt,
                          .metadata = shot.metadata,
                          .delivery = {.sequence = status.id, .trim = shot.trim}},
              .work = shot.work,

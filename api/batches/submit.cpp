@@ -20,6 +20,14 @@ namespace {
 
 using request::refuse;
 
+/// A batch is accepted whole or not at all, and thousands of calls to a language model do not fit in one request.
+void refuse_enhancement(const Order& order) {
+  if (!order.enhance_prompt.value_or(false)) return;
+  refuse(errc::unsupported_parameter, "enhance_prompt",
+         "a batch's prompts cannot be enhanced; have POST /v2/h3_context_ir write each out first, or send the "
+         "requests to POST /v1/videos");
+}
+
 /// The requests that are at fault, so that a client can mend many at once.
 class Refusals {
 public:
@@ -90,6 +98,7 @@ public:
     };
     Order order = read_partial_order(request::Fields{std::move(fields)}, tree_.long_values, choose, {.fps = own_->fps});
     request::require_one_take(order, "a request in a batch");
+    refuse_enhancement(order);
     if (!order.webhook_url.empty())
       refuse(errc::unsupported_parameter, "webhook_url", "a batch has one webhook; give webhook_url beside requests");
     digest_.add(stated_digest(order));
@@ -106,6 +115,7 @@ private:
     Order shared = read_partial_order(request::Fields{tree_.root}, tree_.long_values,
                                       [&](const Order&) -> const ModelFamily& { return family; }, {});
     request::require_one_take(shared, "a request in a batch");
+    refuse_enhancement(shared);
     for (ImageInput& image : shared.images) image.is_default = true;
     for (ReferenceInput& reference : shared.references) reference.is_default = true;
     return shared_[&family] = std::move(shared);

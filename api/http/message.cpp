@@ -42,7 +42,8 @@ Response error_response(int status, const Error& error, int retry_seconds) {
   if (status == 429)
     response.headers.emplace_back("Retry-After", std::to_string(retry_seconds > 0 ? retry_seconds : 10));
   if (status == 503) response.headers.emplace_back("Retry-After", "1");
-  if (status == 500 || error.code == errc::outcome_unknown) response.headers.emplace_back("x-should-retry", "false");
+  if (status == 500 || status == 502 || error.code == errc::outcome_unknown)
+    response.headers.emplace_back("x-should-retry", "false");
   return response;
 }
 

@@ -65,6 +65,8 @@ Order order_in(const Json& init, std::span<const ModelProfile> profiles) {
 void check_for_session(const Order& order) {
   request::require_one_take(order, "a session");
   if (order.formats && !order.formats->empty()) refuse_in_session("formats", "a session's video is an MP4");
+  if (order.enhance_prompt.value_or(false))
+    refuse_in_session("enhance_prompt", "a session's prompts are enhanced by enhancement_enabled");
   if (order.priority) refuse_in_session("priority", "a session has the highest priority that its key allows");
   if (!order.webhook_url.empty()) refuse_in_session("webhook_url", "only a key's own webhook hears of a session");
   if (!order.references.empty()) refuse_in_session(order.references.front().param, no_references);

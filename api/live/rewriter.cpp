@@ -6,9 +6,8 @@
 
 #include "actors/runtime/log.hpp"
 #include "api/live/messages.hpp"
-#include "api/outbound/outbound.hpp"
+#include "api/prompts/language_model.hpp"
 #include "api/request/tree.hpp"
-#include "scheduler/base/error.hpp"
 
 namespace backlot::live {
 
@@ -36,33 +35,13 @@ std::string task_of(const Draft& draft) {
   return fmt::format("Rewrite these {} prompts: {}\nThe change to make: {}", draft.count, prompts, draft.instruction);
 }
 
-std::string chat(const Draft& draft, const RewriterSettings& settings, const std::stop_token& stop) {
-  const Json messages =
-      Json::array({{{"role", "system"}, {"content", system_prompt}}, {{"role", "user"}, {"content", task_of(draft)}}});
-  OutboundRequest request{.method = "POST",
-                          .url = settings.url.substr(0, settings.url.find_last_not_of('/') + 1) + "/chat/completions",
-                          .headers = {{"Content-Type", "application/json"}},
-                          .body = to_text({{"model", settings.model}, {"messages", messages}}),
-                          .timeout = timeout,
-                          .max_bytes = 1 << 20,
-                          .stop = stop};
-  if (!settings.key.empty()) request.headers.emplace_back("Authorization", "Bearer " + settings.key);
-  const OutboundReply reply = send(request, {.allow_private = true});  // The operator chose it, not a client.
-  if (reply.status != 200)
-    throw Failure{Blame::dependency, errc::rewrite_failed, fmt::format("it answered with HTTP {}", reply.status)};
-  return request::parse_json(reply.body, "its reply").at("choices").at(0).at("message").at("content");
-}
-
 /// Models like to wrap their JSON in prose or a code fence.
 std::vector<std::string> prompts_of(const std::string& answer, int count) {
   const std::size_t start = std::min(answer.find('{'), answer.size());
   const Json parsed =
       request::parse_json(std::string_view{answer}.substr(start, answer.rfind('}') + 1 - start), "its answer");
   std::vector<std::string> prompts = prompts_in(parsed, "prompts");
-  if (std::ssize(prompts) < count) {
-    throw Failure{Blame::dependency, errc::rewrite_failed,
-                  fmt::format("it wrote {} prompts, not {}", prompts.size(), count)};
-  }
+  if (std::ssize(prompts) < count) reject_answer(fmt::format("it wrote {} prompts, not {}", prompts.size(), count));
   prompts.resize(count);
   return prompts;
 }
@@ -82,10 +61,9 @@ Rewritten with_model(const Draft& draft, const RewriterSettings& settings, const
   Rewritten result = without_model(draft);
   result.model = settings.model;
   try {
-    result.raw = chat(draft, settings, stop);
+    result.raw = ask_language_model(settings, {system_prompt, task_of(draft), timeout}, stop).text;
     result.prompts = prompts_of(result.raw, draft.count);
   } catch (const std::exception& problem) {
-    // The cause may name the endpoint, which is no business of the client's.
     logging::warning("--rewrite-url gave no prompts: {}", problem.what());
     result.error = "The language model gave no usable answer, so the text is used as it was typed.";
   }

@@ -5,11 +5,12 @@
 
 namespace backlot {
 
-/// An OpenAI-compatible chat endpoint that writes a live session's prompts.
+/// An OpenAI-compatible chat endpoint that writes a live session's prompts, and enhances those of requests.
 struct RewriterSettings {
   std::string url;  ///< What precedes /chat/completions. Empty: there is none.
   std::string model;
   std::string key;
+  std::chrono::milliseconds enhance_timeout{120'000};
 };
 
 struct LiveSettings {

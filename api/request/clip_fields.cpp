@@ -30,6 +30,12 @@ std::string take_prompt(Fields& fields) {
   return bounded_text(*prompt);
 }
 
+std::optional<bool> take_enhancement(Fields& fields) {
+  const auto field = fields.take("enhance_prompt");
+  if (field && !field->as_boolean().has_value()) field->reject("true or false");
+  return field ? field->as_boolean() : std::nullopt;
+}
+
 std::optional<int> take_rate(Fields& fields, const ModelFamily& family) {
   const int usual = family.format.fps;
   if (family.other_rates.empty()) {
@@ -96,6 +102,7 @@ std::optional<std::uint64_t> take_seed(Fields& fields) {
 
 void take_clip(Fields& fields, const ModelFamily& family, const std::optional<Partial>& partial, Order& order) {
   if (!partial || (fields.mentions("prompt") && !is_absent(fields.peek("prompt")))) order.prompt = take_prompt(fields);
+  order.enhance_prompt = take_enhancement(fields);
   order.fps = take_rate(fields, family);
   take_length(fields, family, partial.value_or(Partial{}), order);
   if (const auto steps = fields.take("num_inference_steps")) order.steps = steps->integer();

@@ -55,6 +55,7 @@ void take_settings(Order& order, const Order& others, const ModelFamily& family,
   if (order.model.empty()) order.model = others.model;
   if (order.prompt.empty()) order.prompt = others.prompt;
   if (order.prompt.empty()) refuse(errc::missing_parameter, "prompt", "it has no prompt; describe the video in one");
+  if (!order.enhance_prompt.has_value()) order.enhance_prompt = others.enhance_prompt;
   take_length(order, others, family, partial);
   take_framing(order.framing, others.framing);
   take_keyframes(order, others);

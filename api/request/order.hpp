@@ -76,6 +76,8 @@ enum class Fit {
 struct Order {
   std::string model;
   std::string prompt;
+  std::optional<bool> enhance_prompt;
+  std::string original_prompt;  ///< Set if `prompt` is an earlier job's, and was written from this.
   Framing framing;
   std::optional<int> fps;         ///< Only if its family has a choice.
   std::optional<int> frames;      ///< Rounded up to what the model renders, unless the length is exact.

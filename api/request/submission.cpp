@@ -218,6 +218,8 @@ Submission fill_in(Order order, std::span<const ModelProfile> profiles, const So
   }
   check_inputs(order, family);
 
+  const bool enhance_prompt = order.enhance_prompt.value_or(false);
+  if (enhance_prompt) order.original_prompt = order.prompt;
   JobRequest job{.profile = profile.name,
                  .family = family.name,
                  .model = model,
@@ -232,6 +234,7 @@ Submission fill_in(Order order, std::span<const ModelProfile> profiles, const So
                           .speedups = family.speedups_in(order.parameters),
                           .format = family.format_at(order.fps.value_or(family.format.fps)),
                           .canvas_multiple = family.canvas.multiple},
+                 .original_prompt = std::move(order.original_prompt),
                  .warnings = std::move(order.warnings),
                  .metadata = std::move(order.metadata),
                  .webhook_url = std::move(order.webhook_url),
@@ -249,6 +252,7 @@ Submission fill_in(Order order, std::span<const ModelProfile> profiles, const So
   if (model.starts_with("sora-")) job.whole_seconds = whole_seconds(job, source);
   return {.request = std::move(job),
           .reply = order.reply,
+          .enhance_prompt = enhance_prompt,
           .seed_given = order.seed.has_value(),
           .images = std::move(order.images),
           .references = std::move(order.references),

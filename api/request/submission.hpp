@@ -22,8 +22,9 @@ struct Submission {
   JobRequest request;  ///< The tenant is the caller's to fill in. For an extension, it is that of the clip alone.
   ///< Its LoRAs have no files yet, and its takes no ids.
   ReplyForm reply = ReplyForm::job;
-  bool seed_given = false;                 ///< If not, the spec's seed is 0 and the caller picks one.
-  std::vector<ImageInput> images;          ///< The first frame before the last. keyframes.hpp takes them from here.
+  bool enhance_prompt = false;     ///< The spec still has the original prompt, and the caller has it written out.
+  bool seed_given = false;         ///< If not, the spec's seed is 0 and the caller picks one.
+  std::vector<ImageInput> images;  ///< The first frame before the last. keyframes.hpp takes them from here.
   std::vector<ReferenceInput> references;  ///< And references.hpp these.
   bool length_follows_sound = false;
   std::optional<Fit> fit;

@@ -40,7 +40,8 @@ constexpr auto missing_features = std::to_array<Feature>({
     {"lora loras lora_path lora_paths lora_name lora_url lora_weights adapter adapters adapter_path adapter_name",
      "false", loras_by_name},
     {"lora_scale lora_strength lora_alpha adapter_scale adapter_strength adapter_alpha", "", loras_by_name},
-    {"enhance_prompt", "false", "prompts are used unchanged"},
+    {"enhance_prompt", "false",
+     "a prompt is enhanced only by the top-level field enhance_prompt, or in a session by enhancement_enabled"},
     {"sampler sampler_name scheduler solver sample_solver", "euler default",
      "a sampler is chosen only by the top-level field sampler, and only where the model has a choice"},
     {"sigmas timesteps", "", "only num_inference_steps and flow_shift shape the schedule"},
@@ -82,7 +83,8 @@ constexpr auto harmless_features = std::to_array<Feature>({
      "every MP4 is encoded alike, but formats can ask for ProRes or H.265 as well"},
     // vLLM-Omni's default is false, and it too gives these models' videos their sound.
     {"generate_sound", "true", "every video has the model's own sound"},
-    {"prompt_optimizer prompt_extend enable_prompt_expansion", "false", "prompts are used unchanged"},
+    {"prompt_optimizer prompt_extend enable_prompt_expansion", "false",
+     "a prompt is rewritten only with enhance_prompt: true"},
     // These describe the caller or its machine, not the video.
     {"user annotations generator_device", "*", ""},
 });

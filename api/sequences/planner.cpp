@@ -61,15 +61,29 @@ std::pair<int, Trim> fit_length(const Order& order, bool continued, const FrameR
                   rendered - repeated, format.seconds_of(rendered - repeated)));
 }
 
+/// A shot that is to be enhanced has only its original prompt until then.
+bool awaits_prompt(const PlannedShot& shot) { return shot.spec.prompt.empty() && !shot.original_prompt.empty(); }
+
+const std::string& clients_prompt(const PlannedShot& shot) {
+  return shot.original_prompt.empty() ? shot.spec.prompt : shot.original_prompt;
+}
+
 Json identity_of(const PlannedShot& shot) {
   Json spec = identity_of(shot.spec);
   spec.erase("seed");
+  spec.erase("prompt");
   return {std::move(spec), shot.profile, shot.trim, shot.continued};
 }
 
 /// The same, without the JSON for most that differ.
-bool asks_the_same(const PlannedShot& a, const PlannedShot& b) {
-  return !a.copy && !b.copy && a.spec.prompt == b.spec.prompt && identity_of(a) == identity_of(b);
+bool asks_the_same(const PlannedShot& shot, const PlannedShot& old) {
+  const bool says_the_same =
+      awaits_prompt(shot) ? shot.original_prompt == old.original_prompt : shot.spec.prompt == old.spec.prompt;
+  return !shot.copy && !old.copy && says_the_same && identity_of(shot) == identity_of(old);
+}
+
+JobRequest request_to_render(const PlannedShot& shot, const ModelFamily& family) {
+  return {.profile = shot.profile, .family = family.name, .spec = shot.spec, .delivery = {.trim = shot.trim}};
 }
 
 }  // namespace
@@ -83,7 +97,7 @@ SequencePlanner::SequencePlanner(const Call& call, const ModelFamily& family, in
       size_{size},
       earlier_{std::move(earlier)} {}
 
-void SequencePlanner::add_clip(Order order, bool continued, Seed seed) {
+void SequencePlanner::add_clip(Order order, bool continued, Seed seed, Wording wording) {
   if (continued) check_continuation(order, family_);
   const Framing& framing = order.framing;
   if (size_ && field_against(framing, *size_, family_.canvas).empty())
@@ -109,11 +123,13 @@ void SequencePlanner::add_clip(Order order, bool continued, Seed seed) {
                    .profile = request.profile,
                    .model = request.model,
                    .spec = spec,
+                   .original_prompt = request.original_prompt,
                    .work = call_.api.fleet.admit(request),
                    .metadata = request.metadata};
   bind_metadata(call_.key, shot.metadata);
+  if (submission.enhance_prompt) shot.spec.prompt.clear();
   warn(request.warnings);
-  add(std::move(shot), seed);
+  add(std::move(shot), seed, wording);
 }
 
 void SequencePlanner::add_video(const std::string& id) {
@@ -135,6 +151,7 @@ void SequencePlanner::add_video(const std::string& id) {
       .profile = request.profile,
       .model = request.model,
       .spec = request.spec,
+      .original_prompt = request.original_prompt,
       .copy = inputs_.keep(content_of(call_.api.objects, video.status.master.value_or(*video.status.video))),
       .made_by = video.status.model};
   shot.spec.inputs.clear();
@@ -172,22 +189,32 @@ void SequencePlanner::link_to_last(PlannedShot& shot) {
   }
 }
 
-void SequencePlanner::add(PlannedShot shot, Seed seed) {
+void SequencePlanner::add(PlannedShot shot, Seed seed, Wording wording) {
   if (shot.continued) link_to_last(shot);
   // Or two shots with one prompt would show the same.
-  if (seed == Seed::shared) {
-    shot.spec.seed +=
-        std::ranges::count(plan_.shots, shot.spec.prompt, [](const auto& each) { return each.spec.prompt; });
-  }
-  if (const PlannedShot* const match = match_for(shot, seed)) {
+  if (seed == Seed::shared) shot.spec.seed += std::ranges::count(plan_.shots, clients_prompt(shot), clients_prompt);
+  const bool is_written_anew = awaits_prompt(shot) && wording == Wording::anew;
+  if (const PlannedShot* const match = is_written_anew ? nullptr : match_for(shot, seed)) {
     plan_.shots.emplace_back(*match).reused = true;
     return;
   }
+  if (awaits_prompt(shot) && !is_written_anew) take_earlier_prompt(shot);
+  if (awaits_prompt(shot)) require_enhancement(call_.api.settings, family_);
   if (seed == Seed::any) shot.spec.seed = random_seed();
   find_lora_files(call_.api, shot.spec.loras);
   shot.video = new_job_id();
   shot.reused = false;
   plan_.shots.push_back(std::move(shot));
+}
+
+void SequencePlanner::take_earlier_prompt(PlannedShot& shot) const {
+  if (!earlier_) return;
+  for (const PlannedShot& old : earlier_->sequence.request.plan->shots) {
+    if (!asks_the_same(shot, old)) continue;
+    shot.spec.prompt = old.spec.prompt;
+    shot.work = old.work;
+    return;
+  }
 }
 
 const PlannedShot* SequencePlanner::match_for(const PlannedShot& shot, Seed seed) const {
@@ -228,6 +255,27 @@ void SequencePlanner::add_sound(const SoundOrder& sound, const SequencePlan& oth
     const std::string param = fmt::format("soundtrack[{}].at", index);
     refuse(errc::invalid_value, param,
            fmt::format("{} is {} s, and the sequence ends at {:.3f} s", param, plan_.soundtrack[index].at, length));
+  }
+}
+
+bool SequencePlanner::awaits_prompts() const { return std::ranges::any_of(plan_.shots, awaits_prompt); }
+
+void SequencePlanner::enhance_prompts(Enhancer& enhancer) {
+  std::vector<Brief> briefs;
+  for (std::size_t index = 0; index < plan_.shots.size(); ++index) {
+    const PlannedShot& shot = plan_.shots[index];
+    if (!awaits_prompt(shot)) continue;
+    briefs.push_back({.request = request_to_render(shot, family_),
+                      .before = index == 0 ? "" : clients_prompt(plan_.shots[index - 1]),
+                      .part = fmt::format("shots[{}]", index)});
+    briefs.back().request.spec.prompt = shot.original_prompt;
+  }
+  const std::vector<EnhancedPrompt> prompts = enhancer.write(briefs);
+  auto next = prompts.begin();
+  for (PlannedShot& shot : plan_.shots) {
+    if (!awaits_prompt(shot)) continue;
+    shot.spec.prompt = next++->text;
+    shot.work = call_.api.fleet.work_of(request_to_render(shot, family_));
   }
 }
 

@@ -45,6 +45,7 @@ JobRequest request_of(const Job& sequence, const PlannedShot& shot) {
                      .family = sequence.request.family,
                      .model = shot.model,
                      .spec = shot.spec,
+                     .original_prompt = shot.original_prompt,
                      .metadata = shot.metadata,
                      .delivery = {.trim = shot.trim}};
   if (shot.continued) request.spec.inputs.erase(request.spec.inputs.begin());
@@ -60,13 +61,36 @@ void add_retaken(const Call& call, const Job& sequence, const PlannedShot& old, 
   }
   if (changes_nothing(changes) && planner.is_usable(old)) changes.clip.seed = random_seed();
   const std::vector<ModelProfile> profiles = call.api.fleet.refine(call.api.settings.profiles);
-  planner.add_clip(with_earlier(call.api, std::move(changes.clip), request_of(sequence, old), profiles, true),
-                   changes.continued.value_or(old.continued), SequencePlanner::Seed::own);
+  Order clip = with_earlier(call.api, std::move(changes.clip), request_of(sequence, old), profiles, true);
+  const bool continued = changes.continued.value_or(old.continued);
+  if (continued != old.continued) warn_of_kept_prompt(clip);
+  planner.add_clip(std::move(clip), continued, SequencePlanner::Seed::own, SequencePlanner::Wording::anew);
 }
 
 SequencePlanner planner_after(const Call& call, const SequenceView& old) {
   const JobRequest& request = old.sequence.request;
   return {call, family_named(request.family), request.spec.format.fps, request.spec.size, old};
+}
+
+NewJob described(NewJob job, const SequencePlanner& planner) {
+  planner.describe(job.request);
+  job.work = {.frames = job.request.frames()};
+  return job;
+}
+
+Job plan_retake(const Call& call, const SequenceView& view, std::optional<std::size_t> number, const ShotOrder& changes,
+                const SoundOrder& sound, const NewJob& job) {
+  const SequencePlan& old = view.sequence.request.plan.value();
+  SequencePlanner planner = planner_after(call, view);
+  for (std::size_t index = 0; index < old.shots.size(); ++index) {
+    if (index == number) {
+      add_retaken(call, view.sequence, old.shots[index], changes, planner);
+    } else {
+      within(fmt::format("shots[{}]", index), [&] { planner.add_planned(old.shots[index]); });
+    }
+  }
+  planner.add_sound(sound, old);
+  return commit_sequence(call, planner, job);
 }
 
 }  // namespace
@@ -78,9 +102,16 @@ SequenceView own_sequence(const Call& call, const std::string& id) {
                 fmt::format("{0} is no sequence. POST /v1/videos/{0}/rerun repeats it.", id)};
 }
 
-Job commit_sequence(ApiContext& api, NewJob job) {
+Job commit_sequence(const Call& call, SequencePlanner& planner, NewJob job) {
+  ApiContext& api = call.api;
   for (const Deliverable& deliverable : job.request.formats) check_deliverable(deliverable);
-  job.work = {.frames = job.request.frames()};
+  std::optional<Enhancer> enhancer;  // It holds the idempotency key until the sequence exists.
+  if (planner.awaits_prompts()) {
+    enhancer.emplace(call);
+    if (std::optional<Job> earlier = rehearse_commit(api, described(job, planner))) return std::move(*earlier);
+    planner.enhance_prompts(*enhancer);
+  }
+  job = described(std::move(job), planner);
   Job accepted = commit_jobs(api, {&job, 1}, {});
   try {
     SequenceStore sequences{api.store.scripts()};
@@ -94,7 +125,7 @@ Job commit_sequence(ApiContext& api, NewJob job) {
   }
 }
 
-Job retake(const Call& call) {
+Answer retake(const Call& call) {
   ApiContext& api = call.api;
   const SequenceView view = own_sequence(call, origin_or_repeat(call));
   const JobRequest& old = view.sequence.request;
@@ -116,7 +147,7 @@ Job retake(const Call& call) {
                          .origin = call.id},
              .idempotency_key = std::string{call.request.header("idempotency-key")},
              .digest = plain_digest({"retake", call.id, number, said_in(changes), said_in(sound)})};
-  if (std::optional<Job> earlier = earlier_job(call, job.digest)) return std::move(*earlier);
+  if (const std::optional<Job> earlier = earlier_job(call, job.digest)) return job_response(call, *earlier);
   refuse_if_draining(api);
   const bool changes_whole = sound.cues || sound.model_gain || changes.clip.formats;
   take_own_fields(changes.clip, job.request);
@@ -134,17 +165,9 @@ Job retake(const Call& call) {
     return !number || !warning.param.starts_with(fmt::format("shots[{}]", *number));
   });
 
-  SequencePlanner planner = planner_after(call, view);
-  for (std::size_t index = 0; index < shots.size(); ++index) {
-    if (index == number) {
-      add_retaken(call, view.sequence, shots[index], changes, planner);
-    } else {
-      within(fmt::format("shots[{}]", index), [&] { planner.add_planned(shots[index]); });
-    }
-  }
-  planner.add_sound(sound, *old.plan);
-  planner.describe(job.request);
-  return commit_sequence(api, std::move(job));
+  const bool enhances = number && needs_enhancing(changes.clip, request_of(view.sequence, shots[*number]));
+  return run_in(enhances ? std::optional{SlowPool::prompts} : std::nullopt,
+                [=] { return job_response(call, plan_retake(call, view, number, changes, sound, job)); });
 }
 
 Job complete_anew(const Call& call, NewJob job) {
@@ -154,8 +177,7 @@ Job complete_anew(const Call& call, NewJob job) {
   SequencePlanner planner = planner_after(as_tenant, view);
   for (const PlannedShot& shot : plan.shots) planner.add_planned(shot);
   planner.add_sound({}, plan);
-  planner.describe(job.request);
-  return commit_sequence(call.api, std::move(job));
+  return commit_sequence(call, planner, std::move(job));
 }
 
 }  // namespace backlot

@@ -129,8 +129,13 @@ void add_shot(ShotOrder shot, const SequenceOrder& order, SequencePlanner& plann
   planner.add_clip(std::move(shot.clip), shot.continued.value_or(false), seed);
 }
 
-Job submit_sequence(const Call& call) {
-  SequenceOrder order = read_sequence(call);
+bool enhances_a_shot(const SequenceOrder& order) {
+  return std::ranges::any_of(order.shots, [&](const ShotOrder& shot) {
+    return shot.clip.enhance_prompt.value_or(order.shared.enhance_prompt.value_or(false));
+  });
+}
+
+Job submit_sequence(const Call& call, SequenceOrder& order) {
   const Order& shared = order.shared;
   NewJob job{.id = new_job_id(),
              .request = {.priority = shared.priority.value_or(Priority::normal),
@@ -162,18 +167,21 @@ Job submit_sequence(const Call& call) {
     within(shot_name(index), [&] { add_shot(std::move(order.shots[index]), order, planner); });
   }
   planner.add_sound(order.sound);
-  planner.describe(job.request);
-  return commit_sequence(call.api, std::move(job));
+  return commit_sequence(call, planner, std::move(job));
 }
 
 }  // namespace
 
 Answer create_sequence(const Call& call) {
-  return Deferred{SlowPool::plans, [call] { return job_response(call, submit_sequence(call)); }};
+  return Deferred{SlowPool::plans, [call] {
+                    const auto order = std::make_shared<SequenceOrder>(read_sequence(call));
+                    return run_in(enhances_a_shot(*order) ? std::optional{SlowPool::prompts} : std::nullopt,
+                                  [=] { return job_response(call, submit_sequence(call, *order)); });
+                  }};
 }
 
 Answer retake_sequence(const Call& call) {
-  return Deferred{SlowPool::plans, [call] { return job_response(call, retake(call)); }};
+  return Deferred{SlowPool::plans, [call] { return retake(call); }};
 }
 
 }  // namespace backlot

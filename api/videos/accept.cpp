@@ -4,6 +4,7 @@
 
 #include "api/access/scopes.hpp"
 #include "api/ingest/keyframes.hpp"
+#include "api/prompts/enhancer.hpp"
 #include "api/videos/commit.hpp"
 #include "api/videos/shared_inputs.hpp"
 #include "api/videos/staging.hpp"
@@ -104,6 +105,7 @@ std::string origin_or_repeat(const Call& call) {
 
 Job accept(const Call& call, Submission& submission, const Digest& digest) {
   ApiContext& api = call.api;
+  if (submission.enhance_prompt) require_enhancement(api.settings, submission.profile.family());
   check_webhook_url(submission.request, api.settings.urls);
   NewJob job{.id = new_job_id(), .idempotency_key = std::string{call.request.header("idempotency-key")}};
   find_lora_files(api, submission.request.spec.loras);
@@ -114,6 +116,14 @@ Job accept(const Call& call, Submission& submission, const Digest& digest) {
   if (!job.idempotency_key.empty()) job.digest = digest(job.request);
   if (!submission.seed_given) job.request.spec.seed = random_seed();
   job.work = admit(api, job.request);
+  std::optional<Enhancer> enhancer;  // It holds the idempotency key until the job exists.
+  if (submission.enhance_prompt) {
+    enhancer.emplace(call);
+    const std::size_t count = std::max<std::size_t>(job.request.takes.size(), 1);
+    if (std::optional<Job> earlier = rehearse_commit(api, job, count)) return std::move(*earlier);
+    job.request.spec.prompt = enhancer->write(std::array{Brief{job.request}}).front().text;
+    job.work = api.fleet.work_of(job.request);
+  }
   if (!job.request.takes.empty()) return commit_takes(call, std::move(job), inputs);
   const std::vector<std::string> written = inputs.store(api.objects, job);
   return commit_jobs(api, {&job, 1}, written);

@@ -6,6 +6,7 @@
 
 #include "actors/runtime/log.hpp"
 #include "actors/runtime/removal.hpp"
+#include "storage/jobs/rehearsal.hpp"
 
 namespace backlot {
 namespace {
@@ -78,6 +79,12 @@ void refuse_unless_accepted(Verdict verdict, const Allowance& allowance, std::si
                   "One of its inputs was deleted meanwhile. Send the request anew."};
   }
   if (verdict == Verdict::key_reused) refuse_reused_key();
+}
+
+std::optional<Job> rehearse_commit(ApiContext& api, const NewJob& job, std::size_t count) {
+  JobAnswer answer = rehearse_submit(api.store.scripts(), std::vector(count, job), api.settings.limits);
+  refuse_unless_accepted(answer.verdict, job.allowance, count);
+  return std::move(answer.job);
 }
 
 Job commit_jobs(ApiContext& api, std::span<const NewJob> jobs, const std::vector<std::string>& written) {

@@ -41,7 +41,48 @@ const ModelProfile* profile_after(const Order& changes, const JobRequest& earlie
   return found == profiles.end() ? nullptr : &*found;
 }
 
+/// Either of an enhanced job's texts may be sent back unchanged.
+bool has_new_prompt(const Order& changes, const JobRequest& earlier) {
+  return !changes.prompt.empty() && changes.prompt != earlier.spec.prompt && changes.prompt != earlier.original_prompt;
+}
+
+/// An enhanced prompt has the times of its cuts, and the labels of its inputs.
+void warn_if_outdated(Order& changes, const JobRequest& earlier, int frames) {
+  const bool adds_keyframe = std::ranges::any_of(changes.images, [&](const ImageInput& image) {
+    return std::ranges::count(earlier.spec.inputs, image.role, &Input::role) == 0;
+  });
+  const bool changes_references =
+      !changes.references.empty() || (changes.drops_references && earlier.spec.has_references());
+  if (changes.frames.value_or(frames) != frames || adds_keyframe || changes_references) warn_of_kept_prompt(changes);
+}
+
+/// Chooses between the two texts of a job that was enhanced.
+void choose_prompt(Order& changes, const JobRequest& earlier, int frames) {
+  if (has_new_prompt(changes, earlier)) {
+    changes.enhance_prompt = needs_enhancing(changes, earlier);
+  } else if (!changes.enhance_prompt.has_value()) {
+    changes.prompt = earlier.spec.prompt;
+    changes.original_prompt = earlier.original_prompt;
+    warn_if_outdated(changes, earlier, frames);
+  } else if (changes.prompt.empty()) {
+    changes.prompt = earlier.original_prompt;
+  }
+}
+
 }  // namespace
+
+void warn_of_kept_prompt(Order& order) {
+  const Warning warning{
+      "prompt_kept",
+      "the enhanced prompt was written for another length or other inputs; enhance_prompt: true has it written anew",
+      "prompt"};
+  if (!order.original_prompt.empty() && std::ranges::count(order.warnings, warning) == 0)
+    order.warnings.push_back(warning);
+}
+
+bool needs_enhancing(const Order& changes, const JobRequest& earlier) {
+  return changes.enhance_prompt.value_or(!earlier.original_prompt.empty() && has_new_prompt(changes, earlier));
+}
 
 Order read_changes(request::Tree tree, const JobRequest& earlier, std::span<const ModelProfile> profiles,
                    bool exact_length) {
@@ -92,6 +133,7 @@ Order with_earlier(ApiContext& api, Order changes, const JobRequest& earlier, st
     if (is_replaced(spec.inputs[index], changes)) continue;
     add_input(api.objects, spec.inputs[index], spec, fmt::format("inputs[{}]", index), order);
   }
+  if (!earlier.original_prompt.empty()) choose_prompt(changes, earlier, frames);
   take_unchanged(changes, order, family_named(earlier.family), {exact_length});
   return changes;
 }

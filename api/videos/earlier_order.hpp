@@ -11,6 +11,12 @@ namespace backlot {
 Order read_changes(request::Tree tree, const JobRequest& earlier, std::span<const ModelProfile> profiles,
                    bool exact_length);
 
+/// For a clip that has changed, if it has an earlier job's enhanced prompt.
+void warn_of_kept_prompt(Order& order);
+
+/// Whether the language model is to write a prompt for them. They inherit `enhance_prompt` only with a new prompt.
+bool needs_enhancing(const Order& changes, const JobRequest& earlier);
+
 /// The changes, with all else as the earlier job had it. Its steps and parameters go only with its model.
 Order with_earlier(ApiContext& api, Order changes, const JobRequest& earlier, std::span<const ModelProfile> profiles,
                    bool exact_length);

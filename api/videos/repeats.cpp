@@ -123,6 +123,7 @@ std::string stated_digest(const Order& order) {
   const auto add = [&](const char* name, const Json& value) {
     if (!value.empty() && value != "") stated[name] = value;  // NOLINT(readability-container-size-empty)
   };
+  add("enhance_prompt", order.enhance_prompt);
   add("model", order.model);
   add("size", order.framing.size);
   add("ratio", order.framing.ratio);
@@ -170,6 +171,7 @@ std::string job_digest(const JobRequest& request, bool seed_given, const std::st
   if (!request.takes.empty() || request.pause_after_step > 0 || !request.formats.empty()) {
     all.push_back({request.takes.size(), request.pause_after_step, request.formats});
   }
+  if (!request.original_prompt.empty()) all.push_back("enhanced");
   return sha256_hex(to_text(all)) + stated;
 }
 

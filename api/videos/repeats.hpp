@@ -18,7 +18,7 @@ std::string stated_digest(const Order& order);
 /// For a route on which a request is a repeat only if it says the same.
 std::string plain_digest(const nlohmann::json& said);
 
-/// `request` has its keyframes, but no seed has been picked for it.
+/// `request` has its keyframes, but no seed has been picked for it, nor its prompt enhanced.
 std::string job_digest(const JobRequest& request, bool seed_given, const std::string& stated);
 
 inline bool said_the_same(const KeyedJob& earlier, const std::string& stated) {

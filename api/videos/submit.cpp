@@ -49,10 +49,6 @@ std::optional<SlowPool> pool_for(const Order& order) {
   return order.webhook_url.empty() ? std::nullopt : std::optional{SlowPool::lookups};
 }
 
-Answer run_in(std::optional<SlowPool> slow_pool, std::function<Answer()> rest) {
-  return slow_pool ? Deferred{*slow_pool, std::move(rest)} : rest();
-}
-
 }  // namespace
 
 Answer submit(const Call& call, Acknowledge acknowledge) {
@@ -82,7 +78,8 @@ Answer submit(const Call& call, Acknowledge acknowledge) {
   const auto source = order.video ? std::optional{source_video(call, *order.video)} : std::nullopt;
   const auto submission =
       std::make_shared<Submission>(fill_in(std::move(order), profiles, source ? &*source : nullptr));
-  return run_in(slow_pool, [=] { return acknowledge(call, accept_or_find(call, *submission, stated), form); });
+  return run_in(submission->enhance_prompt ? SlowPool::prompts : slow_pool,
+                [=] { return acknowledge(call, accept_or_find(call, *submission, stated), form); });
 }
 
 }  // namespace backlot

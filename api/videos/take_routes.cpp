@@ -37,21 +37,25 @@ std::optional<SourceVideo> extended_by(const JobRequest& request) {
   return source;
 }
 
-Job rerun(const Call& call, Job old) {
-  ApiContext& api = call.api;
-  const std::vector<ModelProfile> profiles = api.fleet.refine(api.settings.profiles);
-  Order changes = read_changes(request::decode_tree(call.request.header("content-type"), call.request.body),
-                               old.request, profiles, false);
-  const std::string digest = plain_digest({"rerun", call.id, stated_digest(changes)});
-  if (std::optional<Job> earlier = earlier_job(call, digest)) return std::move(*earlier);
-  refuse_if_draining(api);
-
-  old.request.priority = std::min(old.request.priority, call.key.max_priority);
-  const std::optional<SourceVideo> source = extended_by(old.request);
-  Submission submission = fill_in(with_earlier(api, std::move(changes), old.request, profiles, false), profiles,
-                                  source ? &*source : nullptr);
+Job accept_rerun(const Call& call, JobRequest old, Order changes, const std::string& digest) {
+  const std::vector<ModelProfile> profiles = call.api.fleet.refine(call.api.settings.profiles);
+  old.priority = std::min(old.priority, call.key.max_priority);
+  const std::optional<SourceVideo> source = extended_by(old);
+  Submission submission =
+      fill_in(with_earlier(call.api, std::move(changes), old, profiles, false), profiles, source ? &*source : nullptr);
   submission.request.origin = call.id;
-  return accept(call, submission, [&](const JobRequest&) { return std::string{digest}; });
+  return accept(call, submission, [&](const JobRequest&) { return digest; });
+}
+
+Answer rerun(const Call& call, const JobRequest& old) {
+  ApiContext& api = call.api;
+  const Order changes = read_changes(request::decode_tree(call.request.header("content-type"), call.request.body), old,
+                                     api.fleet.refine(api.settings.profiles), false);
+  const std::string digest = plain_digest({"rerun", call.id, stated_digest(changes)});
+  if (const std::optional<Job> earlier = earlier_job(call, digest)) return job_response(call, *earlier);
+  refuse_if_draining(api);
+  return run_in(needs_enhancing(changes, old) ? std::optional{SlowPool::prompts} : std::nullopt,
+                [=] { return job_response(call, accept_rerun(call, old, changes, digest)); });
 }
 
 }  // namespace
@@ -72,7 +76,7 @@ Answer rerun_video(const Call& call) {
   const std::string id = origin_or_repeat(call);
   const Job old = job_or_refuse(call.api.store.find(call.tenant, id), id);
   require_clip(old);
-  return Deferred{SlowPool::plans, [call, old] { return job_response(call, rerun(call, old)); }};
+  return Deferred{SlowPool::plans, [call, old] { return rerun(call, old.request); }};
 }
 
 }  // namespace backlot

@@ -72,6 +72,7 @@ Json shots_of(const Job& job) {
                      {"seed", shot.spec.seed},
                      {"reused", shot.reused || shot.copy},
                      {"error", error_object(summary.error)}});
+    if (!shot.original_prompt.empty()) shots.back()["original_prompt"] = shot.original_prompt;
   }
   return shots;
 }
@@ -220,6 +221,7 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
              {"synthetic", model.synthetic},
              {"provenance", status.model ? provenance_of(*status.model, spec) : Json{}}};
 
+  if (!job.request.original_prompt.empty()) video["original_prompt"] = job.request.original_prompt;
   video.update(spec.parameters.over(model.parameters));
   if (spec.has_references()) video["references"] = references_of(job.request);
   if (!spec.has_references()) video.erase("reference_resize_mode");

@@ -117,25 +117,33 @@ Json identity_of(const ClipSpec& spec) {
 // A sequence
 
 BACKLOT_JSON(Trim, skipped, frames)
-BACKLOT_JSON(PlannedShot, video, trim, continued, reused, profile, model, spec, work, metadata, copy, made_by)
+
+#define BACKLOT_SHOT_FIELDS video, trim, continued, reused, profile, model, spec, work, metadata, copy, made_by
+
+void to_json(Json& to, const PlannedShot& from) {
+  BACKLOT_WRITE_FIELDS(BACKLOT_SHOT_FIELDS)
+  if (!from.original_prompt.empty()) to["original_prompt"] = from.original_prompt;
+}
+
+void from_json(const Json& from, PlannedShot& to){BACKLOT_READ_FIELDS(BACKLOT_SHOT_FIELDS, original_prompt)}
+
 BACKLOT_JSON(SoundCue, file, at, from, seconds, fade_in, fade_out, gain, replaces)
-BACKLOT_JSON(SequencePlan, shots, soundtrack, model_gain)
-BACKLOT_JSON(ShotSummary, state, begun, stage, percent, error)
-BACKLOT_JSON(SequenceSummary, shots, begun, percent, seconds)
+    BACKLOT_JSON(SequencePlan, shots, soundtrack, model_gain)
+        BACKLOT_JSON(ShotSummary, state, begun, stage, percent, error)
+            BACKLOT_JSON(SequenceSummary, shots, begun, percent, seconds)
 
-// A request
+    // A request
 
-BACKLOT_JSON_ENUM(Priority, "low", "normal", "high")
-BACKLOT_JSON(Warning, code, message, param)
-
+    BACKLOT_JSON_ENUM(Priority, "low", "normal", "high") BACKLOT_JSON(Warning, code, message, param)
 #define BACKLOT_REQUEST_FIELDS \
   tenant, profile, family, model, priority, spec, warnings, metadata, webhook_url, whole_seconds
 
-void to_json(Json& to, const JobRequest& from) {
+        void to_json(Json& to, const JobRequest& from) {
   BACKLOT_WRITE_FIELDS(BACKLOT_REQUEST_FIELDS)
   const auto write_if_set = [&]<class Value>(const char* name, const Value& value) {
     if (value != Value{}) to[name] = value;
   };
+  write_if_set("original_prompt", from.original_prompt);
   write_if_set("formats", from.formats);
   write_if_set("pause_after_step", from.pause_after_step);
   write_if_set("takes", from.takes);
@@ -155,7 +163,7 @@ void to_json(Json& to, const JobRequest& from) {
 
 void from_json(const Json& from, JobRequest& to) {
   to.family = implied_family;
-  BACKLOT_READ_FIELDS(BACKLOT_REQUEST_FIELDS, formats, pause_after_step, takes, origin, batch, plan)
+  BACKLOT_READ_FIELDS(BACKLOT_REQUEST_FIELDS, original_prompt, formats, pause_after_step, takes, origin, batch, plan)
   if (const Json shot = from.value("shot", Json{}); !shot.empty()) {
     to.delivery = {.sequence = shot.at("sequence"), .trim = shot.at("trim")};
   }

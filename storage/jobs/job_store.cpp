@@ -5,6 +5,7 @@
 #include "scheduler/base/crypto.hpp"
 #include "scheduler/base/json.hpp"
 #include "storage/jobs/idempotency.hpp"
+#include "storage/jobs/rehearsal.hpp"
 
 namespace backlot {
 
@@ -78,7 +79,9 @@ Json to_accept(const NewJob& job, const QueueLimits& limits) {
   return all;
 }
 
-JobAnswer JobStore::submit_takes(std::span<const NewJob> jobs, const QueueLimits& limits) {
+namespace {
+
+Json submit_arguments(std::span<const NewJob> jobs, const QueueLimits& limits) {
   const NewJob& first = jobs.front();
   const JobRequest& request = first.request;
   Json args{{"max_jobs", limits.max_jobs}, {"max_bytes", limits.max_bytes}, {"reused", Json::object()}};
@@ -92,7 +95,19 @@ JobAnswer JobStore::submit_takes(std::span<const NewJob> jobs, const QueueLimits
     args["idempotency_key"] = stored_key(request.tenant, first.idempotency_key);
     args["digest"] = first.digest;
   }
-  return scripts_.run("submit", std::move(args));
+  return args;
+}
+
+}  // namespace
+
+JobAnswer JobStore::submit_takes(std::span<const NewJob> jobs, const QueueLimits& limits) {
+  return scripts_.run("submit", submit_arguments(jobs, limits));
+}
+
+JobAnswer rehearse_submit(ScriptRunner& scripts, std::span<const NewJob> jobs, const QueueLimits& limits) {
+  Json args = submit_arguments(jobs, limits);
+  args["rehearsal"] = true;
+  return scripts.run("submit", std::move(args));
 }
 
 JobAnswer JobStore::find(const std::optional<std::string>& tenant, const std::string& job) {

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from cluster import Cluster
+from language_model import LanguageModel
 from playwright.sync_api import sync_playwright
 from proxy import RedisProxy
 
@@ -37,6 +38,12 @@ def cluster(request, tmp_path, in_memory):
 @pytest.fixture
 def api(cluster):
     return cluster.serve()
+
+
+@pytest.fixture
+def language_model():
+    with LanguageModel() as model:
+        yield model
 
 
 @pytest.fixture

@@ -88,6 +88,8 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
           "  backlot generate \"rain on a tin roof\" -o rain.mp4 --url http://gpu-host:8000 --seconds 8");
   generate.add_option("prompt", call.generate.prompt, "What the clip shows, and how it sounds")->required();
   generate.add_option("-o,--output", call.generate.output, "The MP4 to write")->required();
+  generate.add_flag("--enhance-prompt", call.generate.enhance_prompt,
+                    "Have the server's language model write the prompt out first");
   generate.add_option("--size", call.generate.size, "WIDTHxHEIGHT (the profile's own; 448x256 with no --model)");
   generate.add_option("--seconds", call.generate.seconds, "How long the clip lasts (the profile's own)");
   generate.add_option("--steps", call.generate.steps,
@@ -117,6 +119,7 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
   generate.add_option("--data-dir", call.service.data_dir, "Where its private server may keep files meanwhile");
   add_profile_flag(generate, call.service);
   add_worker_flags(generate, call.service);
+  add_language_model_flags(generate, call.service);
 
   CLI::App& render = add("render", "Make a film of several shots from a TOML file, and after an edit only what changed",
                          "  backlot render film.toml -o film.mp4\n"
@@ -127,6 +130,7 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
   add_client_flags(render, call.endpoint, "A running server (a private one is started)");
   add_profile_flag(render, call.service);
   add_worker_flags(render, call.service);
+  add_language_model_flags(render, call.service);
 
   CLI::App& batch = add("batch", "Make a clip of each row of a spreadsheet, and when run again only what is missing",
                         "  backlot batch run shots.csv --output clips --url http://gpu-host:8000\n"
@@ -147,6 +151,7 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
                         "  backlot serve --no-workers --redis redis://queue --store file:///shared/videos");
   add_api_flags(serve, call.service, call.no_workers);
   add_session_flags(serve, call.service);
+  add_language_model_flags(serve, call.service);
   add_store_flags(serve, call.service);
   add_worker_flags(serve, call.service);
 

@@ -228,14 +228,22 @@ void add_session_flags(CLI::App& command, ServiceOptions& options) {
   command.add_option("--max-sessions", options.max_sessions, "Live sessions on this server, with those that wait")
       ->capture_default_str()
       ->check(CLI::Range(0, 1000));
+}
+
+void add_language_model_flags(CLI::App& command, ServiceOptions& options) {
+  command.option_defaults()->group("The language model");
   CLI::Option* url =
       command
-          .add_option("--rewrite-url", options.rewrite_url,
-                      "An OpenAI-compatible API that writes sessions' prompts, such as http://llm:8000/v1 (none)")
+          .add_option(
+              "--rewrite-url", options.rewrite_url,
+              "An OpenAI-compatible API that enhances prompts and writes sessions', such as http://llm:8000/v1 (none)")
           ->check(check_http_url);
   url->needs(
       command.add_option("--rewrite-model", options.rewrite_model, "The model to ask at --rewrite-url")->needs(url));
   command.add_option("--rewrite-key", options.rewrite_key, "The API key for --rewrite-url");
+  command.add_option("--enhance-seconds", options.enhance_seconds, "How long it may take to enhance one prompt")
+      ->capture_default_str()
+      ->check(CLI::Range(0.1, 3600.0));
 }
 
 }  // namespace backlot

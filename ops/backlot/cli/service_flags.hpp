@@ -19,5 +19,6 @@ void add_store_flags(CLI::App& command, ServiceOptions& options);
 void add_worker_flags(CLI::App& command, ServiceOptions& options);
 void add_api_flags(CLI::App& command, ServiceOptions& options, bool& no_workers);
 void add_session_flags(CLI::App& command, ServiceOptions& options);
+void add_language_model_flags(CLI::App& command, ServiceOptions& options);
 
 }  // namespace backlot

@@ -7,6 +7,7 @@
 #include "ops/backlot/client/video_service.hpp"
 #include "scheduler/base/crypto.hpp"
 #include "scheduler/base/error.hpp"
+#include "scheduler/base/printable.hpp"
 #include "workers/media/recording/recording.hpp"
 
 namespace backlot::client {
@@ -50,6 +51,7 @@ void add_field(Json& request, const std::string& field) {
 
 Json request_for(const GenerateOptions& options) {
   Json request{{"prompt", options.prompt}};
+  if (options.enhance_prompt) request["enhance_prompt"] = true;
   if (!options.profile.empty()) request["model"] = options.profile;
   if (!options.size.empty()) request["size"] = options.size;
   // As text, since JSON would turn NaN into null, and the server would take that for its default.
@@ -90,6 +92,8 @@ int generate(const Endpoint& endpoint, const GenerateOptions& options) {
     const Json value = video->job.value(name, Json("?"));
     return value.is_string() ? value.get<std::string>() : to_text(value);
   };
+  if (video->job.contains("original_prompt"))
+    fmt::print(stderr, "backlot: the prompt was written out as {}\n", printable(field("prompt")));
   fmt::print(stderr, "backlot: wrote {} ({}, {} frames, {} steps, seed {})\n", options.output, field("size"),
              field("num_frames"), field("total_steps"), field("seed"));
   if (field("synthetic") == "true") fmt::print(stderr, "backlot: {}\n", synthetic_notice);

@@ -12,6 +12,7 @@ namespace backlot::client {
 /// What is empty or absent is left to the server.
 struct GenerateOptions {
   std::string prompt;
+  bool enhance_prompt = false;
   std::string output;
   std::string size;
   std::optional<double> seconds;

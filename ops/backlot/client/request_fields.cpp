@@ -19,6 +19,7 @@ using Kind = RequestField::Kind;
 /// The server's name for each comes first. It takes `n` and the last two only to say why they cannot be used here.
 constexpr auto common_fields = std::to_array<std::pair<std::string_view, Kind>>({
     {"prompt prompts", Kind::text},
+    {"enhance_prompt", Kind::flag},
     {"model profile", Kind::text},
     {"seconds duration duration_seconds", Kind::number},
     {"num_frames frames", Kind::whole},

@@ -55,6 +55,7 @@ struct ServiceOptions {
   std::string rewrite_url;
   std::string rewrite_model;
   std::string rewrite_key;
+  double enhance_seconds = 120;
 
   std::filesystem::path rank_program;
   EngineOptions engine;                  ///< What all profiles share. Each takes the parameters that its family has.

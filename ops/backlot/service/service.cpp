@@ -190,7 +190,8 @@ struct Service::Parts {
                  .reconnect = milliseconds(options.reconnect_seconds),
                  .segment_cap = options.session_segments,
                  .max_sessions = options.max_sessions,
-                 .rewriter = {options.rewrite_url, options.rewrite_model, options.rewrite_key}},
+                 .rewriter = {options.rewrite_url, options.rewrite_model, options.rewrite_key,
+                              milliseconds(options.enhance_seconds)}},
         .process = process()};
     api = std::make_unique<ApiContext>(settings, jobs(), objects());
     api->gate.refresh();

@@ -23,6 +23,7 @@ end
 if not within_quota(first, #args.jobs) then return verdict('over_quota') end
 if not can_hold(first.shared) then return verdict('input_gone') end
 if memory_is_short() then return redis.error_reply('OOM memory is nine tenths full') end
+if args.rehearsal then return verdict('done') end
 
 local origin = args.origin and known_job(args.origin)
 if first.batch and not (origin and take_place(first, origin)) then return verdict('stale') end
