@@ -3,6 +3,7 @@
 #include "actors/runtime/pool.hpp"
 #include "api/access/cors.hpp"
 #include "api/live/session_manager.hpp"
+#include "api/minimax/errors.hpp"
 #include "api/probes.hpp"
 #include "api/refresher.hpp"
 #include "api/videos/followers.hpp"
@@ -39,6 +40,10 @@ struct Visit {
   std::shared_ptr<http::Exchange> exchange;
   Party party;
   bool alone = false;  ///< No other tenant can use the server.
+
+  void reply(http::Response response) const {
+    exchange->reply(with_minimax_fields(exchange->request(), std::move(response)));
+  }
 };
 
 /// Takes a request to a thread, and its route's answer where that has to go next.
@@ -84,7 +89,7 @@ private:
     if (!visit.alone) {
       task.turn_away = [visit, &redis = api_.store.scripts().primary()] {
         const bool redis_works = redis.standing().state == RedisStanding::State::primary;
-        visit.exchange->reply(redis_works ? over_share_response(visit.party) : failure_response(overdue_error()));
+        visit.reply(redis_works ? over_share_response(visit.party) : failure_response(overdue_error()));
       };
     }
     tell(pool, std::move(task));
@@ -95,7 +100,7 @@ private:
       return add_follower(followers_, visit.exchange, std::move(*follow));
     if (auto* response = std::get_if<http::Response>(&answer)) {
       if (response->source) response->source->owner = visit.party.name;
-      return visit.exchange->reply(std::move(*response));
+      return visit.reply(std::move(*response));
     }
     if (auto* client = std::get_if<LiveClient>(&answer)) {
       client->socket = visit.exchange->upgrade();

@@ -591,27 +591,81 @@ paths:
                   references: {$ref: "#/components/schemas/Labels"}
         default: {$ref: "#/components/responses/Error"}
 
-  /v2/query/video_generation/{id}:
+  /v2/video_generation/{id}:
     parameters: [{$ref: "#/components/parameters/Id"}]
-    get:
-      operationId: queryTask
-      summary: Read a job, as MiniMax's hosted API does
+    delete:
+      operationId: deleteTask
+      summary: Cancel an unfinished task, or delete one that has succeeded or failed
       responses:
         "200":
-          description: The video object, with MiniMax's statuses and link.
+          description: What was done.
           content:
             application/json:
               schema:
                 type: object
-                required: [task]
+                required: [task_id, action, status]
                 properties:
-                  task:
-                    type: object
-                    required: [id, status]
-                    properties:
-                      id: {type: string}
-                      status: {enum: [queued, running, succeeded, failed]}
-                      content: {type: object, required: [url], properties: {url: {type: string}}}
+                  task_id: {type: string}
+                  action: {enum: [cancelled, deleted]}
+                  status: {enum: [cancelled, deleted]}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v2/query/video_generation:
+    get:
+      operationId: listTasks
+      summary: The tasks of the last seven days, newest first
+      parameters:
+        - {name: page_num, in: query, schema: {type: integer, minimum: 1, default: 1}}
+        - {name: page_size, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 20}}
+        - {name: filter.status, in: query, schema: {$ref: "#/components/schemas/TaskStatus"}}
+        - {name: filter.task_ids, in: query, description: Of any age., schema: {type: array, maxItems: 100, items: {type: string}}}
+        - {name: filter.model, in: query, schema: {type: string}}
+        - {name: filter.task_type, in: query, schema: {enum: [generation, h3_context_ir, regeneration]}}
+      responses:
+        "200":
+          description: One page, and the count of all that match.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, total]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Task"}}
+                  total: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v2/query/video_generation/{id}:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      operationId: queryTask
+      summary: Read a task, as MiniMax's hosted API does
+      responses:
+        "200":
+          description: The task. That of a video has the other fields of the video object too.
+          content:
+            application/json:
+              schema: {type: object, required: [task], properties: {task: {$ref: "#/components/schemas/Task"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v2/h3_context_ir:
+    post:
+      operationId: createPromptTask
+      summary: Have the server's language model write a prompt out, and make no video
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TaskRequest"}}}
+      responses:
+        "200":
+          description: The id of a task that has succeeded, and has the text in content.prompt.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [task_id, warnings]
+                properties:
+                  task_id: {type: string}
+                  warnings: {$ref: "#/components/schemas/Warnings"}
         default: {$ref: "#/components/responses/Error"}
 
   /healthz:
@@ -952,6 +1006,28 @@ components:
             - {type: object, required: [id], properties: {id: {type: string}}}
             - {type: string, description: "The id, or the file as it was downloaded."}
         seconds: {$ref: "#/components/schemas/Seconds"}
+
+    TaskStatus: {enum: [queued, running, succeeded, failed, cancelled]}
+    Task:
+      type: object
+      required: [id, model, status, created_at, updated_at, duration, ratio, usage, task_type, modality]
+      properties:
+        id: {type: string}
+        model: {type: string}
+        status: {$ref: "#/components/schemas/TaskStatus"}
+        error: {$ref: "#/components/schemas/JobError"}
+        created_at: {type: integer}
+        updated_at: {type: integer}
+        content: {type: object, description: Once it has succeeded., properties: {url: {type: string}, prompt: {type: string}}}
+        resolution: {$ref: "#/components/schemas/Resolution"}
+        duration: {type: integer, description: Whole seconds.}
+        ratio: {$ref: "#/components/schemas/Ratio"}
+        usage:
+          type: object
+          description: Empty until it has succeeded. A video's has seconds and a count of images, and a prompt's has tokens.
+          additionalProperties: {type: integer}
+        task_type: {enum: [generation, h3_context_ir]}
+        modality: {enum: [video, text]}
 
     TaskRequest:
       type: object

@@ -11,6 +11,7 @@
 #include "api/batches/routes.hpp"
 #include "api/live/routes.hpp"
 #include "api/loras/routes.hpp"
+#include "api/minimax/routes.hpp"
 #include "api/pages/routes.hpp"
 #include "api/probes.hpp"
 #include "api/public_error.hpp"
@@ -75,7 +76,11 @@ constexpr Route routes[] = {
     {"GET", "/v1/models", Access::client, list_models, ""},
     {"GET", "/v1/models/{id}", Access::client, get_model},
     {"POST", "/v2/video_generation", Access::client, create_task},
+    {"DELETE", "/v2/video_generation/{id}", Access::client, delete_task},
+    {"GET", "/v2/query/video_generation", Access::client, list_tasks},  // It checks its parameters: one may repeat.
     {"GET", "/v2/query/video_generation/{id}", Access::client, query_task},
+    {"POST", "/v2/h3_context_ir", Access::client, create_prompt_task},
+    {"POST", "/v2/video_regeneration", Access::client, refuse_regeneration},
     {"GET", "/ws", Access::browser, open_socket},
     {"GET", "/studio", Access::anyone, show_studio},
     {"GET", "/status", Access::anyone, show_status},

@@ -13,10 +13,6 @@ Answer submit(const Call& call, Acknowledge acknowledge);
 // list_route.cpp
 Answer list_videos(const Call& call);
 
-// minimax_routes.cpp
-Answer create_task(const Call& call);
-Answer query_task(const Call& call);
-
 // take_routes.cpp
 Answer continue_video(const Call& call);
 Answer rerun_video(const Call& call);
@@ -31,6 +27,8 @@ Answer refuse_operation(const Call& call);
 Answer list_models(const Call& call);
 Answer get_model(const Call& call);
 
+/// Removes the job that the call names, with its files, and then answers with `reply`.
+Answer remove_video(const Call& call, http::Response reply);
 http::Response job_response(const Call& call, const Job& job);
 /// The job in a store's answer. Throws if it has none.
 Job job_or_refuse(JobAnswer answer, const std::string& id);

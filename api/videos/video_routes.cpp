@@ -92,16 +92,20 @@ Answer cancel_video(const Call& call) {
 }
 
 Answer delete_video(const Call& call) {
+  return remove_video(call, http::json_response({{"id", call.id}, {"object", "video.deleted"}, {"deleted", true}}));
+}
+
+Answer remove_video(const Call& call, http::Response reply) {
   if (const Verdict verdict = call.api.store.remove(call.tenant, call.id); verdict != Verdict::done) {
     job_or_refuse({.verdict = verdict}, call.id);
   }
-  return Deferred{SlowPool::files, [call] {
+  return Deferred{SlowPool::files, [call, reply = std::move(reply)] {
                     try {
                       if (call.api.custody == Custody::held && !backup::is_being_backed_up(call.api.store.scripts()))
                         remove_job_objects(call.api.objects, call.id, "it was deleted");
                     } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): the janitor will see to the files.
                     }
-                    return http::json_response({{"id", call.id}, {"object", "video.deleted"}, {"deleted", true}});
+                    return reply;
                   }};
 }
 

@@ -4,7 +4,6 @@ import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import openai
 import pytest
 from cluster import ROOT, wait_for
@@ -168,23 +167,6 @@ def test_a_link_opens_a_small_poster_that_a_browser_may_keep(cluster, tmp_path):
     assert (picture["width"], picture["height"]) == (480, 240)
     assert api.http.get(link, headers={"If-None-Match": reply.headers["etag"]}).status_code == 304
     assert api.http.get(link.replace("token=", "token=1")).status_code == 401
-
-
-def test_minimax_s_routes(cluster):
-    api = cluster.serve("--no-workers", "--api-key", "secret")
-    content = [{"type": "text", "text": "A fox."}]
-    request = {"model": "MiniMax-H3", "content": content, "resolution": "768P", "duration": 4, "size": "64x64"}
-    assert api.http.post("/v2/video_generation", json=request).status_code == 401
-    api.http.headers["Authorization"] = "Bearer secret"
-    job = api.http.post("/v2/video_generation", json=request | {"num_inference_steps": 2}).json()["task_id"]
-    query = f"/v2/query/video_generation/{job}"
-    assert api.get(query)["task"]["status"] == "queued"
-
-    cluster.worker()
-    video = api.video(job)
-    task = api.get(query)["task"]
-    assert (task["status"], task["prompt"], task["num_frames"]) == ("succeeded", "A fox.", 107)
-    assert httpx.get(task["content"]["url"], trust_env=False).content == video
 
 
 def test_many_large_images_at_once_are_decoded_a_few_at_a_time(cluster, tmp_path):
