@@ -1150,6 +1150,7 @@ components:
         expires_at: {type: [integer, "null"], description: Null unless the server has a retention.}
         prompt: {type: string, description: What the video model is given.}
         original_prompt: {type: string, description: "What the request said, if the prompt was enhanced."}
+        revised_prompt: {type: string, description: "An enhanced `prompt` again, under SGLang's name for it."}
         seconds: {type: string, description: "The real length; for a sora-* name, a whole number."}
         size: {type: string, description: The real size.}
         remixed_from_video_id: {type: "null"}

@@ -169,7 +169,7 @@ JobSearch requested_filters(const http::Request& request) {
 Json job_summary(const Call& call, const Job& job) {
   Json shown = operators_view(call, job);
   shown["prompt"] = abridged(job.request.spec.prompt, listed_prompt_bytes);
-  for (const char* bulky : {"data", "metadata", "original_prompt", "warnings"}) shown.erase(bulky);
+  for (const char* bulky : {"data", "metadata", "original_prompt", "revised_prompt", "warnings"}) shown.erase(bulky);
   return shown;
 }
 

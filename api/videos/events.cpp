@@ -12,7 +12,7 @@ std::shared_ptr<const std::string> JobEvents::for_client(const http::Request& re
   if (event) return event;
   Json video = video_object(api_, request, job_);
   if (!ended) {
-    for (const char* name : {"prompt", "original_prompt", "negative_prompt"}) {
+    for (const char* name : {"prompt", "original_prompt", "revised_prompt", "negative_prompt"}) {
       video.erase(name);
       if (!job_.request.plan) continue;
       for (Json& shot : video["shots"]) shot.erase(name);

@@ -221,7 +221,10 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
              {"synthetic", model.synthetic},
              {"provenance", status.model ? provenance_of(*status.model, spec) : Json{}}};
 
-  if (!job.request.original_prompt.empty()) video["original_prompt"] = job.request.original_prompt;
+  if (!job.request.original_prompt.empty()) {
+    video["original_prompt"] = job.request.original_prompt;
+    video["revised_prompt"] = spec.prompt;  // Without it, SGLang's clients show the original as the one that was used.
+  }
   video.update(spec.parameters.over(model.parameters));
   if (spec.has_references()) video["references"] = references_of(job.request);
   if (!spec.has_references()) video.erase("reference_resize_mode");

@@ -51,8 +51,8 @@ def client(tmp_path):
 
 
 @pytest.fixture
-def api(cluster):
-    api = cluster.serve("--profile", "h3,h3-ref", "--api-key", KEY)
+def api(cluster, language_model):
+    api = cluster.serve("--profile", "h3,h3-ref", "--api-key", KEY, *language_model.flags)
     api.http.headers["Authorization"] = f"Bearer {KEY}"
     return api
 
@@ -148,6 +148,7 @@ def test_sglang_s_comfyui_nodes(api, client, tmp_path, pictures):
     h3 = "SGLDiffusionGenerateH3", {"short_edge": 64, "steps": 2}
     wired = {
         "text": (general, {}),
+        "enhanced": (general, {"enhance_prompt": True}),
         "image": (general, {"image": one, "seed": 7, "num_frames": 107}),
         "edit": (general, {"image": one, "reference_image_2": two, "video": str(footage)}),
         "t2va": (h3, {"task": "t2va", "aspect_ratio": "1:1", "duration_seconds": 5.5, "flow_shift": 9}),
@@ -164,9 +165,11 @@ def test_sglang_s_comfyui_nodes(api, client, tmp_path, pictures):
     assert "id: MiniMaxAI/MiniMax-H3" in gave["model_info"]
     assert "400 Client Error" in gave["path"]["error"]
     assert "404 Client Error" in gave["lora"]["error"]
-    jobs = {job["prompt"]: job for job in jobs_of(api)}
+    jobs = {job.get("original_prompt", job["prompt"]): job for job in jobs_of(api)}
+    assert gave["enhanced"]["revised_prompt"] == jobs["enhanced"]["prompt"] != "enhanced"
     assert {name: facts_of(job) for name, job in jobs.items()} == {
         "text": ("t2va", "96x64", 124, 6, 1024),
+        "enhanced": ("t2va", "96x64", 124, 6, 1024),
         "image": ("fl2va", "96x64", 107, 6, 7),
         "edit": ("ref2va", "96x64", 124, 6, 1024),
         "t2va": ("t2va", "64x64", 141, 2, 1101),
