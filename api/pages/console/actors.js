@@ -1,4 +1,4 @@
-import { badge, card, count, duration, h, heading, jobLink, table } from "./dom.js";
+import { badge, card, count, duration, h, heading, jobLink, keyed, table } from "./dom.js";
 import { get, refresh } from "./server.js";
 
 export const load = () => get("actors");
@@ -16,8 +16,8 @@ function processCard(process, actors, now) {
     ? h("span.error", `Silent for ${duration(process.silent_seconds)}: dead, frozen, or cut off from Redis`)
     : `${process.role} on ${process.host}, pid ${process.pid}, up ${duration(now / 1000 - process.started_at)}, ${actors.length} actors`;
   return card([h("span.mono", process.id), badge(process.state)], note, table(everyThread ? actors : withoutIdleThreads(actors), {
-    "Role.role": (actor) => h(actor.depth ? "span.child" : "span", { style: `margin-left: ${1.25 * Math.max(0, actor.depth - 1)}em` }, actor.role),
-    State: (actor) => [badge(actor.state), actor.state === "stuck" && ` ${duration(actor.silent_seconds)}`],
+    "Role.role.bare": (actor) => h(actor.depth ? "span.child" : "span", { style: `margin-left: ${1.25 * Math.max(0, actor.depth - 1)}em` }, actor.role),
+    "State.bare": (actor) => [badge(actor.state), actor.state === "stuck" && ` ${duration(actor.silent_seconds)}`],
     "About.wide": (actor) => [actor.job ? jobLink(actor.job) : h("span.mono", actor.group), " ", actor.detail],
     "Backlog.number": (actor) => count(actor.backlog),
     "Messages.number": (actor) => count(actor.messages),
@@ -33,6 +33,6 @@ export function render({ processes, data }, route, { now }) {
   return [
     heading("Actors", "Each is asked every second. One that does not answer is stuck.",
       h("label.check", h("input", { type: "checkbox", checked: everyThread, onchange }), "Show idle pool threads")),
-    processes.map((process) => processCard(process, data.filter((actor) => actor.process === process.id), now)),
+    processes.map((process) => keyed(process.id, processCard(process, data.filter((actor) => actor.process === process.id), now))),
   ];
 }

@@ -9,6 +9,7 @@ import * as hosts from "./hosts.js";
 import * as job from "./job.js";
 import * as jobs from "./jobs.js";
 import * as keys from "./keys.js";
+import { drawPreviews } from "./pictures.js";
 import * as queue from "./queue.js";
 import { get, hasKey, setKey } from "./server.js";
 import * as webhooks from "./webhooks.js";
@@ -34,7 +35,7 @@ function signIn(error) {
   const input = { name: "key", type: "password", required: true, pattern: "[ -~]+", autocomplete: "current-password" };
   return h("form.card.sign-in", { id: "sign-in", onsubmit },
     h("h1", "Sign in"),
-    h(hasKey() ? "p.error" : "p", hasKey() && "That key was refused. ", error.message.replaceAll("`", "")),
+    h(hasKey() ? "p.error" : "p", { role: "status" }, hasKey() && "That key was refused. ", error.message.replaceAll("`", "")),
     h("label", "Admin key", h("input", input)),
     h("button.primary", "Sign in"));
 }
@@ -66,6 +67,19 @@ function frame(route, state, link) {
 let round = 0;
 let timer;
 let shown; // The path of the view that has data on the page.
+let content; // Gives what the view shows.
+
+function draw() {
+  patch(byId("view"), content());
+  startVideos();
+  drawPreviews();
+}
+
+/** Nothing of one view is reused in another. The focus stays in the view, so that the keyboard goes on from there. */
+function clearView() {
+  if (byId("view").contains(document.activeElement)) byId("view").focus({ preventScroll: true });
+  byId("view").replaceChildren();
+}
 
 async function update() {
   clearTimeout(timer);
@@ -80,7 +94,9 @@ async function update() {
   if ([401, 403].includes(state.reason?.status)) {
     frame(route, null, "Signed out");
     patch(byId("alerts"), []);
-    patch(byId("view"), signIn(state.reason));
+    content = () => signIn(state.reason);
+    draw();
+    byId("sign-in").key.focus();
     shown = null;
     return byId("view").classList.remove("stale");
   }
@@ -94,14 +110,17 @@ async function update() {
   patch(byId("alerts"), alerts(state.value, state.reason, stale));
   byId("view").classList.toggle("stale", stale);
   if (stale) return;
-  if (shown !== path) byId("view").replaceChildren();
+  if (shown !== path) clearView();
   shown = data.reason ? null : path;
-  patch(byId("view"), data.reason
+  const role = document.body.classList.contains("read-only") ? "read-only" : "admin";
+  content = () => (data.reason
     ? h("div.card", empty(refused ? "Nothing to show" : "This view is not available", state.reason ? "It comes back by itself." : data.reason.message))
-    : view.render(data.value, route, state.value ?? { now: Date.now(), profiles: [] }));
-  startVideos();
+    : view.render(data.value, route, state.value ?? { now: Date.now(), profiles: [], role }));
+  draw();
 }
 
+addEventListener("redraw", draw);
+byId("skip").onclick = () => byId("view").focus();
 for (const event of ["hashchange", "refresh"]) addEventListener(event, update);
 document.addEventListener("visibilitychange", () => document.hidden || update());
 frame(currentRoute(), null, "Connecting");

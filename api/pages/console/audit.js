@@ -6,11 +6,11 @@ export const load = (route) => get("audit", { after: route.query.after ?? "", li
 export const render = ({ data, next }, route) => [
   heading("Audit", "Who did what, here or with backlot admin"),
   h("section.card", table(data, {
-    Time: (entry) => moment(entry.at),
+    "Time.bare": (entry) => moment(entry.at),
     "By.narrow": (entry) => entry.by,
-    "Action.mono": (entry) => entry.action,
+    "Action.mono.bare": (entry) => entry.action,
     Subject: ({ subject }) => (subject.startsWith("video_") ? jobLink(subject) : subject),
-    "Detail.wide": (entry) => entry.detail,
+    "Detail.wide": (entry) => entry.detail || null,
     "Request id.mono": (entry) => entry.request_id,
   }, empty("No actions yet", "Each one that an operator takes is kept here.")),
   pager(route, next)),

@@ -1,7 +1,7 @@
 // Building and updating the page. Strings become text nodes and nothing else, so users' text stays text.
 
 const SVG_TAGS = new Set(["svg", "g", "path", "rect", "line", "circle", "text", "title"]);
-const PROPERTIES = ["onclick", "oninput", "onchange", "onsubmit"];
+const PROPERTIES = ["onclick", "oninput", "onchange", "onsubmit", "onkeydown", "onerror"];
 
 /** h("a.big.red", {href}, ...children). The attributes may be left out. Children that are null or false are. */
 export function h(selector, ...children) {
@@ -18,8 +18,13 @@ export function h(selector, ...children) {
   return node;
 }
 
+/** Has `patch` follow this node when its place among its siblings changes. */
+export function keyed(key, node) {
+  if (key != null) node.dataset.key = key;
+  return node;
+}
+
 function morph(old, fresh) {
-  if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
   if (old.nodeType === Node.TEXT_NODE) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return;
@@ -34,16 +39,47 @@ function morph(old, fresh) {
     else if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
   for (const name of PROPERTIES) old[name] = fresh[name];
-  patch(old, [...fresh.childNodes]);
-  if (old.matches("input, select") && old !== document.activeElement) old.value = value;
+  morphChildren(old, [...fresh.childNodes]);
+  if (old.type === "checkbox") Object.assign(old, { checked: fresh.checked, indeterminate: fresh.indeterminate });
+  else if (old.matches("input, select") && old !== document.activeElement) old.value = value;
+}
+
+function morphChildren(parent, fresh) {
+  const keyOf = (node) => node.dataset?.key;
+  const old = [...parent.childNodes];
+  const byKey = new Map(old.filter(keyOf).map((node) => [keyOf(node), node]));
+  const unkeyed = old.filter((node) => !keyOf(node)).values();
+  const wanted = fresh.map((node) => {
+    const match = keyOf(node) ? byKey.get(keyOf(node)) : unkeyed.next().value;
+    byKey.delete(keyOf(node));
+    if (match?.nodeName !== node.nodeName || match.id !== node.id) return node;
+    morph(match, node);
+    return match;
+  });
+  const kept = new Set(wanted);
+  for (const node of old) if (!kept.has(node)) node.remove();
+  let next = parent.firstChild;
+  for (const node of wanted) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+}
+
+/** Where the focus may go if this element goes: the rows after its own, those before, and then what it is in. */
+function heirsOf(element) {
+  const row = element.closest("[data-key]");
+  const rows = row ? [...row.parentNode.children].filter((sibling) => sibling.dataset.key) : [];
+  const place = rows.indexOf(row);
+  const heirs = [...rows.slice(place), ...rows.slice(0, place).reverse()].map((each) => each.querySelector("a, button, input"));
+  return [...heirs, element.closest("[role=group]")?.querySelector("a, button, input"), element.parentNode.closest("[tabindex]")];
 }
 
 /** Gives `parent` these children by changing only what differs, so that focus, selections and a playing video stay. */
 export function patch(parent, children) {
-  const fresh = [children].flat(Infinity).filter(Boolean);
-  const old = [...parent.childNodes];
-  fresh.forEach((node, index) => (old[index] ? morph(old[index], node) : parent.append(node)));
-  for (const node of old.slice(fresh.length)) node.remove();
+  const focused = document.activeElement;
+  const heirs = parent.contains(focused) && focused !== parent ? [focused, ...heirsOf(focused)] : [];
+  morphChildren(parent, [children].flat(Infinity).filter(Boolean));
+  if (document.activeElement !== focused) heirs.find((heir) => heir?.isConnected)?.focus({ preventScroll: true });
 }
 
 /** A video starts to download once it has a source, so it gets one only when it is on the page. */
@@ -83,10 +119,8 @@ const TONES = {
   bad: ["failed", "lost", "quarantined", "mismatched", "stuck", "silent"],
 };
 
-export function badge(word) {
-  const tone = Object.keys(TONES).find((name) => TONES[name].includes(word)) ?? "plain";
-  return h(`span.badge.${tone}`, word.replace("_", " "));
-}
+export const toneOf = (word) => Object.keys(TONES).find((name) => TONES[name].includes(word)) ?? "plain";
+export const badge = (word) => h(`span.badge.${toneOf(word)}`, word.replace("_", " "));
 
 export const button = (label, onclick, kind = "plain") => h(`button.${kind}`, { type: "button", onclick }, label);
 export const heading = (title, note, ...actions) =>
@@ -96,15 +130,21 @@ export const empty = (title, ...advice) => h("div.empty", h("strong", title), h(
 export const meter = (share) => h("span.meter", h("span", { style: `width: ${Math.round(100 * share)}%` }));
 export const facts = (pairs) =>
   h("dl", Object.entries(pairs).filter(([, value]) => value != null).map(([name, value]) => [h("dt", name), h("dd", value)]));
+export const tenantName = ({ tenant }) => h("span", { title: tenant }, tenant);
 export const jobLink = (id) => h("a.mono", { href: `#/jobs/${encodeURIComponent(id)}`, title: id }, `…${id.slice(-8)}`);
 
-/** `columns` maps each heading to a function of the row. A heading may end with the classes of its cells. */
+/** `columns` maps each heading to a function of the row. A heading may end with the classes of its cells.
+ * A row is followed by its `id`, `name` or `number`. */
 export function table(rows, columns, otherwise) {
   if (!rows.length && otherwise) return otherwise;
   const parts = Object.entries(columns).map(([name, cell]) => [...name.match(/^([^.]*)(.*)$/).slice(1), cell]);
+  const cells = (row) => parts.map(([name, classes, cell]) => {
+    const content = cell(row) ?? NONE;
+    return h(`td${classes}${content === NONE ? ".blank" : ""}`, { "data-label": name }, content);
+  });
   return h("div.scroll", h("table",
-    h("thead", h("tr", parts.map(([name, classes]) => h(`th${classes}`, name)))),
-    h("tbody", rows.map((row) => h("tr", parts.map(([, classes, cell]) => h(`td${classes}`, cell(row) ?? NONE)))))));
+    h("thead", h("tr", parts.map(([name, classes]) => h(`th${classes}`, { scope: "col" }, h("span", name || "Actions"))))),
+    h("tbody", rows.map((row) => keyed(row.id ?? row.name ?? row.number, h("tr", cells(row)))))));
 }
 
 /** The address of this view with some of its parameters changed. */
@@ -114,7 +154,7 @@ export function changed(route, changes) {
 }
 
 export const pager = (route, next) =>
-  Boolean(route.query.after || next) && h("div.pager",
+  Boolean(route.query.after || next) && h("div.pager", { role: "group", "aria-label": "Pages" },
     Boolean(route.query.after) && h("a.button", { href: changed(route, { after: "" }) }, "Newest"),
     Boolean(next) && h("a.button", { href: changed(route, { after: next }) }, "Older"));
 
@@ -140,7 +180,9 @@ export function ask(title, body, verb, kind = "primary") {
       finish(Object.fromEntries(new FormData(event.target)));
     };
     dialog.oncancel = () => finish(null);
-    dialog.replaceChildren(h("form", { onsubmit }, h("h2", title), body,
+    dialog.onclick = ({ target }) => void (target.closest("a[href^='#']") && finish(null));
+    dialog.setAttribute("aria-labelledby", "dialog-title");
+    dialog.replaceChildren(h("form", { onsubmit }, h("h2", { id: "dialog-title" }, title), body,
       h("div.actions", button(verb ? "Back" : "Close", () => finish(null)), verb && h(`button.${kind}`, verb))));
     dialog.showModal();
   });

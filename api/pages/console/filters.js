@@ -13,7 +13,7 @@ export function filters(route, ...fields) {
     clearTimeout(typing);
     typing = setTimeout(() => form() && apply(), TYPING_MS);
   };
-  return h("form.filters", { id: "filters", oninput, onsubmit: (event) => event.preventDefault() }, fields);
+  return h("form.filters", { id: "filters", role: "search", oninput, onsubmit: (event) => event.preventDefault() }, fields);
 }
 
 export const textFilter = (route, name, placeholder) =>

@@ -1,4 +1,4 @@
-import { badge, button, bytes, card, count, duration, empty, facts, h, heading, jobLink, meter, moment, table } from "./dom.js";
+import { badge, button, bytes, card, count, duration, empty, facts, h, heading, jobLink, keyed, meter, moment, table } from "./dom.js";
 import { filters, textFilter } from "./filters.js";
 import { act, get } from "./server.js";
 
@@ -41,7 +41,7 @@ function summary({ lease, model, ...group }) {
 const gpuMemory = ({ gpu_used, gpu_total }) =>
   gpu_total ? h("span.progress", meter(gpu_used / gpu_total), `${bytes(gpu_used)} of ${bytes(gpu_total)}`) : null;
 
-const groupCard = (group) => card([h("span.mono", group.id), badge(group.state)], actions(group),
+const groupCard = (group) => keyed(group.id, card([h("span.mono", group.id), badge(group.state)], actions(group),
   h("div", Boolean(group.detail) && h("div.alert.bad", group.detail)),
   h("div.halves", summary(group), table(group.ranks, {
     Rank: (rank) => group.ranks.indexOf(rank),
@@ -53,7 +53,7 @@ const groupCard = (group) => card([h("span.mono", group.id), badge(group.state)]
   group.last_restarts.length > 0 && table([...group.last_restarts].reverse(), {
     Restarted: (restart) => moment(restart.at),
     "Cause.wrap": ({ cause }) => [h("span.error", cause.code), " ", cause.message],
-  }));
+  })));
 
 const isWell = (group) => ["ready", "busy"].includes(group.state);
 

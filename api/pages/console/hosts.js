@@ -19,8 +19,8 @@ const inHand = ({ jobs }) =>
 export const render = ({ data }) => [
   heading("Hosts", "A drained host renders, encodes and uploads nothing, and can be switched off"),
   h("section.card", table(data, {
-    "Host.mono": (host) => host.name,
-    State: (host) => [badge(host.state), " ", host.drained_at && !host.present && badge("absent")],
+    "Host.mono.bare": (host) => host.name,
+    "State.bare": (host) => [badge(host.state), " ", host.drained_at && !host.present && badge("absent")],
     "Processes.number": (host) => host.processes,
     "Groups.number": (host) => host.groups,
     "Jobs in hand.wide": inHand,

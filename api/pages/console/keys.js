@@ -1,4 +1,4 @@
-import { ask, badge, button, count, empty, facts, h, heading, moment, table } from "./dom.js";
+import { ask, badge, button, count, empty, facts, h, heading, moment, table, tenantName } from "./dom.js";
 import { act, get, hasKey, isOwnKey, setKey } from "./server.js";
 
 export const load = () => get("keys");
@@ -83,9 +83,9 @@ const state = (key) => [
 export const render = ({ data, other_gpu_seconds }) => [
   heading("Keys", `Jobs without a stored key have used ${count(other_gpu_seconds)} GPU-seconds`, button("New key", create, "primary")),
   h("section.card", table(data, {
-    "Key.mono": (key) => key.id,
-    State: state,
-    Tenant: (key) => key.tenant,
+    "Key.mono.bare": (key) => key.id,
+    "State.bare": state,
+    "Tenant.tenant": tenantName,
     "Name.wide": (key) => key.name,
     "Weight.number": (key) => key.weight,
     "Up to": (key) => key.max_priority,

@@ -1,6 +1,6 @@
 import { chart } from "./chart.js";
-import { badge, button, card, changed, count, duration, empty, h, heading, jobLink, table } from "./dom.js";
-import { profileColumn, progress, prompt } from "./jobs.js";
+import { badge, button, card, changed, count, duration, empty, h, heading, table, tenantName } from "./dom.js";
+import { profileColumn, progress, summary } from "./rows.js";
 import { act, get } from "./server.js";
 
 const RANGES = ["15m", "2h", "24h"];
@@ -52,17 +52,16 @@ export function render([queue, trend], route) {
     charts(trend, route),
     h("div.thirds",
       card("Running, and next in turn", h("a", { href: "#/jobs?state=waiting" }, "All waiting"), table(queue.data, {
-        "#.number": (job) => job.queue_position,
-        Job: (job) => jobLink(job.id),
-        "Prompt.wide": prompt,
-        Tenant: (job) => job.tenant,
+        "Job.wide": summary,
+        "State.bare": progress,
+        "Tenant.tenant.bare": tenantName,
         ...profileColumn(queue.profiles),
-        State: progress,
+        "Place.number": (job) => job.queue_position,
         "ETA.number": (job) => duration(job.eta_seconds),
       }, empty("The queue is empty", "Jobs arrive by ", h("code", "POST /v1/videos"), " or ", h("code", "backlot generate"), "."))),
       card("By priority and tenant", hidden > 0 && `and ${count(hidden)} more`, table(queue.backlogs.slice(0, MOST_BACKLOGS), {
-        Priority: (one) => badge(one.priority),
-        "Tenant.wide": (one) => h("a", { href: jobsOf(one) }, one.tenant),
+        "Priority.bare": (one) => badge(one.priority),
+        "Tenant.wide.short": (one) => h("a", { href: jobsOf(one) }, one.tenant),
         ...profileColumn(queue.profiles),
         "Jobs.number": (one) => count(one.waiting),
         "Wait.number": (one) => duration(one.longest_wait_seconds),

@@ -1,4 +1,4 @@
-import { ask, badge, button, empty, h, heading, jobLink, moment, pager, table } from "./dom.js";
+import { ask, badge, button, empty, h, heading, jobLink, moment, pager, table, tenantName } from "./dom.js";
 import { act, get } from "./server.js";
 
 const PAGE = 50;
@@ -20,8 +20,8 @@ export const render = ({ data, next }, route) => [
   heading("Webhooks", "One for each job that asked to be announced"),
   h("section.card", table(data, {
     Job: (webhook) => jobLink(webhook.job_id),
-    State: (webhook) => badge(webhook.state),
-    Tenant: (webhook) => webhook.tenant,
+    "State.bare": (webhook) => badge(webhook.state),
+    "Tenant.tenant": tenantName,
     "URL.wide": (webhook) => webhook.url,
     "Last reply.narrow": (webhook) => outcome(webhook.deliveries.at(-1)),
     "Tries.number": (webhook) => webhook.deliveries.length,
