@@ -493,6 +493,32 @@ paths:
                   metadata: {$ref: "#/components/schemas/Metadata"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/usage:
+    get:
+      operationId: getUsage
+      summary: What the caller's tenant has used, and its key's budget
+      parameters:
+        - &usage_start
+          name: start
+          in: query
+          description: A UTC day, a month, or a Unix time in seconds. By default, the start of the month that the report ends in.
+          schema: {type: string, examples: ["2027-01-15", "2027-01"]}
+        - &usage_end
+          name: end
+          in: query
+          description: The first day that is left out, in the same forms. By default, tomorrow.
+          schema: {type: string}
+        - &usage_period {name: period, in: query, schema: {type: string, enum: [day, month], default: month}}
+        - &usage_groups
+          name: group_by
+          in: query
+          description: Any of tenant, key, model and one metadata.KEY, with commas between.
+          schema: {type: string, examples: ["key,model,metadata.project"]}
+        - &usage_format {name: format, in: query, schema: {type: string, enum: [json, csv], default: json}}
+      responses:
+        "200": {$ref: "#/components/responses/Usage"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/loras:
     get:
       operationId: listLoras
@@ -694,6 +720,21 @@ paths:
           description: Those that name tenants need an admin key, once any key exists.
           content: {text/plain: {}}
 
+  /admin/api/usage:
+    get:
+      operationId: getAllUsage
+      summary: What all tenants have used, with an admin or a read-only key
+      parameters:
+        - *usage_start
+        - *usage_end
+        - *usage_period
+        - *usage_groups
+        - *usage_format
+        - {name: tenant, in: query, schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Usage"}
+        default: {$ref: "#/components/responses/Error"}
+
   /admin/api/jobs/cancel:
     post:
       operationId: cancelJobs
@@ -797,6 +838,45 @@ components:
     Batch:
       description: The batch.
       content: {application/json: {schema: {$ref: "#/components/schemas/Batch"}}}
+    Usage:
+      description: A row for each period and group that used anything.
+      content:
+        text/csv: {}
+        application/json:
+          schema:
+            type: object
+            required: [object, start, end, period, group_by, data, total, recorded_since]
+            properties:
+              object: {const: usage}
+              start: {type: integer}
+              end: {type: integer}
+              period: {enum: [day, month]}
+              group_by: {type: array, items: {type: string}}
+              data:
+                type: array
+                items:
+                  allOf: [{$ref: "#/components/schemas/UsageAmounts"}]
+                  required: [period]
+                  properties:
+                    period: {type: string}
+                    tenant: {type: string}
+                    key: {type: [string, "null"]}
+                    model: {type: string}
+                    overflow: {type: boolean, description: The metadata values of its jobs were past a limit.}
+                  patternProperties:
+                    "^metadata[.]": {type: [string, "null"]}
+              total: {$ref: "#/components/schemas/UsageAmounts"}
+              recorded_since: {type: [integer, "null"]}
+              budget:
+                type: [object, "null"]
+                description: Once it is spent, new work gets 402 with the code budget_exceeded.
+                required: [monthly_gpu_seconds, used_gpu_seconds, remaining_gpu_seconds, resets_at, postponed_jobs]
+                properties:
+                  monthly_gpu_seconds: {type: integer}
+                  used_gpu_seconds: {type: number}
+                  remaining_gpu_seconds: {type: number}
+                  resets_at: {type: integer}
+                  postponed_jobs: {type: integer}
     Video:
       description: The job, whether or not it has failed.
       content: {application/json: {schema: {$ref: "#/components/schemas/Video"}}}
@@ -831,6 +911,15 @@ components:
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
 
   schemas:
+    UsageAmounts:
+      type: object
+      required: [gpu_seconds, videos_completed, videos_failed, video_seconds]
+      properties:
+        gpu_seconds: {type: number}
+        videos_completed: {type: integer}
+        videos_failed: {type: integer}
+        video_seconds: {type: number}
+
     Submission:
       type: object
       required: [prompt]

@@ -18,6 +18,7 @@
 #include "api/request/form.hpp"
 #include "api/request/text.hpp"
 #include "api/sequences/routes.hpp"
+#include "api/usage/routes.hpp"
 #include "api/videos/model_info.hpp"
 #include "api/webhooks/routes.hpp"
 
@@ -72,6 +73,7 @@ constexpr Route routes[] = {
     {"POST", "/v1/files/upload", Access::client, upload_file},
     {"POST", "/v1/tokens", Access::client, create_token},
     {"GET", "/v1/model_info", Access::client, show_model_info},
+    {"GET", "/v1/usage", Access::client, show_usage, "start end period group_by format"},
     {"GET", "/v1/loras", Access::client, list_loras, ""},
     {"GET", "/v1/models", Access::client, list_models, ""},
     {"GET", "/v1/models/{id}", Access::client, get_model},
@@ -118,6 +120,7 @@ constexpr Route routes[] = {
     {"POST", "/admin/api/hosts/{id}/resume", Access::admin, resume_host},
     {"GET", "/admin/api/actors", Access::admin, show_actors, ""},
     {"GET", "/admin/api/audit", Access::admin, show_audit_log, "limit after"},
+    {"GET", "/admin/api/usage", Access::admin, show_all_usage, "start end period group_by format tenant"},
     {"GET", "/admin/api/keys", Access::admin, list_keys, ""},
     {"POST", "/admin/api/keys", Access::admin, create_key},
     {"POST", "/admin/api/keys/{id}/edit", Access::admin, edit_key},
@@ -188,6 +191,7 @@ int status_of(const Error& error) {
     if (code == error.code) return status;
   }
   if (error.code == errc::enhancement_failed) return 502;
+  if (error.code == errc::budget_exceeded) return 402;  // SDKs would retry a 429.
   if (error.blame == Blame::request) return 400;
   return error.blame == Blame::dependency ? 503 : 500;
 }

@@ -1,6 +1,7 @@
 #include "actors/workflow/feeder_actor.hpp"
 
 #include "storage/jobs/batch_store.hpp"
+#include "storage/jobs/budgets.hpp"
 
 namespace backlot {
 namespace {
@@ -12,6 +13,7 @@ class FeederActor : public Actor {
 public:
   FeederActor(caf::actor_config& config, JobStore* store, QueueLimits limits, QueueEstimate estimate)
       : Actor{config, "feeder"},
+        scripts_{store->scripts()},
         sequences_{store->scripts()},
         batches_{store->scripts()},
         limits_{limits},
@@ -20,6 +22,7 @@ public:
 private:
   caf::message_handler start() override {
     every(250ms, [this] { round(); });
+    every(1s, [this] { review(); });
     return {[this](const Hint&) { round_soon(); }};
   }
 
@@ -44,6 +47,14 @@ private:
     });
   }
 
+  void review() {
+    const Clock::time_point deadline = Clock::now() + 250ms;  // Sequences and batches must not wait long.
+    outage_.attempt([&] {
+      while (review_budgets(scripts_) && Clock::now() < deadline) continue;
+    });
+  }
+
+  ScriptRunner& scripts_;
   SequenceStore sequences_;
   BatchStore batches_;
   QueueLimits limits_;

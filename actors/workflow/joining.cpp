@@ -43,8 +43,11 @@ std::optional<StoredShot> read_shot(JobStore& store, ObjectStore& objects, const
 
 void join_shots(const WorkflowHost& host, const SessionClaim& claim, const Customer& customer,
                 const Workflow& workflow) {
-  NewJob video{
-      .id = workflow.video, .request = workflow.request, .allowance = customer.allowance, .webhook = customer.webhook};
+  NewJob video{.id = workflow.video,
+               .request = workflow.request,
+               .allowance = customer.allowance,
+               .webhook = customer.webhook,
+               .key = customer.key};
   ClipSpec& spec = video.request.spec;
   spec.prompt.clear();
 

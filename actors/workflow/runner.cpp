@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "actors/workflow/joining.hpp"
+#include "storage/jobs/budgets.hpp"
 
 namespace backlot {
 namespace {
@@ -58,6 +59,8 @@ ShotNews WorkflowRunner::follow(bool impatient) {
     shot->job.clear();
   } else if (status.ended()) {
     return {.failure = status.error};
+  } else if (status.held()) {
+    require_budget(host_.store.scripts(), customer_.key);  // Nobody waits a month for a segment.
   }
   return {};
 }

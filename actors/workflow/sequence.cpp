@@ -169,7 +169,6 @@ SequenceStep next_step(const SequenceView& view, const QueueEstimate& estimate) 
   for (std::size_t index = 0; index < plan.shots.size(); ++index) {
     const JobStatus* const job = view.job_of(plan.shots[index]);
     if (!job) continue;
-    if (!plan.shots[index].reused) step.gpu_seconds += job->gpu_seconds;
     for (const Warning& warning : job->warnings) {
       step.warnings.push_back(
           {warning.code, fmt::format("shot {}: {}", index, warning.message), fmt::format("shots[{}]", index)});

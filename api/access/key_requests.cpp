@@ -74,6 +74,7 @@ KeySettings take_settings(KeyFields& fields) {
   // Lua writes numbers with 14 digits.
   fields.take("max_asset_bytes", settings.max_asset_bytes, limit,
               [](const Json& given) { return given.is_number_unsigned() && given < 100'000'000'000'000; });
+  fields.take("monthly_gpu_seconds", settings.monthly_gpu_seconds, limit, is_limit);
   fields.take("block_on_json", settings.block_on_json, "true or false",
               [](const Json& given) { return given.is_boolean(); });
   if (fields.has("webhook_url")) {

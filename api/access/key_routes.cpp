@@ -6,6 +6,7 @@
 #include "api/admin/routes.hpp"
 #include "api/webhooks/standard.hpp"
 #include "scheduler/base/json.hpp"
+#include "storage/jobs/usage.hpp"
 
 namespace backlot {
 namespace {
@@ -27,6 +28,7 @@ Json key_object(const Call& call, const ApiKey& key) {
           {"max_running", key.allowance.max_running},
           {"requests_per_minute", key.requests_per_minute},
           {"max_asset_bytes", key.max_asset_bytes},
+          {"monthly_gpu_seconds", key.monthly_gpu_seconds},
           {"block_on_json", key.block_on_json},
           {"webhook_url", key.webhook_url.empty() ? Json{} : Json(url_shown_to(call.key, key.webhook_url))},
           {"created_at", key.created_at / 1000},
@@ -82,10 +84,12 @@ Answer list_keys(const Call& call) {
   std::vector<ApiKey> keys = call.api.keys.list().keys;
   std::ranges::sort(keys, {}, &ApiKey::created_at);
   std::map<std::string, double> usage = call.api.operations.figures().tallies["gpu_seconds"];
+  std::map<std::string, std::int64_t> this_month = gpu_ms_by_key(call.api.store.scripts(), wall_clock());
   Json shown = Json::array();
   for (const ApiKey& key : keys) {
     shown.push_back(key_object(call, key));
     shown.back()["gpu_seconds"] = rounded(usage[key.tenant + " " + key.id]);
+    shown.back()["gpu_seconds_this_month"] = static_cast<double>(this_month[key.id]) / 1000;
   }
   return http::json_response({{"data", shown}, {"other_gpu_seconds", rounded(usage["default "])}});
 }

@@ -6,6 +6,7 @@
 #include "api/admin/routes.hpp"
 #include "api/sequences/retake.hpp"
 #include "scheduler/base/json.hpp"
+#include "storage/jobs/budgets.hpp"
 #include "storage/jobs/idempotency.hpp"
 #include "storage/jobs/kept_objects.hpp"
 #include "storage/objects/local_copy.hpp"
@@ -49,6 +50,8 @@ std::vector<std::string> copy_inputs(ObjectStore& objects, const Job& from, NewJ
 }
 
 Job submit_clip_again(ApiContext& api, const Job& old, NewJob job) {
+  if (!find_keyed_job(api.store.scripts(), job.request.tenant, job.idempotency_key))
+    require_budget(api.store.scripts(), job.key);  // Before its inputs are copied.
   for (const Lora& lora : job.request.spec.loras) {
     ScriptRunner& scripts = api.store.scripts();
     if (use_lora_file(scripts, lora.weights) && (!lora.settings || use_lora_file(scripts, *lora.settings))) continue;

@@ -9,6 +9,7 @@
 #include "api/public_error.hpp"
 #include "api/videos/video_object.hpp"
 #include "scheduler/base/crypto.hpp"
+#include "storage/jobs/budgets.hpp"
 
 namespace backlot::live {
 namespace {
@@ -31,6 +32,7 @@ Session::Session(ApiContext& api, LiveClient client)
 
 void Session::open(const Json& init) {
   const ApiKey& key = client_.key;
+  if (key.monthly_gpu_seconds > 0) require_budget(api_.store.scripts(), key.id);
   record_.claim = {"session_" + random_hex(24), random_hex(16)};
   secret_ = random_hex(32);
   state_ = {.customer = {.tenant = key.tenant, .allowance = key.allowance, .key = key.id},

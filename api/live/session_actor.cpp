@@ -148,6 +148,10 @@ private:
         socket_->send_text(to_text(error_message(error)));
         return taken ? end(nullptr) : end(&Session::finish, failed, "A segment failed");
       }
+      if (error.code == errc::budget_exceeded) {
+        socket_->send_text(to_text(error_message(error)));
+        return end(&Session::finish, bad_request, "budget_exceeded");
+      }
       outage_.note(error);
     }
     if (session_.flooded()) return end(&Session::finish, bad_request, "Too many messages before gpu_assigned");

@@ -37,6 +37,15 @@ void take_own_fields(Order& order, JobRequest& request) {
   if (!order.webhook_url.empty()) request.webhook_url = std::exchange(order.webhook_url, {});
 }
 
+/// What its shots had of the old sequence's metadata follows the new one's, since their usage is counted by it.
+void pass_metadata_on(const JobRequest& old, JobRequest& request) {
+  if (request.metadata == old.metadata) return;
+  for (PlannedShot& shot : request.plan->shots) {
+    std::erase_if(shot.metadata, [&](const auto& pair) { return std::ranges::count(old.metadata, pair) > 0; });
+    shot.metadata.insert(request.metadata.begin(), request.metadata.end());
+  }
+}
+
 bool changes_nothing(const ShotOrder& shot) { return said_in(shot) == said_in(ShotOrder{}); }
 
 /// The shot as a job of its own would have it, less the frame that it continues from.

@@ -10,6 +10,7 @@
 #include "api/videos/staging.hpp"
 #include "api/videos/video_object.hpp"
 #include "scheduler/base/crypto.hpp"
+#include "storage/jobs/budgets.hpp"
 #include "workers/media/video/assembly.hpp"
 
 namespace backlot {
@@ -106,6 +107,8 @@ std::string origin_or_repeat(const Call& call) {
 Job accept(const Call& call, Submission& submission, const Digest& digest) {
   ApiContext& api = call.api;
   if (submission.enhance_prompt) require_enhancement(api.settings, submission.profile.family());
+  // Before anything is downloaded for it. The commit asks again.
+  if (call.key.monthly_gpu_seconds > 0) require_budget(api.store.scripts(), call.key.id);
   check_webhook_url(submission.request, api.settings.urls);
   NewJob job{.id = new_job_id(), .idempotency_key = std::string{call.request.header("idempotency-key")}};
   find_lora_files(api, submission.request.spec.loras);

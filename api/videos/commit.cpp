@@ -25,6 +25,7 @@ void remove_inputs(ObjectStore& objects, const std::vector<std::string>& written
 struct SubmitOutcome {
   JobAnswer answer;
   bool certain = true;  ///< If not, a call that got no reply may commit the job yet.
+  std::optional<Error> refusal;
 };
 
 /// The script knows a job by its id, so it can be repeated until Redis says what became of it.
@@ -35,6 +36,7 @@ SubmitOutcome submit_until_answered(ApiContext& api, std::span<const NewJob> job
     try {
       return {api.store.submit_takes(jobs, api.settings.limits), !give_up};
     } catch (const Failure& failure) {
+      if (failure.error().code == errc::budget_exceeded) return {.certain = !give_up, .refusal = failure.error()};
       const auto now = std::chrono::steady_clock::now();
       if (!give_up && failure.error().code != errc::redis_no_reply) throw;
       give_up = give_up.value_or(now + time_to_learn_outcome);
@@ -89,8 +91,9 @@ std::optional<Job> rehearse_commit(ApiContext& api, const NewJob& job, std::size
 
 Job commit_jobs(ApiContext& api, std::span<const NewJob> jobs, const std::vector<std::string>& written) {
   const NewJob& job = jobs.front();
-  auto [answer, certain] = submit_until_answered(api, jobs);
+  auto [answer, certain, refusal] = submit_until_answered(api, jobs);
   if (certain && (!answer.job || answer.job->status.id != job.id)) remove_inputs(api.objects, written);
+  if (refusal) throw Failure{*refusal};
   refuse_unless_accepted(answer.verdict, job.allowance, jobs.size());
   const logging::About about{logging::Subject{.job = job.id, .request_id = job.request_id}};
   if (answer.job->status.id == job.id) logging::info("{}: accepted for {}", job.id, job.request.tenant);

@@ -7,7 +7,7 @@
 namespace backlot {
 
 void require_video(const Job& job) {
-  if (job.status.state == JobState::paused) {
+  if (job.status.progress.stage == Stage::paused) {
     throw Failure{Blame::request, errc::video_not_ready,
                   fmt::format("{0} is paused. POST /v1/videos/{0}/continue finishes it.", job.status.id)};
   }

@@ -1,6 +1,7 @@
 #include "storage/jobs/batch_store.hpp"
 
 #include "scheduler/base/json.hpp"
+#include "storage/jobs/budgets.hpp"
 #include "storage/jobs/idempotency.hpp"
 
 namespace backlot {
@@ -45,6 +46,7 @@ BatchAnswer BatchStore::submit(const NewBatch& batch, const QueueLimits& limits)
   std::vector<Json> slices = slices_of(batch, limits, bytes);
   const Json status{{"id", batch.id},
                     {"tenant", any.request.tenant},
+                    {"key", any.key},
                     {"max_queued", any.allowance.max_queued},
                     {"total", batch.jobs.size()},
                     {"bytes", bytes},
@@ -54,8 +56,8 @@ BatchAnswer BatchStore::submit(const NewBatch& batch, const QueueLimits& limits)
     Json args{{"batch", status}, {"first", first}, {"max_bytes", limits.max_bytes}};
     first += slice.size();
     args["requests"] = std::move(slice);
-    if (BatchAnswer staged = scripts_.run("stage_batch", std::move(args)); staged.verdict != Verdict::done)
-      return staged;
+    BatchAnswer staged = unless_budget_spent(scripts_.run("stage_batch", std::move(args)));
+    if (staged.verdict != Verdict::done) return staged;
   }
   return scripts_.run("open_batch", {{"batch", batch.id},
                                      {"webhook", batch.webhook},
@@ -105,7 +107,8 @@ BatchAnswer BatchStore::change(const std::optional<std::string>& tenant, const s
                                const std::string& change) {
   const Json args{{"tenant", tenant}, {"batch", id}, {"change", change}, {"nonce", scripts_.options().make_nonce()}};
   while (true) {
-    if (const Json answer = scripts_.run("change_batch", args); !answer.contains("more")) return answer;
+    const Json answer = unless_budget_spent(scripts_.run("change_batch", args));
+    if (!answer.contains("more")) return answer;
   }
 }
 

@@ -185,6 +185,10 @@ private:
       job.state = JobState::running;
       job.fence = event.fence;
     }
+    if (event.type == "postponed") {
+      require(std::exchange(job.state, JobState::paused) == JobState::waiting, subject, "the job had a lease");
+      return;
+    }
     if (event.type == "reprioritised") return require(job.state == JobState::waiting, subject, "the job had a lease");
     require(event.fence == job.fence, subject, "it did not bear the current fence");
     require(job.state == JobState::running || event.type == "cancelled", subject, "the job was not running");

@@ -4,6 +4,7 @@
 
 #include "scheduler/base/crypto.hpp"
 #include "scheduler/base/json.hpp"
+#include "storage/jobs/budgets.hpp"
 #include "storage/jobs/idempotency.hpp"
 #include "storage/jobs/rehearsal.hpp"
 
@@ -101,13 +102,13 @@ Json submit_arguments(std::span<const NewJob> jobs, const QueueLimits& limits) {
 }  // namespace
 
 JobAnswer JobStore::submit_takes(std::span<const NewJob> jobs, const QueueLimits& limits) {
-  return scripts_.run("submit", submit_arguments(jobs, limits));
+  return unless_budget_spent(scripts_.run("submit", submit_arguments(jobs, limits)));
 }
 
 JobAnswer rehearse_submit(ScriptRunner& scripts, std::span<const NewJob> jobs, const QueueLimits& limits) {
   Json args = submit_arguments(jobs, limits);
   args["rehearsal"] = true;
-  return scripts.run("submit", std::move(args));
+  return unless_budget_spent(scripts.run("submit", std::move(args)));
 }
 
 JobAnswer JobStore::find(const std::optional<std::string>& tenant, const std::string& job) {
@@ -131,7 +132,7 @@ Verdict JobStore::remove(const std::string& tenant, const std::string& job) {
 JobAnswer JobStore::watch(const std::string& job) { return scripts_.run("watch", {{"job", job}}); }
 
 JobAnswer JobStore::resume(const std::string& tenant, const std::string& job) {
-  return scripts_.run("continue", {{"tenant", tenant}, {"job", job}});
+  return unless_budget_spent(scripts_.run("continue", {{"tenant", tenant}, {"job", job}}));
 }
 
 std::vector<JobEvent> JobStore::history(const std::string& job) {

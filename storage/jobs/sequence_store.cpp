@@ -21,10 +21,10 @@ std::vector<SequenceView> SequenceStore::due() { return scripts_.run("look_at_se
 Verdict SequenceStore::advance(const SequenceView& view, const SequenceStep& step, const QueueLimits& limits) {
   const bool changed = step.complete || step.error || Json(step.summary) != Json(view.sequence.status.summary);
   if (!changed && step.start.empty()) return Verdict::done;
-  Json args{{"job", view.sequence.status.id}, {"number", view.number},         {"changed", changed},
-            {"summary", step.summary},        {"model", step.model},           {"gpu_seconds", step.gpu_seconds},
-            {"warnings", step.warnings},      {"complete", step.complete},     {"error", step.error},
-            {"max_jobs", limits.max_jobs},    {"max_bytes", limits.max_bytes}, {"start", Json::array()}};
+  Json args{{"job", view.sequence.status.id}, {"number", view.number}, {"changed", changed},
+            {"summary", step.summary},        {"model", step.model},   {"warnings", step.warnings},
+            {"complete", step.complete},      {"error", step.error},   {"max_jobs", limits.max_jobs},
+            {"max_bytes", limits.max_bytes},  {"start", Json::array()}};
   for (const NewJob& job : step.start) args["start"].push_back(to_accept(job, limits));
   return scripts_.run("advance_sequence", std::move(args))["verdict"];
 }

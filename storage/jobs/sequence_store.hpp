@@ -19,7 +19,6 @@ struct SequenceView {
 struct SequenceStep {
   std::vector<NewJob> start;  ///< As many as there is room for are submitted.
   SequenceSummary summary;
-  double gpu_seconds = 0;
   std::optional<Capabilities> model;  ///< What made its shots, taken together.
   std::vector<Warning> warnings;
   bool complete = false;  ///< Every shot is stored, so it can be joined.

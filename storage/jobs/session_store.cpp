@@ -68,6 +68,7 @@ bool SessionStore::record_video(const SessionClaim& claim, const NewJob& job, co
                     {"profile", job.request.profile},
                     {"priority", job.request.priority},
                     {"allowance", job.allowance},
+                    {"key", job.key},
                     {"work", like.work},
                     {"model", like.model},
                     {"video", video},

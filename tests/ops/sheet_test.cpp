@@ -2,6 +2,7 @@
 
 #include "ops/backlot/batch/csv.hpp"
 #include "scheduler/base/crypto.hpp"
+#include "scheduler/base/csv_line.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
 

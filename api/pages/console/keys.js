@@ -4,7 +4,7 @@ import { act, get, hasKey, isOwnKey, setKey } from "./server.js";
 export const load = () => get("keys");
 
 const RATES = { max_queued: "Most jobs waiting", max_running: "Most jobs running", requests_per_minute: "Requests a minute" };
-const LIMITS = { ...RATES, max_asset_bytes: "Bytes of assets" };
+const LIMITS = { ...RATES, max_asset_bytes: "Bytes of assets", monthly_gpu_seconds: "GPU-seconds a month" };
 const ROLES = { client: "Client: makes videos", "read-only": "Read-only: only sees the console", admin: "Admin: does everything" };
 const PRIORITIES = { normal: "normal", high: "high", low: "low" };
 const OVERLAPS = { 0: "At once", 1: "In an hour", 24: "In a day", 168: "In a week" };
@@ -91,6 +91,7 @@ export const render = ({ data, other_gpu_seconds }) => [
     "Up to": (key) => key.max_priority,
     "Waiting / running / rpm.number": (key) => Object.keys(RATES).map((name) => key[name] || "∞").join(" / "),
     "GPU-seconds.number": (key) => count(key.gpu_seconds),
+    "This month.number": (key) => count(key.gpu_seconds_this_month) + (key.monthly_gpu_seconds ? ` of ${count(key.monthly_gpu_seconds)}` : ""),
     ".tools": tools,
   }, empty("No stored keys", "A key gives a tenant its own jobs, limits and share of the GPUs."))),
 ];

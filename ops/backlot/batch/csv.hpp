@@ -17,7 +17,4 @@ struct CsvRows {
 /// `text` ends its lines with "\n". With a `delimiter` of 0, each row is one cell.
 CsvRows parse_csv(std::string_view text, char delimiter, std::size_t most_rows = SIZE_MAX);
 
-/// A line with commas, in which a spreadsheet finds no formula.
-std::string csv_line(const Cells& cells);
-
 }  // namespace backlot::client

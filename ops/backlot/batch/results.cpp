@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "ops/backlot/batch/csv.hpp"
+#include "scheduler/base/csv_line.hpp"
 
 namespace backlot::client {
 
@@ -10,8 +11,7 @@ std::string results_table(const Sheet& sheet, const std::vector<RowState>& rows,
   constexpr std::array statuses{"unfinished", "unfinished", "unfinished", "completed", "failed", "cancelled"};
   Cells headings{"row", "name", "status", "file", "other_files", "video_id", "seed", "error", "warnings", "prompt"};
   headings.insert(headings.end(), sheet.note_headings.begin(), sheet.note_headings.end());
-  // Excel takes a file for UTF-8 only if it has the mark.
-  std::string table = "\uFEFF" + csv_line(headings);
+  std::string table = csv_headings(headings);
   for (const RowState& state : rows) {
     const SheetRow& row = *state.row;
     const Clip clip = state.stage == RowState::Stage::saved ? ledger.take(state.take).clip.value() : Clip{};

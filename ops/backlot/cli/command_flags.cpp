@@ -12,9 +12,11 @@ void add_client_flags(CLI::App& command, client::Endpoint& endpoint, const std::
 
 void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
   command
-      .add_option("subject", options.subject, "queue, jobs, batches, groups, hosts, actors, webhooks, keys or audit")
+      .add_option("subject", options.subject,
+                  "queue, jobs, batches, groups, hosts, actors, webhooks, keys, usage or audit")
       ->required()
-      ->check(CLI::IsMember({"queue", "jobs", "batches", "groups", "hosts", "actors", "webhooks", "keys", "audit"}));
+      ->check(CLI::IsMember(
+          {"queue", "jobs", "batches", "groups", "hosts", "actors", "webhooks", "keys", "usage", "audit"}));
   command.add_option(
       "action", options.action,
       "list, which is the default, or one of:\n"
@@ -31,7 +33,7 @@ void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
   command.add_option("--admin-key", options.endpoint.api_key, "Needed once any key exists");
   command.add_flag("--json", options.json, "Answer as JSON");
   command.add_flag("--yes", options.yes, "Cancel or retry the jobs that the filters find, without asking");
-  command.add_option("--tenant", options.tenant, "Whose jobs or webhooks to list; whose a new key is (default)");
+  command.add_option("--tenant", options.tenant, "Whose jobs, webhooks or usage to list; whose a new key is (default)");
 
   command.option_defaults()->group("For lists");
   command.add_option("--state", options.state,
@@ -43,6 +45,15 @@ void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
   command.add_option("--search", options.search, "Jobs with this text in their id, prompt, metadata or error");
   command.add_option("--limit", options.limit, "Up to 100")->capture_default_str()->check(CLI::Range(0, 100));
   command.add_option("--after", options.after, "An earlier list's `next`");
+
+  command.option_defaults()->group("For usage");
+  command.add_option("--start", options.usage.start,
+                     "A UTC day or month, such as 2027-01-15, or a Unix time (this month)");
+  command.add_option("--end", options.usage.end, "The first day or month to leave out, or a Unix time (now)");
+  command.add_option("--period", options.usage.period, "A row for each day, or each month (month)");
+  command.add_option("--group-by", options.usage.group_by,
+                     "Any of tenant, key, model and one metadata.KEY, with commas (tenant)");
+  command.add_flag("--csv", options.usage.csv, "Answer as CSV");
 
   command.option_defaults()->group("For hosts drain");
   command.add_flag("--wait", options.wait, "Return once the host renders, encodes and uploads nothing");
@@ -60,6 +71,7 @@ void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
   command.add_option("--max-running", key.max_running, "Jobs on GPUs (no limit)");
   command.add_option("--requests-per-minute", key.requests_per_minute, "On each API node (no limit)");
   command.add_option("--max-asset-bytes", key.max_asset_bytes, "Of the assets that it uploads; 0 is no limit (10 GiB)");
+  command.add_option("--monthly-gpu-seconds", key.monthly_gpu_seconds, "Its budget for each UTC month (no limit)");
   command.add_option("--webhook-url", key.webhook_url, "Where to announce the end of each job, or none");
   command.add_flag_function(
       "--block-on-json", [&key](std::int64_t count) { key.block_on_json = count > 0; },
@@ -226,6 +238,7 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
                       "  backlot admin jobs retry --state failed --tenant acme\n"
                       "  backlot admin hosts drain gpu1 --wait\n"
                       "  backlot admin keys create --tenant acme --max-running 2\n"
+                      "  backlot admin usage --start 2027-01 --group-by tenant,metadata.project --csv\n"
                       "  backlot admin webhooks replay video_0123"),
                   call.admin);
 

@@ -9,6 +9,7 @@
 #include "ops/backlot/client/http.hpp"
 #include "ops/backlot/client/key_actions.hpp"
 #include "ops/backlot/client/table.hpp"
+#include "ops/backlot/client/usage_table.hpp"
 #include "scheduler/base/error.hpp"
 #include "scheduler/base/json.hpp"
 
@@ -69,7 +70,9 @@ const std::vector<Table> key_list{{"data",
                                     "max_running",
                                     "requests_per_minute",
                                     {"revoked_at", Format::unix_time},
-                                    "gpu_seconds"}}};
+                                    "gpu_seconds",
+                                    "gpu_seconds_this_month",
+                                    "monthly_gpu_seconds"}}};
 const std::vector<Table> webhook_list{
     {"data", {"job_id", "tenant", "state", {"next_try_at", Format::unix_time}, "url"}}};
 const std::vector<Table> webhook_tables{{"deliveries", {{"at", Format::unix_time}, "status", "milliseconds", "error"}}};
@@ -108,6 +111,7 @@ const std::vector<Action> actions{
     {"webhooks", "show", false, "webhooks/{}", webhook_tables},
     {"webhooks", "replay", true, "webhooks/{}/replay", webhook_tables},
     {"webhooks", "secret", false, "webhook-secret"},
+    {"usage", "list", false, "usage"},
     {"audit", "list", false, "audit", {{"data", {time_column, "by", "action", "subject", "detail"}}}},
 };
 
@@ -155,12 +159,17 @@ bool drains_host(const Action& action) { return action.subject == "hosts" && act
 void refuse_idle_filters(const Action& action, const AdminOptions& options) {
   const bool of_jobs = action.path == "jobs";
   const bool of_webhooks = action.path == "webhooks";
+  const bool of_usage = action.path == "usage";
   const auto check = [&](const char* flag, const std::string& value, bool applies) {
     if (value.empty() || applies) return;
     throw usage_error(fmt::format("`admin {} {}` does not take {}", action.subject, action.name, flag));
   };
   check("--state", options.state, of_jobs || of_webhooks);
-  check("--tenant", options.tenant, of_jobs || of_webhooks || action.name == "create" || action.name == "edit");
+  check("--start, --end, --period, --group-by or --csv", options.usage == UsageOptions{} ? "" : "true", of_usage);
+  check("--after", options.after, !of_usage);
+  check("--limit", options.limit == AdminOptions{}.limit ? "" : "true", !of_usage);
+  check("--tenant", options.tenant,
+        of_jobs || of_webhooks || of_usage || action.name == "create" || action.name == "edit");
   check("--priority", options.priority, of_jobs);
   check("--with-profile", options.profile, of_jobs);
   check("--search", options.search, of_jobs);
@@ -237,6 +246,23 @@ int act_by_filter(const AdminOptions& options) {
   return act_on_many(options, [&](const std::string& more) { return answer_in(http.post(path + more, "{}"), http); });
 }
 
+int report_usage(const AdminOptions& options) {
+  const auto& [start, end, period, group_by, csv] = options.usage;
+  if (csv && options.json) throw usage_error("give --csv or --json, and not both");
+  Http http{options.endpoint};
+  const Reply reply = http.get(fmt::format(
+      "/admin/api/usage?start={}&end={}&period={}&group_by={}&tenant={}&format={}", escaped(start), escaped(end),
+      escaped(period), escaped(group_by.empty() ? "tenant" : group_by), escaped(options.tenant), csv ? "csv" : "json"));
+  if (csv && reply.status == 200) {
+    print_usage_csv(reply.body);
+  } else if (options.json) {
+    fmt::print("{}\n", answer_in(reply, http).dump(2, ' ', true));
+  } else {
+    print_usage(answer_in(reply, http));
+  }
+  return 0;
+}
+
 }  // namespace
 
 int admin(const AdminOptions& options) {
@@ -255,6 +281,7 @@ int admin(const AdminOptions& options) {
 
   if (options.id == "." || options.id == "..") throw usage_error(fmt::format("'{}' is not an id", options.id));
   refuse_idle_filters(action, options);
+  if (action.subject == "usage") return report_usage(options);
 
   const Json answer = call(action, options);
   if (options.json) {

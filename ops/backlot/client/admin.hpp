@@ -19,9 +19,20 @@ struct KeyOptions {
   std::optional<std::uint64_t> max_asset_bytes;
   std::optional<int> max_running;
   std::optional<int> requests_per_minute;
+  std::optional<int> monthly_gpu_seconds;
   std::optional<bool> block_on_json;
   std::optional<std::string> webhook_url;
   std::optional<double> overlap_hours;
+};
+
+struct UsageOptions {
+  std::string start;
+  std::string end;
+  std::string period;
+  std::string group_by;
+  bool csv = false;
+
+  bool operator==(const UsageOptions&) const = default;
 };
 
 struct AdminOptions {
@@ -32,6 +43,7 @@ struct AdminOptions {
   std::string value;   ///< For `jobs priority`.
   std::string tenant;  ///< Of a new key, or of the jobs to list.
   KeyOptions key;
+  UsageOptions usage;
 
   // For lists.
   std::string state;

@@ -30,6 +30,7 @@ Json key_request(const AdminOptions& options) {
   add("max_running", key.max_running, sets);
   add("requests_per_minute", key.requests_per_minute, sets);
   add("max_asset_bytes", key.max_asset_bytes, sets);
+  add("monthly_gpu_seconds", key.monthly_gpu_seconds, sets);
   add("block_on_json", key.block_on_json, sets);
   add("webhook_url", key.webhook_url, sets);
   add("overlap_hours", key.overlap_hours, options.action == "rotate-key");

@@ -24,7 +24,8 @@ local function waiting_in(batch) return redis.call('ZINTERCARD', 2, key('batch_j
 
 local function batch_json(batch)
   require_confirmed(batch.change or 0) -- It shows its jobs' ends.
-  batch.running = redis.call('ZCARD', key('batch_jobs', batch.id)) - waiting_in(batch)
+  local postponed = redis.call('ZINTERCARD', 2, key('batch_jobs', batch.id), key('postponed', batch.key or ''))
+  batch.running = redis.call('ZCARD', key('batch_jobs', batch.id)) - waiting_in(batch) - postponed
   return cjson.encode(batch)
 end
 

@@ -1,4 +1,4 @@
--- Uses: batches, figures, jobs, shares, sharing, turns, webhooks.
+-- Uses: batches, charging, figures, jobs, postponing, shares, sharing, turns, webhooks.
 -- How an attempt or a job ends.
 
 local MAX_CHARGED_ATTEMPTS = 3
@@ -15,6 +15,7 @@ end
 
 local function end_job(job, state, error)
   leave_gpu(job)
+  if job.postponed then end_postponement(job) end
   log_event(job, state, {error = error})
   job.state, job.error, job.fence, job.checkpoint, job.preview = state, error, nil, nil, nil
   if not job.is_shot then job.master = nil end
@@ -33,6 +34,7 @@ local function end_job(job, state, error)
     tally('ended', state)
     trend(state, seconds_since(job.created_at))
   end
+  count_video(job)
   save_job(job)
   queue_webhook(job)
   if job.batch then count_in_batch(job) end
@@ -60,11 +62,18 @@ end
 
 local function cancel_job(job, message)
   hint_holder(job)
-  end_job(job, 'cancelled', {blame = 'request', code = 'cancelled', message = message or 'The job was cancelled.'})
-  for _, id in ipairs(job.own_shots or {}) do
-    local shot = schedulable_job(id)
-    if shot and not ended(shot) and not is_awaited(shot) then cancel_job(shot, 'Its sequence was cancelled.') end
+  if job.own_shots then
+    leave_line('shooting', job.tenant, job.id)
+    for _, id in ipairs(job.own_shots) do
+      local shot = schedulable_job(id)
+      if shot and not ended(shot) and not is_awaited(shot) then
+        local before = shot.gpu_seconds
+        cancel_job(shot, 'Its sequence was cancelled.')
+        job.gpu_seconds = job.gpu_seconds + (shot.gpu_seconds - before)
+      end
+    end
   end
+  end_job(job, 'cancelled', {blame = 'request', code = 'cancelled', message = message or 'The job was cancelled.'})
 end
 
 local function requeue(job, type, error, delay_ms)

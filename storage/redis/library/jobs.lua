@@ -149,12 +149,3 @@ local function refuse_late_holder()
   ask_cleanup(args.lease.job)
   return verdict('stale')
 end
-
-local function leave_gpu(job)
-  if not job.on_gpu then return end
-  job.on_gpu = false
-  local gpu_seconds = seconds_since(job.granted_at) * job.group_size
-  job.gpu_seconds = job.gpu_seconds + gpu_seconds
-  tally('gpu_seconds', job.tenant .. ' ' .. (job.key or ''), gpu_seconds)
-  log_event(job, 'left_gpu', {step = math.max(job.progress.step, job.checkpoint and job.checkpoint.step or 0)})
-end

@@ -20,14 +20,16 @@ for _, new in ipairs(args.start) do
     break
   end
   if redis.call('SISMEMBER', key('shot_of', id), job.id) == 1 and not peek_job(id) then
-    save_job(accept_job(new))
+    local shot = accept_job(new)
+    postpone_if_spent(shot)
+    save_job(shot)
     spend(#new.request)
     waiting = waiting + 1
   end
 end
 
 if not args.changed then return verdict('done') end
-job.looked, job.summary, job.gpu_seconds = args.number, args.summary, args.gpu_seconds
+job.looked, job.summary = args.number, args.summary
 job.model, job.warnings = args.model, args.warnings
 job.progress.stage = job.summary.begun and 'denoising' or 'queued'
 if args.error then

@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
+-- Uses: spending.
 -- Creates a key, edits it, revokes it, or gives it a new secret or webhook secret beside the old.
 
 local LOG_LENGTH = 256
@@ -36,6 +37,7 @@ if args.secret and args.secret ~= record.webhook_secret then
 end
 
 redis.call('HSET', key('keys'), args.id, cjson.encode(record))
+if text and (args.settings or {}).monthly_gpu_seconds then review_budget_now(args.id) end
 local before = redis.call('GETSET', key('keys_revision'), args.nonce) or ''
 if before ~= args.nonce then
   redis.call('LPUSH', key('key_changes'), cjson.encode({id = args.id, before = before, after = args.nonce}))

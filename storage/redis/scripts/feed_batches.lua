@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Uses: accepting, batches, cancelling.
+-- Uses: accepting, batches, cancelling, spending.
 -- Makes jobs of the next requests of a few batches, in turn.
 
 local MOST_BATCHES, MOST_WAITING = 20, 64
@@ -24,6 +24,7 @@ local function feed(batch)
 end
 
 local function feed_some(batch)
+  if spent_budget(batch.key) then return false end
   local first, waiting = batch.next, waiting_in(batch)
   local held = redis.call('ZINTERCARD', 2, key('batch_jobs', batch.id), key('held'))
   while batch.next < batch.total and (has_budget() or batch.next == first) and has_room(batch, waiting, held) do

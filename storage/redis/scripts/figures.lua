@@ -15,7 +15,7 @@ for _, use in ipairs(args.uses) do
   if redis.call('ZSCORE', key('live'), use.job) ~= use.change then use = gpu_use(use.job) end
   if use then
     local before = tallies.gpu_seconds[use.user] or tonumber(redis.call('HGET', key('tally', 'gpu_seconds'), use.user) or 0)
-    tallies.gpu_seconds[use.user] = before + seconds_since(use.since) * use.gpus
+    tallies.gpu_seconds[use.user] = before + (seconds_since(use.since) - seconds_since(use.deadline)) * use.gpus
   end
 end
 

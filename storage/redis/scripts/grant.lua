@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Uses: figures, groups, jobs.
+-- Uses: figures, groups, jobs, postponing.
 -- Needs no replica: a grant that is lost leaves a fence that is refused.
 -- Each grant sets one fence on a job and on a whole group, and has a verdict of its own.
 
@@ -16,6 +16,10 @@ local function carry_out(grant)
   if group.report.profile ~= job.profile or (group.ordered or job.profile) ~= job.profile then return 'stale' end
   if group.drained or host_drained(group.report.host) or paused() then return 'stale' end
   if now < group.quarantined_until or expected_weights(group) then return 'stale' end
+  if postpone_if_spent(job) then
+    save_job(job)
+    return 'stale'
+  end
 
   job.state, job.attempts, job.fence = 'running', grant.attempt, fence
   job.group, job.group_size, job.model, job.on_gpu = grant.group, #group.report.ranks, group.report.model, true

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Uses: jobs.
+-- Uses: charging, jobs.
 -- Ends the attempt at a resume point and a preview that are already in the object store.
 
 local job = leased_job()

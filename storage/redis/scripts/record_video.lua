@@ -14,6 +14,9 @@ args.lease, job.granted_at = lease, now
 -- Its id is as old as its session, which an outage may have left unrecorded. A list by date looks a day either way.
 local named_at = tonumber(job.id:match('^video_(' .. ('%x'):rep(14) .. ')') or '', 16)
 if named_at then job.created_at = math.min(now, math.floor(named_at / 1000) + DAY_MS) end
+-- The ledger has its segments' time already.
+job.gpu_seconds = tonumber(redis.call('HGET', key('session', args.claim.id), 'gpu_ms') or 0) / 1000
+redis.call('HDEL', key('session', args.claim.id), 'gpu_ms')
 log_event(job, 'recorded')
 end_job(job, 'succeeded')
 return verdict('done')

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Uses: groups, jobs.
+-- Uses: charging, groups, jobs.
 -- Needs no replica: the next report says it all again.
 -- A group's heartbeat, which also gives back its last lease and fetches the next, or an order to load another profile.
 --

@@ -1,5 +1,5 @@
 #!lua
--- Uses: accepting, batches.
+-- Uses: accepting, batches, spending.
 -- Stores some of a new batch's requests. Unless it is opened in time, tidy_batches.lua takes it apart.
 
 local PATIENCE_MS = 600000
@@ -8,6 +8,8 @@ local batch = load_batch(args.batch.id)
 local going_at = tonumber(redis.call('ZSCORE', key('batches_going'), args.batch.id))
 if batch and not going_at then return verdict('done') end
 if (going_at or now + 1) <= now or (not batch and args.first > 0) then return verdict('stale') end
+local refusal = not batch and budget_refusal(args.batch.key)
+if refusal then return refusal end
 if not has_room_for_bytes('batch_bytes', args.batch.tenant, args.batch.bytes) then return verdict('queue_full') end
 for _, new in ipairs(args.requests) do
   if not can_hold(new.status.shared) then return verdict('input_gone') end

@@ -1,5 +1,5 @@
 #!lua
--- Uses: jobs, accepting, batches.
+-- Uses: jobs, accepting, batches, spending.
 -- Accepts a job or a sequence, or all of a request's takes or none. It answers with the first.
 
 local MOST_REPEATS = 100
@@ -14,6 +14,9 @@ if earlier then
   if digest:sub(1, 64) ~= args.digest:sub(1, 64) then return verdict('key_reused') end
   return with_job('done', earlier)
 end
+
+local refusal = budget_refusal(first.key)
+if refusal then return refusal end
 
 local bytes = 0
 for _, new in ipairs(args.jobs) do bytes = bytes + #new.request end
