@@ -62,7 +62,8 @@ def test_the_videos_of_every_kind_add_up_to_the_usage(api):
     for job in (failed, takes[0], longer["id"], retake["id"]):
         api.await_end(job)
     session = Client(api).start([QUICK, QUICK], metadata={"kind": "live"})
-    session.until("ltx2_stream_complete")
+    for _ in range(2):
+        session.until("ltx2_segment_complete")
     session.finish()
     session.socket.close()
 
@@ -194,7 +195,7 @@ def test_a_spent_budget_refuses_new_work_and_keeps_what_was_accepted(cluster):
     api = serve_with_keys(cluster)
     key = new_key(api, "--monthly-gpu-seconds", "1000")
     operator = httpx.Client(base_url=api.url, headers=api.http.headers, trust_env=False, timeout=60)
-    api.http.headers |= key["headers"]
+    api.http.headers.update(key["headers"])
 
     def set_budget(seconds):
         admin(api, "keys", "edit", key["id"], "--monthly-gpu-seconds", str(seconds), "--admin-key", ADMIN_KEY)
@@ -250,6 +251,7 @@ def test_a_spent_budget_refuses_new_work_and_keeps_what_was_accepted(cluster):
         video = api.await_end(job)
         assert (video["status"], "budget_exceeded" in json.dumps(video)) == ("completed", False)
     wait_for(lambda: api.get(f"/v1/batches/{batch}")["counts"]["completed"] == 2, "the batch")
+    assert operator.get("/admin/api/jobs/counts").json()["states"]["paused"] == 1  # The take.
 
 
 def test_the_work_that_spends_a_budget_is_the_last_to_run(cluster):
@@ -261,7 +263,7 @@ def test_the_work_that_spends_a_budget_is_the_last_to_run(cluster):
     assert [segment.complete for segment in session.segments] == [True]
     assert session.last("video_stored")["video"]["gpu_seconds"] == total(api) >= 1
 
-    api.http.headers |= batched["headers"]
+    api.http.headers.update(batched["headers"])
     batch = accepted(post(api, "/v1/batches", requests=[{"prompt": slow}] * 1000, **SHARED))["id"]
     wait_for(lambda: api.get(f"/v1/batches/{batch}")["counts"]["queued"] == 999, "the first")
     wait_for(lambda: api.get("/v1/usage")["budget"]["postponed_jobs"] >= 63, "the others to be postponed")

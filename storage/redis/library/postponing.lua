@@ -18,5 +18,7 @@ end
 local function end_postponement(job)
   job.version, job.postponed, job.warnings = job.postponed, nil, nil
   redis.call('ZREM', key('postponed', job.key), job.id)
+  -- For a job of version 1, save_job leaves these as they are.
   redis.call('ZREM', key('held'), job.id)
+  redis.call('SREM', key('in_state', 'paused'), job.id)
 end
