@@ -87,6 +87,30 @@ NewJob described(NewJob job, const SequencePlanner& planner) {
   return job;
 }
 
+Job commit_planned(const Call& call, SequencePlanner& planner, NewJob job, const JobRequest* retaken) {
+  ApiContext& api = call.api;
+  for (const Deliverable& deliverable : job.request.formats) check_deliverable(deliverable);
+  std::optional<Enhancer> enhancer;  // It holds the idempotency key until the sequence exists.
+  if (planner.awaits_prompts()) {
+    enhancer.emplace(call);
+    if (std::optional<Job> earlier = rehearse_commit(api, described(job, planner))) return std::move(*earlier);
+    planner.enhance_prompts(*enhancer);
+  }
+  job = described(std::move(job), planner);
+  if (retaken) pass_metadata_on(*retaken, job.request);
+  Job accepted = commit_jobs(api, {&job, 1}, {});
+  try {
+    SequenceStore sequences{api.store.scripts()};
+    if (const auto view = sequences.view(job.id)) {
+      sequences.advance(*view, next_step(*view, api.fleet.queue_estimate()), api.settings.limits);
+    }
+    return api.store.find(std::nullopt, accepted.status.id).job.value_or(accepted);
+  } catch (const Failure& failure) {
+    logging::warning("{}: its first shots are left to a feeder: {}", job.id, failure.what());
+    return accepted;
+  }
+}
+
 Job plan_retake(const Call& call, const SequenceView& view, std::optional<std::size_t> number, const ShotOrder& changes,
                 const SoundOrder& sound, const NewJob& job) {
   const SequencePlan& old = view.sequence.request.plan.value();
@@ -99,7 +123,7 @@ Job plan_retake(const Call& call, const SequenceView& view, std::optional<std::s
     }
   }
   planner.add_sound(sound, old);
-  return commit_sequence(call, planner, job);
+  return commit_planned(call, planner, job, &view.sequence.request);
 }
 
 }  // namespace
@@ -112,26 +136,7 @@ SequenceView own_sequence(const Call& call, const std::string& id) {
 }
 
 Job commit_sequence(const Call& call, SequencePlanner& planner, NewJob job) {
-  ApiContext& api = call.api;
-  for (const Deliverable& deliverable : job.request.formats) check_deliverable(deliverable);
-  std::optional<Enhancer> enhancer;  // It holds the idempotency key until the sequence exists.
-  if (planner.awaits_prompts()) {
-    enhancer.emplace(call);
-    if (std::optional<Job> earlier = rehearse_commit(api, described(job, planner))) return std::move(*earlier);
-    planner.enhance_prompts(*enhancer);
-  }
-  job = described(std::move(job), planner);
-  Job accepted = commit_jobs(api, {&job, 1}, {});
-  try {
-    SequenceStore sequences{api.store.scripts()};
-    if (const auto view = sequences.view(job.id)) {
-      sequences.advance(*view, next_step(*view, api.fleet.queue_estimate()), api.settings.limits);
-    }
-    return api.store.find(std::nullopt, accepted.status.id).job.value_or(accepted);
-  } catch (const Failure& failure) {
-    logging::warning("{}: its first shots are left to a feeder: {}", job.id, failure.what());
-    return accepted;
-  }
+  return commit_planned(call, planner, std::move(job), nullptr);
 }
 
 Answer retake(const Call& call) {
