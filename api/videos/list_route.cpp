@@ -80,9 +80,8 @@ public:
   Answer take_turn() {
     constexpr std::chrono::milliseconds turn{250};
     const auto deadline = std::chrono::steady_clock::now() + turn;
-    const bool is_complete = listing_.read_until(deadline);
-    const bool may_answer = is_complete && check_model(deadline);
-    return may_answer || may_be_partial_ ? Answer{response(is_complete)} : await_turn();
+    if (!listing_.read_until(deadline)) return may_be_partial_ ? Answer{response(false)} : await_turn();
+    return check_model(deadline) ? Answer{response(true)} : await_turn();
   }
 
   Answer await_turn() {
