@@ -36,8 +36,11 @@ std::string_view bearer_token(const http::Request& request) {
 }
 
 std::optional<std::string> key_in_query(const http::Request& request) {
-  for (auto& [name, value] : parse_query(request.query)) {
-    if (name == "api_key") return std::move(value);
+  try {
+    for (auto& [name, value] : parse_query(request.query)) {
+      if (name == "api_key") return std::move(value);
+    }
+  } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): a route that reads the query will refuse it.
   }
   return std::nullopt;
 }

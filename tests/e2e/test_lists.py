@@ -61,6 +61,7 @@ def test_a_filter_that_cannot_be_followed_is_refused(cluster):
     for query in ("created_after=yesterday", "created_before=1798192800000", "partial=maybe", "q=a&q=b"):
         assert refusal(api, query) == (400, "invalid_value", query.partition("=")[0])
     assert refusal(api, "q=" + "+".join(map(str, range(257)))) == (400, "invalid_value", "q")
+    assert refusal(api, "q=%FF") == (400, "invalid_encoding", "q")
     assert refusal(api, "metadata[a]=1&metadata[a]=2") == (400, "invalid_value", "metadata[a]")
     for name in ("metadata", "metadata[a", "metadata.a", "q[a]"):
         assert refusal(api, f"{name}=1") == (400, "unsupported_parameter", name)
