@@ -8,6 +8,7 @@
 #include "api/request/fields.hpp"
 #include "api/request/output_fields.hpp"
 #include "api/request/text.hpp"
+#include "api/sequences/retaken_shots.hpp"
 #include "api/videos/accept.hpp"
 #include "api/videos/commit.hpp"
 #include "api/videos/earlier_order.hpp"
@@ -20,14 +21,6 @@ namespace {
 
 using request::refuse;
 using request::take_out;
-
-std::optional<std::size_t> take_shot_number(Json& root, std::size_t shots) {
-  const request::Field field{"shot", take_out(root, "shot")};
-  if (request::is_absent(field.value)) return std::nullopt;
-  const auto number = field.as_unsigned();
-  if (!number || *number >= shots) field.reject(fmt::format("from 0 to {}", shots - 1));
-  return number;
-}
 
 /// Moves the fields that are about the whole sequence out of the order, and into its request.
 void take_own_fields(Order& order, JobRequest& request) {
@@ -44,36 +37,6 @@ void pass_metadata_on(const JobRequest& old, JobRequest& request) {
     std::erase_if(shot.metadata, [&](const auto& pair) { return std::ranges::count(old.metadata, pair) > 0; });
     shot.metadata.insert(request.metadata.begin(), request.metadata.end());
   }
-}
-
-bool changes_nothing(const ShotOrder& shot) { return said_in(shot) == said_in(ShotOrder{}); }
-
-/// The shot as a job of its own would have it, less the frame that it continues from.
-JobRequest request_of(const Job& sequence, const PlannedShot& shot) {
-  JobRequest request{.profile = shot.profile,
-                     .family = sequence.request.family,
-                     .model = shot.model,
-                     .spec = shot.spec,
-                     .original_prompt = shot.original_prompt,
-                     .metadata = shot.metadata,
-                     .delivery = {.trim = shot.trim}};
-  if (shot.continued) request.spec.inputs.erase(request.spec.inputs.begin());
-  return request;
-}
-
-void add_retaken(const Call& call, const Job& sequence, const PlannedShot& old, ShotOrder changes,
-                 SequencePlanner& planner) {
-  if (!changes.video.empty()) return planner.add_video(changes.video);
-  if (old.copy && changes.clip.prompt.empty()) {
-    refuse(errc::missing_parameter, "prompt",
-           "it is a finished video; give another as video, or a prompt to render in its place");
-  }
-  if (changes_nothing(changes) && planner.is_usable(old)) changes.clip.seed = random_seed();
-  const std::vector<ModelProfile> profiles = call.api.fleet.refine(call.api.settings.profiles);
-  Order clip = with_earlier(call.api, std::move(changes.clip), request_of(sequence, old), profiles, true);
-  const bool continued = changes.continued.value_or(old.continued);
-  if (continued != old.continued) warn_of_kept_prompt(clip);
-  planner.add_clip(std::move(clip), continued, SequencePlanner::Seed::own, SequencePlanner::Wording::anew);
 }
 
 SequencePlanner planner_after(const Call& call, const SequenceView& old) {
@@ -111,15 +74,16 @@ Job commit_planned(const Call& call, SequencePlanner& planner, NewJob job, const
   }
 }
 
-Job plan_retake(const Call& call, const SequenceView& view, std::optional<std::size_t> number, const ShotOrder& changes,
-                const SoundOrder& sound, const NewJob& job) {
+Job plan_retake(const Call& call, const SequenceView& view, const ListedShot& one,
+                const std::vector<ListedShot>& listed, const SoundOrder& sound, const NewJob& job) {
   const SequencePlan& old = view.sequence.request.plan.value();
   SequencePlanner planner = planner_after(call, view);
-  for (std::size_t index = 0; index < old.shots.size(); ++index) {
-    if (index == number) {
-      add_retaken(call, view.sequence, old.shots[index], changes, planner);
+  add_listed(call, view.sequence, listed, planner);
+  for (std::size_t index = 0; index < old.shots.size() && listed.empty(); ++index) {
+    if (index == one.number) {
+      add_retaken(call, view.sequence, old.shots[index], one.changes, planner);
     } else {
-      within(fmt::format("shots[{}]", index), [&] { planner.add_planned(old.shots[index]); });
+      within(shot_name(index), [&] { planner.add_planned(old.shots[index]); });
     }
   }
   planner.add_sound(sound, old);
@@ -145,13 +109,18 @@ Answer retake(const Call& call) {
   const JobRequest& old = view.sequence.request;
   const std::vector<PlannedShot>& shots = old.plan->shots;
 
-  request::Tree tree = request::decode_tree(call.request.header("content-type"), call.request.body);
+  const std::vector<ModelProfile> profiles = api.fleet.refine(api.settings.profiles);
+  request::Tree tree =
+      request::decode_tree(call.request.header("content-type"), call.request.body, request::Bulk::list);
+  const std::vector<ListedShot> listed = take_listed_shots(tree, old, profiles);
   const std::optional<std::size_t> number = take_shot_number(tree.root, shots.size());
   const SoundOrder sound = take_sound(tree);
   Json placing{{"join", take_out(tree.root, "join")}, {"video", take_out(tree.root, "video")}};
   ShotOrder changes = take_placing(placing);
-  changes.clip = read_changes(std::move(tree), old, api.fleet.refine(api.settings.profiles), true);
+  changes.clip = read_changes(std::move(tree.root), tree.long_values, old, profiles, true);
   request::require_one_take(changes.clip, "a retake");
+  Json said{"retake", call.id, number, said_in(changes), said_in(sound)};
+  for (const ListedShot& shot : listed) said.push_back({shot.number, said_in(shot.changes)});
 
   NewJob job{.id = new_job_id(),
              .request = {.priority = std::min(old.priority, call.key.max_priority),
@@ -160,11 +129,15 @@ Answer retake(const Call& call) {
                          .formats = old.formats,
                          .origin = call.id},
              .idempotency_key = std::string{call.request.header("idempotency-key")},
-             .digest = plain_digest({"retake", call.id, number, said_in(changes), said_in(sound)})};
+             .digest = plain_digest(said)};
   if (const std::optional<Job> earlier = earlier_job(call, job.digest)) return job_response(call, *earlier);
   refuse_if_draining(api);
-  const bool changes_whole = sound.cues || sound.model_gain || changes.clip.formats;
+  const bool changes_whole = !listed.empty() || sound.cues || sound.model_gain || changes.clip.formats;
   take_own_fields(changes.clip, job.request);
+  if (!listed.empty() && (number || !changes_nothing(changes))) {
+    refuse(errc::unsupported_parameter, "shots",
+           "beside shots, give only what is about the whole sequence; a shot's number and fields go in the list");
+  }
   if (!number && (!changes_nothing(changes) || (view.sequence.status.video && !changes_whole))) {
     refuse(errc::missing_parameter, "shot",
            fmt::format("say which shot to retake, as shot, from 0 to {}", shots.size() - 1));
@@ -176,12 +149,15 @@ Answer retake(const Call& call) {
   apply_key(call, job);
   job.webhook = webhook_for(call, job.request.webhook_url);
   std::ranges::copy_if(old.warnings, std::back_inserter(job.request.warnings), [&](const Warning& warning) {
-    return !number || !warning.param.starts_with(fmt::format("shots[{}]", *number));
+    if (!listed.empty()) return !warning.param.starts_with("shots[");  // Their numbers no longer hold.
+    return !number || !warning.param.starts_with(shot_name(*number));
   });
 
-  const bool enhances = number && needs_enhancing(changes.clip, request_of(view.sequence, shots[*number]));
+  const ListedShot one{number, changes};
+  const auto is_to_enhance = [&](const ListedShot& shot) { return needs_enhancing(shot, view.sequence); };
+  const bool enhances = is_to_enhance(one) || std::ranges::any_of(listed, is_to_enhance);
   return run_in(enhances ? std::optional{SlowPool::prompts} : std::nullopt,
-                [=] { return job_response(call, plan_retake(call, view, number, changes, sound, job)); });
+                [=] { return job_response(call, plan_retake(call, view, one, listed, sound, job)); });
 }
 
 Job complete_anew(const Call& call, NewJob job) {

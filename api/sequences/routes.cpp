@@ -19,8 +19,6 @@ namespace {
 using request::refuse;
 using request::take_out;
 
-std::string shot_name(std::size_t index) { return fmt::format("shots[{}]", index); }
-
 struct SequenceOrder {
   const ModelFamily* family = nullptr;
   int fps = 0;
@@ -56,17 +54,6 @@ void check_shared(Order& shared) {
            "a first or last frame belongs to one shot; give it there, or share the picture in references");
   }
   for (ReferenceInput& reference : shared.references) reference.is_default = true;
-}
-
-void check_shot(const Order& shot) {
-  request::require_one_take(shot, "a shot");
-  const char* const param = shot.priority               ? "priority"
-                            : shot.formats              ? "formats"
-                            : !shot.webhook_url.empty() ? "webhook_url"
-                                                        : nullptr;
-  if (param)
-    refuse(errc::unsupported_parameter, param,
-           fmt::format("{} is for the whole sequence; give it beside shots", param));
 }
 
 SequenceOrder read_sequence(const Call& call) {

@@ -4,6 +4,7 @@
 
 #include "api/request/found_media.hpp"
 #include "api/request/media_source.hpp"
+#include "api/request/output_fields.hpp"
 #include "api/request/text.hpp"
 #include "api/videos/repeats.hpp"
 
@@ -77,6 +78,19 @@ CueOrder cue_in(Field item, const request::LongValues& long_values) {
 }
 
 }  // namespace
+
+std::string shot_name(std::size_t index) { return fmt::format("shots[{}]", index); }
+
+void check_shot(const Order& shot) {
+  request::require_one_take(shot, "a shot");
+  const char* const param = shot.priority               ? "priority"
+                            : shot.formats              ? "formats"
+                            : !shot.webhook_url.empty() ? "webhook_url"
+                                                        : nullptr;
+  if (param)
+    refuse(errc::unsupported_parameter, param,
+           fmt::format("{} is for the whole sequence; give it beside shots", param));
+}
 
 Json take_shots(Json& root) {
   Json shots = take_out(root, "shots");

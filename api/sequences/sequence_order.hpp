@@ -23,6 +23,12 @@ struct SoundOrder {
   std::optional<double> model_gain;
 };
 
+/// As a `param`.
+std::string shot_name(std::size_t index);
+
+/// Refuses what only a whole sequence may have.
+void check_shot(const Order& shot);
+
 /// Removes the list of shots, each of which is an object.
 Json take_shots(Json& root);
 

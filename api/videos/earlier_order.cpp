@@ -84,8 +84,8 @@ bool needs_enhancing(const Order& changes, const JobRequest& earlier) {
   return changes.enhance_prompt.value_or(!earlier.original_prompt.empty() && has_new_prompt(changes, earlier));
 }
 
-Order read_changes(request::Tree tree, const JobRequest& earlier, std::span<const ModelProfile> profiles,
-                   bool exact_length) {
+Order read_changes(Json fields, const request::LongValues& long_values, const JobRequest& earlier,
+                   std::span<const ModelProfile> profiles, bool exact_length) {
   const ModelFamily& family = family_named(earlier.family);
   const auto choose = [&](const Order& so_far) -> const ModelFamily& {
     const auto named = std::ranges::find_if(profiles, [&](const auto& each) { return each.answers_to(so_far.model); });
@@ -94,7 +94,7 @@ Order read_changes(request::Tree tree, const JobRequest& earlier, std::span<cons
         errc::invalid_value, "model",
         fmt::format("{} has other sizes and settings than {}; send it a new request", so_far.model, earlier.model));
   };
-  return read_partial_order(request::Fields{std::move(tree.root)}, tree.long_values, choose,
+  return read_partial_order(request::Fields{std::move(fields)}, long_values, choose,
                             {exact_length, earlier.spec.format.fps});
 }
 

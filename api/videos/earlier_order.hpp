@@ -8,8 +8,8 @@
 namespace backlot {
 
 /// The fields that are to change. They follow the rules of the earlier job's family, and may name no model of another.
-Order read_changes(request::Tree tree, const JobRequest& earlier, std::span<const ModelProfile> profiles,
-                   bool exact_length);
+Order read_changes(Json fields, const request::LongValues& long_values, const JobRequest& earlier,
+                   std::span<const ModelProfile> profiles, bool exact_length);
 
 /// For a clip that has changed, if it has an earlier job's enhanced prompt.
 void warn_of_kept_prompt(Order& order);

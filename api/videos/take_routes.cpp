@@ -49,8 +49,9 @@ Job accept_rerun(const Call& call, JobRequest old, Order changes, const std::str
 
 Answer rerun(const Call& call, const JobRequest& old) {
   ApiContext& api = call.api;
-  const Order changes = read_changes(request::decode_tree(call.request.header("content-type"), call.request.body), old,
-                                     api.fleet.refine(api.settings.profiles), false);
+  request::Tree tree = request::decode_tree(call.request.header("content-type"), call.request.body);
+  const Order changes =
+      read_changes(std::move(tree.root), tree.long_values, old, api.fleet.refine(api.settings.profiles), false);
   const std::string digest = plain_digest({"rerun", call.id, stated_digest(changes)});
   if (const std::optional<Job> earlier = earlier_job(call, digest)) return job_response(call, *earlier);
   refuse_if_draining(api);

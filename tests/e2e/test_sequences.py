@@ -57,6 +57,36 @@ def test_five_shots_of_six_seconds_are_one_ordinary_video_of_thirty(cluster, tmp
     assert [video["id"] for video in api.get("/v1/videos")["data"]] == [film["id"]]
 
 
+def test_a_retake_that_lists_its_shots_moves_adds_and_changes_them_and_keeps_the_rest(api, tmp_path):
+    music = [{"url": data_url(ffmpeg(tmp_path / "music.wav", *tone(1)))}]
+    shots = [CHAIN[0] | {"first_frame": PICTURE}, *CHAIN[1:]]
+    film = api.await_end(sequence(api, *shots, soundtrack=music, metadata={"client": "acme"})["id"])
+    old, before, path = shot_ids(film), renders(api), f"/v1/sequences/{film['id']}/retake"
+    new = {"prompt": "five silent=1"}
+    listed = [{"shot": 1}, {"shot": 2}, {"shot": 0}, new, {"shot": 3, "seed": 7}, {"shot": 2}, {"video": old[0]}]
+    replies = [api.http.post(path, json={"shots": listed}, headers={"Idempotency-Key": "k"}) for _ in range(2)]
+    edited = api.await_end(accepted(replies[0])["id"])
+
+    assert [shot["reused"] for shot in edited["shots"]] == [True, True, True, False, False, False, True]
+    assert (shot_ids(edited)[:3], edited["shots"][4]["seed"]) == ([old[1], old[2], old[0]], 7)
+    assert (renders(api) - before, accepted(replies[1])["id"], edited["seconds"]) == (3, edited["id"], "7")
+    added = api.job(shot_ids(edited)[3])
+    assert (added["num_inference_steps"], added["task"], added["metadata"]) == (2, "t2va", {"client": "acme"})
+    assert max(left_channel(save(tmp_path, api.video(edited["id"])))[:24000]) > 0.3
+
+    other = api.http.post(path, json={"shots": listed[:2]}, headers={"Idempotency-Key": "k"})
+    assert refusal(other)["code"] == "idempotency_key_reused"
+    for fields, param in [
+        ({"shots": [{"shot": 4}]}, "shots[0].shot"),
+        ({"shots": [{"shot": 2}]}, "shots[0].join"),
+        ({"shots": [{"shot": 0}, {"seconds": 1}]}, "shots[1].prompt"),
+        ({"shots": [{"shot": 0, "priority": "low"}]}, "shots[0].priority"),
+        ({"shots": [{"shot": 0}], "prompt": "a"}, "shots"),
+        ({"shots": []}, "shots"),
+    ]:
+        assert refusal(post(api, path, **fields))["param"] == param
+
+
 def test_a_shot_is_the_start_of_a_longer_clip_and_its_sound_keeps_step(api, tmp_path):
     film = sequence(api, *[{"prompt": "beep=12", "seconds": 2.5, "seed": 3}] * 12)
     clip = pictures(api.video(api.submit("beep=12", **SHARED, seed=3, seconds=4)))
