@@ -250,7 +250,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/Id"}]
     post:
       operationId: retakeSequence
-      summary: Make a new sequence with one shot changed
+      summary: Make a new sequence with shots changed, added, moved or removed
       parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
       requestBody:
         required: false
@@ -614,7 +614,8 @@ paths:
                 properties:
                   task_id: {type: string}
                   warnings: {$ref: "#/components/schemas/Warnings"}
-                  references: {$ref: "#/components/schemas/Labels"}
+                  keyframes: {type: array, items: {enum: [first_frame, last_frame]}}
+        references: {$ref: "#/components/schemas/Labels"}
         default: {$ref: "#/components/responses/Error"}
 
   /v2/video_generation/{id}:
@@ -1031,6 +1032,12 @@ components:
       description: Any fields of a Submission beside these change the shot.
       properties:
         shot: {type: integer, minimum: 0, maximum: 63}
+        shots:
+          type: array
+          description: In place of shot, all of the new sequence's. Each has the number of an old one, or is new.
+          minItems: 1
+          maxItems: 64
+          items: {type: object, properties: {shot: {type: integer, minimum: 0, maximum: 63}}}
         join: {enum: [cut, continue]}
         video: {type: string}
         soundtrack: {$ref: "#/components/schemas/Soundtrack"}
@@ -1293,6 +1300,7 @@ components:
             properties:
               output_format: {const: mp4}
               url: {type: string, description: "It needs no key, and works for seven days from this reading."}
+              content_url: {type: string, description: "Like url, but always through the server, so it takes a variant."}
               b64_json: {type: string, contentEncoding: base64}
               fps: {type: integer}
               audio_sample_rate: {type: integer}
@@ -1330,6 +1338,23 @@ components:
         created: {type: integer}
         owned_by: {type: string}
         profile: {type: string}
+        family: {type: string}
+        title: {type: string, description: The family's name for people.}
+        distilled: {type: boolean}
+        demo: {type: boolean}
+        synthetic: {type: boolean}
+        size: {type: string, description: The default.}
+        sizes: {type: array, items: {type: object, required: [aspect_ratio, short_edge, size]}}
+        fps: {type: array, description: The first is the default., items: {type: integer}}
+        num_frames: {type: object, required: [default, minimum, maximum, stride, offset]}
+        num_inference_steps: {type: object, required: [default, minimum, maximum]}
+        enhance_prompt: {type: boolean, description: Whether a request may have it.}
+        takes: {type: integer, description: The largest n.}
+        inputs: {type: object, description: How many of each it takes., required: [first_frame, last_frame, references, loras]}
+        parameters:
+          type: array
+          description: Each is a JSON Schema too.
+          items: {type: object, required: [name, type, description, default, lossy]}
 
     Error:
       type: object

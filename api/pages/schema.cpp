@@ -1,3 +1,5 @@
+#include "api/pages/schema.hpp"
+
 #include <algorithm>
 #include <map>
 
@@ -26,18 +28,6 @@ Json as_json(const YAML::Node& node) {
     }
   }
   return json;
-}
-
-Json schema_of(const Parameter& row) {
-  using enum Parameter::Type;
-  Json schema{{"type", "string"}, {"description", row.help}};
-  if (row.type == flag) schema["type"] = "boolean";
-  if (row.type == choice) schema["enum"] = row.choices;
-  if (row.type == positive) schema.update({{"type", "number"}, {"exclusiveMinimum", 0}});
-  if (row.type == whole || row.type == number) {
-    schema.update({{"type", row.type == whole ? "integer" : "number"}, {"minimum", row.least}, {"maximum", row.most}});
-  }
-  return schema;
 }
 
 void widen(Json& schema, double least, double most) {
@@ -70,6 +60,18 @@ void add_family(Json& schemas, const ModelFamily& family) {
 }
 
 }  // namespace
+
+Json schema_of(const Parameter& row) {
+  using enum Parameter::Type;
+  Json schema{{"type", "string"}, {"description", row.help}};
+  if (row.type == flag) schema["type"] = "boolean";
+  if (row.type == choice) schema["enum"] = row.choices;
+  if (row.type == positive) schema.update({{"type", "number"}, {"exclusiveMinimum", 0}});
+  if (row.type == whole || row.type == number) {
+    schema.update({{"type", row.type == whole ? "integer" : "number"}, {"minimum", row.least}, {"maximum", row.most}});
+  }
+  return schema;
+}
 
 Answer show_schema(const Call& call) {
   static const std::map<std::string, std::string> files{

@@ -13,6 +13,10 @@ Answer submit(const Call& call, Acknowledge acknowledge);
 // list_route.cpp
 Answer list_videos(const Call& call);
 
+// model_routes.cpp
+Answer list_models(const Call& call);
+Answer get_model(const Call& call);
+
 // take_routes.cpp
 Answer continue_video(const Call& call);
 Answer rerun_video(const Call& call);
@@ -24,8 +28,6 @@ Answer cancel_video(const Call& call);
 Answer delete_video(const Call& call);
 Answer follow_video(const Call& call);
 Answer refuse_operation(const Call& call);
-Answer list_models(const Call& call);
-Answer get_model(const Call& call);
 
 /// Removes the job that the call names, with its files, and then answers with `reply`.
 Answer remove_video(const Call& call, http::Response reply);

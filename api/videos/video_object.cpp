@@ -19,6 +19,10 @@ std::string seconds_text(int frames, MediaFormat format) {
   return fmt::format("{}", std::round(1e6 * frames / format.fps) / 1e6);
 }
 
+std::string server_url(const std::string& origin, const KeySecret& reader, const Job& job) {
+  return origin + link_path(job, std::time(nullptr), reader);
+}
+
 /// `variant` is empty for the MP4.
 std::string file_url(const ApiContext& api, const std::string& origin, const KeySecret& reader, const Job& job,
                      const StoredObject& file, const std::string& variant = {}) {
@@ -28,7 +32,7 @@ std::string file_url(const ApiContext& api, const std::string& origin, const Key
   if (api.settings.access.public_url.empty() && !for_token) {
     if (auto url = api.objects.signed_url(file.key, link_lifetime)) return std::move(*url);
   }
-  return origin + link_path(job, std::time(nullptr), reader) + (variant.empty() ? "" : "&variant=" + variant);
+  return server_url(origin, reader, job) + (variant.empty() ? "" : "&variant=" + variant);
 }
 
 std::string size_text(Size size) { return fmt::format("{}x{}", size.width, size.height); }
@@ -226,6 +230,10 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
     video["revised_prompt"] = spec.prompt;  // Without it, SGLang's clients show the original as the one that was used.
   }
   video.update(spec.parameters.over(model.parameters));
+  for (const Input& input : spec.inputs) {
+    if (input.role == InputRole::first_frame) video["keyframes"].push_back("first_frame");
+    if (input.role == InputRole::last_frame) video["keyframes"].push_back("last_frame");
+  }
   if (spec.has_references()) video["references"] = references_of(job.request);
   if (!spec.has_references()) video.erase("reference_resize_mode");
   for (const Lora& lora : spec.loras) video["loras"].push_back({{"name", lora.name}, {"scale", lora.scale}});
@@ -248,6 +256,7 @@ Json video_object(const ApiContext& api, const std::string& origin, const Job& j
     video["inference_time_s"] = static_cast<double>(status.ended_at - began_at) / 1000;
     video["data"] = Json::array({{{"output_format", "mp4"},
                                   {"url", file_url(api, origin, reader, job, *status.video)},
+                                  {"content_url", server_url(origin, reader, job)},
                                   {"fps", spec.format.fps},
                                   {"audio_sample_rate", spec.format.sample_rate}}});
   } else {

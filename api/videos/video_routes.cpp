@@ -11,13 +11,6 @@
 #include "storage/backup/deployment.hpp"
 
 namespace backlot {
-namespace {
-
-Json model_object(const std::string& name, const ModelProfile& profile) {
-  return {{"id", name}, {"object", "model"}, {"created", 0}, {"owned_by", "backlot"}, {"profile", profile.name}};
-}
-
-}  // namespace
 
 http::Response job_response(const Call& call, const Job& job) {
   http::Response response = http::json_response(video_object(call.api, call.request, job));
@@ -113,23 +106,6 @@ Answer refuse_operation(const Call& /*call*/) {
   throw Failure{Blame::request, errc::unsupported_operation,
                 "Remixes, edits and characters are not supported. Make a new video with POST /v1/videos, where "
                 "references can name a video or an asset."};
-}
-
-Answer list_models(const Call& call) {
-  Json models = Json::array();
-  for (const ModelProfile& profile : call.api.fleet.refine(call.api.settings.profiles)) {
-    for (const std::string& name : profile.names()) models.push_back(model_object(name, profile));
-  }
-  return http::json_response({{"object", "list"}, {"data", models}});
-}
-
-Answer get_model(const Call& call) {
-  const std::string name = parse_query("name=" + call.id).front().second;  // SDKs escape the slash.
-  for (const ModelProfile& profile : call.api.fleet.refine(call.api.settings.profiles)) {
-    if (profile.answers_to(name)) return http::json_response(model_object(name, profile));
-  }
-  throw Failure{Blame::request, errc::model_not_found,
-                fmt::format("There is no model {}. GET /v1/models lists them.", name), "model"};
 }
 
 }  // namespace backlot

@@ -32,6 +32,30 @@ def test_model_picks_the_profile_and_the_first_is_the_default(cluster):
         assert "loras" in post(api, **change).json()["message"]
 
 
+def test_a_model_takes_what_its_description_offers(cluster):
+    api = cluster.serve("--no-workers", "--profile", "h3,fast-h3,h3-ref,ltx-2")
+    inputs = {name: list(api.get(f"/v1/models/{name}")["inputs"].values()) for name in ("h3", "h3-ref", "ltx-2")}
+    assert inputs == {"h3": [1, 1, 4, 0], "h3-ref": [0, 0, 4, 12], "ltx-2": [1, 0, 4, 0]}
+    names = [[row["name"] for row in api.get(f"/v1/models/{name}")["parameters"]] for name in ("h3", "fast-h3", "ltx-2")]
+    shifts = ["flow_shift", "audio_flow_shift"]
+    assert names == [[*shifts, "step_skipping", "sampler"], shifts, ["refine_steps"]]
+
+    def made(**fields):
+        return api.http.post("/v1/videos", json={"prompt": "a"} | fields).raise_for_status().json()
+
+    for name in ("h3", "fast-h3", "ltx-2"):
+        model, usual = api.get(f"/v1/models/{name}"), made(model=name)
+        defaults = {row["name"]: row["default"] for row in model["parameters"] if row["default"] is not None}
+        defaults |= {field: model[field]["default"] for field in ("num_frames", "num_inference_steps")}
+        assert usual == usual | defaults | {"size": model["size"], "fps": model["fps"][0]}
+        for row in model["sizes"]:
+            video = made(model=name, size=row["size"], aspect_ratio=row["aspect_ratio"])
+            assert (video["size"], video["warnings"]) == (row["size"], [])
+        for field in ("num_frames", "num_inference_steps"):
+            made(model=name, **{field: model[field]["minimum"]})
+            assert made(model=name, **{field: model[field]["maximum"]})[field] == model[field]["maximum"]
+
+
 def test_one_group_serves_two_profiles_with_one_reload_for_each_batch(cluster):
     cluster.lease = 60  # The least that a turn lasts.
     api = cluster.serve("--no-workers", *BOTH)
