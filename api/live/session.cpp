@@ -84,9 +84,20 @@ void Session::start_project(const Json& init, bool opens_session) {
 
 void Session::hear(const Json& message) {
   if (text_in(message, "type") == "project_init_v1") return start_project(message, false);
+  if (text_in(message, "type") == "segment_status") return tell_status();
   const JobRequest& request = state_.project.request;
   check_for_project(api_, request, message);
   director_.hear(message, {family_named(request.family), request.spec.format.fps});
+}
+
+void Session::tell_status() {
+  const std::optional<Shot>& shot = state_.project.current;
+  const auto job = shot && !shot->job.empty() ? api_.store.find(std::nullopt, shot->job).job : std::nullopt;
+  if (!job) return;
+  const Json video = video_object(api_, client_.origin, *job, {});
+  Json status{{"type", "segment_status"}, {"segment_idx", state_.current_segment().index}};
+  for (const char* name : {"stage", "progress", "queue_position", "eta_seconds"}) status[name] = video[name];
+  director_.outbox.push_back(std::move(status));
 }
 
 bool Session::can_hear() const { return director_.outbox.size() < max_held_messages && !feed_.congested(); }

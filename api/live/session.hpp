@@ -45,6 +45,7 @@ public:
 
 private:
   void start_project(const Json& init, bool opens_session);
+  void tell_status();
   bool let_in();
   void report(const ShotNews& news);
   void stop_segment();
