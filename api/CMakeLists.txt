@@ -1,5 +1,6 @@
 backlot_embed(schema openapi.yaml)
-backlot_embed(studio pages/studio.html)
+backlot_embed(common pages/common/*)
+backlot_embed(studio pages/studio/*)
 backlot_embed(home pages/home.html)
 backlot_embed(prompt_forms ${PROJECT_SOURCE_DIR}/scheduler/models/prompts/*.yaml)
 backlot_embed(console pages/console/*)

@@ -85,6 +85,7 @@ constexpr Route routes[] = {
     {"POST", "/v2/video_regeneration", Access::client, refuse_regeneration},
     {"GET", "/ws", Access::browser, open_socket},
     {"GET", "/studio", Access::anyone, show_studio},
+    {"GET", "/studio/assets/{id}", Access::anyone, show_studio},
     {"GET", "/status", Access::anyone, show_status},
     {"GET", "/openapi.json", Access::anyone, show_schema},
     {"GET", "/readyz", Access::anyone, readiness},

@@ -1,4 +1,6 @@
-import { badge, card, count, duration, h, heading, jobLink, keyed, table } from "./dom.js";
+import { badge, card, heading, jobLink, table } from "./dom.js";
+import { h, keyed } from "./elements.js";
+import { count, duration } from "./formats.js";
 import { get, refresh } from "./server.js";
 
 export const load = () => get("actors");
@@ -25,7 +27,7 @@ function processCard(process, actors, now) {
   }));
 }
 
-export function render({ processes, data }, route, { now }) {
+export function render({ processes, data }, _route, { now }) {
   const onchange = ({ target }) => {
     everyThread = target.checked;
     refresh();

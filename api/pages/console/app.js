@@ -3,7 +3,9 @@
 
 import * as actors from "./actors.js";
 import * as audit from "./audit.js";
-import { button, count, empty, h, patch, startVideos } from "./dom.js";
+import { button, empty } from "./dom.js";
+import { h, patch, startVideos } from "./elements.js";
+import { count } from "./formats.js";
 import * as groups from "./groups.js";
 import * as hosts from "./hosts.js";
 import * as job from "./job.js";

@@ -1,4 +1,6 @@
-import { empty, h, heading, jobLink, moment, pager, table } from "./dom.js";
+import { empty, heading, jobLink, pager, table } from "./dom.js";
+import { h } from "./elements.js";
+import { moment } from "./formats.js";
 import { get } from "./server.js";
 
 export const load = (route) => get("audit", { after: route.query.after ?? "", limit: 50 });

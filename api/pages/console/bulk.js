@@ -1,6 +1,8 @@
 // Actions on the selected jobs. Each job has a call of its own, and so a line in the audit log and its own outcome.
 
-import { ask, count, h, jobLink, table, toast } from "./dom.js";
+import { ask, jobLink, table, toast } from "./dom.js";
+import { h } from "./elements.js";
+import { count } from "./formats.js";
 import { canRetry, hasEnded, PRIORITIES } from "./rows.js";
 import { selected, tick } from "./selection.js";
 import { get, post, refresh } from "./server.js";

@@ -1,4 +1,5 @@
-import { clock, h } from "./dom.js";
+import { h } from "./elements.js";
+import { clock } from "./formats.js";
 
 const [WIDTH, HEIGHT, LEFT, TOP, BOTTOM] = [500, 150, 54, 8, 20];
 const PLOT = HEIGHT - TOP - BOTTOM;

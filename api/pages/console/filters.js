@@ -1,6 +1,7 @@
 // A form whose fields are the route's query.
 
-import { changed, h } from "./dom.js";
+import { changed } from "./dom.js";
+import { h } from "./elements.js";
 
 const TYPING_MS = 250;
 

@@ -1,4 +1,6 @@
-import { badge, button, bytes, card, count, duration, empty, facts, h, heading, jobLink, keyed, meter, moment, table } from "./dom.js";
+import { badge, button, card, empty, facts, heading, jobLink, meter, table } from "./dom.js";
+import { h, keyed } from "./elements.js";
+import { bytes, count, duration, moment } from "./formats.js";
 import { filters, textFilter } from "./filters.js";
 import { act, get } from "./server.js";
 

@@ -1,4 +1,6 @@
-import { badge, button, h, heading, jobLink, moment, table } from "./dom.js";
+import { badge, button, heading, jobLink, table } from "./dom.js";
+import { h } from "./elements.js";
+import { moment } from "./formats.js";
 import { act, get } from "./server.js";
 
 const MOST_JOBS = 4;

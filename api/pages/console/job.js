@@ -1,4 +1,6 @@
-import { badge, button, card, duration, empty, facts, h, heading, keyed, moment, table } from "./dom.js";
+import { badge, button, card, empty, facts, heading, table } from "./dom.js";
+import { h, keyed } from "./elements.js";
+import { duration, moment } from "./formats.js";
 import { posterPath, preview } from "./pictures.js";
 import { canRetry, ENDINGS, hasEnded, PRIORITIES, progress, prompt } from "./rows.js";
 import { act, get } from "./server.js";
@@ -67,7 +69,7 @@ function whyNoVideo({ state }) {
 }
 
 function screen(job) {
-  const video = { "data-src": job.video_path, poster: posterPath(job), "aria-label": "The video", controls: true, autoplay: true, loop: true, playsinline: true };
+  const video = { "data-src": job.video_path, poster: posterPath(job), "aria-label": "The video", controls: true, muted: true, autoplay: true, loop: true, playsinline: true };
   if (job.video_path) return h("video", video);
   return job.preview ? h("figure", preview(job), h("figcaption", `A preview, after step ${job.preview.step}`)) : empty("No video", whyNoVideo(job));
 }
@@ -88,7 +90,7 @@ const provenance = ({ weights, fingerprint, precision, adapters, speedups, versi
 
 const prose = (title, text) => keyed(title, card(title, null, h("p.prose", { tabindex: 0 }, text)));
 
-export function render(job, route, { now }) {
+export function render(job, _route, { now }) {
   return [
     heading(h("span.mono", job.id), [progress(job), ` Accepted ${moment(job.history[0]?.at ?? now)} for ${job.tenant}`], actions(job)),
     h("div",

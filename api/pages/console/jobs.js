@@ -1,5 +1,7 @@
 import { bulkActions } from "./bulk.js";
-import { changed, count, duration, empty, h, heading, moment, pager, table, tenantName, toneOf } from "./dom.js";
+import { changed, empty, heading, pager, table, tenantName, toneOf } from "./dom.js";
+import { h } from "./elements.js";
+import { count, duration, moment } from "./formats.js";
 import { choiceFilter, filters, textFilter } from "./filters.js";
 import { thumbnail } from "./pictures.js";
 import { ENDINGS, PRIORITIES, profileColumn, progress, summary } from "./rows.js";

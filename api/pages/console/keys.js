@@ -1,4 +1,6 @@
-import { ask, badge, button, count, empty, facts, h, heading, moment, table, tenantName } from "./dom.js";
+import { ask, badge, button, empty, facts, heading, table, tenantName } from "./dom.js";
+import { h } from "./elements.js";
+import { count, moment } from "./formats.js";
 import { act, get, hasKey, isOwnKey, setKey } from "./server.js";
 
 export const load = () => get("keys");

@@ -1,6 +1,6 @@
 // What a job looks like: the poster of its video, or the preview that it has so far.
 
-import { h } from "./dom.js";
+import { h } from "./elements.js";
 import { picture, redraw } from "./server.js";
 
 const PREVIEW_SIDE = 256;

@@ -1,5 +1,7 @@
 import { chart } from "./chart.js";
-import { badge, button, card, changed, count, duration, empty, h, heading, table, tenantName } from "./dom.js";
+import { badge, button, card, changed, empty, heading, table, tenantName } from "./dom.js";
+import { h } from "./elements.js";
+import { count, duration } from "./formats.js";
 import { profileColumn, progress, summary } from "./rows.js";
 import { act, get } from "./server.js";
 

@@ -1,6 +1,7 @@
 // How a job is put in few words, in lists and on its own page.
 
-import { badge, h, jobLink, meter } from "./dom.js";
+import { badge, jobLink, meter } from "./dom.js";
+import { h } from "./elements.js";
 
 export const PRIORITIES = ["high", "normal", "low"];
 export const ENDINGS = ["succeeded", "failed", "cancelled"];

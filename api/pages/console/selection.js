@@ -1,6 +1,8 @@
 // The jobs that are ticked in the list.
 
-import { button, count, h } from "./dom.js";
+import { button } from "./dom.js";
+import { h } from "./elements.js";
+import { count } from "./formats.js";
 import { redraw } from "./server.js";
 
 const chosen = new Map(); // By id, each as it was last seen.

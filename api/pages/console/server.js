@@ -1,6 +1,8 @@
 // Calls to /admin/api. The key lasts as long as the tab.
 
-import { ask, h, toast } from "./dom.js";
+import { ask, toast } from "./dom.js";
+import { h } from "./elements.js";
+import { parseReply } from "./formats.js";
 
 const KEY = "backlot-admin-key";
 const PATIENCE_MS = 20_000;
@@ -17,9 +19,6 @@ export function setKey(key) {
   refresh();
 }
 
-/** A seed has more digits than a JavaScript number. */
-const keepSeeds = (name, value, context) => (name === "seed" && !Number.isSafeInteger(value) ? context?.source ?? value : value);
-
 function send(path, options) {
   const headers = hasKey() ? { Authorization: `Bearer ${sessionStorage.getItem(KEY)}` } : {};
   return fetch(`/admin/api/${path}`, { headers, cache: "no-store", signal: AbortSignal.timeout(PATIENCE_MS), ...options });
@@ -29,7 +28,7 @@ async function call(path, options) {
   let reply, answer;
   try {
     reply = await send(path, options);
-    answer = JSON.parse(await reply.text(), keepSeeds);
+    answer = parseReply(await reply.text());
   } catch {
     throw Object.assign(new Error("Check that backlot serve is running."), { code: "unreachable" });
   }

@@ -1,4 +1,6 @@
-import { ask, badge, button, empty, h, heading, jobLink, moment, pager, table, tenantName } from "./dom.js";
+import { ask, badge, button, empty, heading, jobLink, pager, table, tenantName } from "./dom.js";
+import { h } from "./elements.js";
+import { moment } from "./formats.js";
 import { act, get } from "./server.js";
 
 const PAGE = 50;

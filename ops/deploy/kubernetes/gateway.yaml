@@ -28,7 +28,7 @@ spec:
         - path: {type: PathPrefix, value: /v2}
         - path: {type: PathPrefix, value: /admin}
         - path: {type: Exact, value: /ws} # No session need be sticky: a client that is cut off resumes on any replica.
-        - path: {type: Exact, value: /studio}
+        - path: {type: PathPrefix, value: /studio}
         - path: {type: Exact, value: /status}
         - path: {type: Exact, value: /health} # SGLang's benchmark waits for it.
         - path: {type: Exact, value: /healthz}

@@ -1,19 +1,25 @@
+"""The studio's Live tab, in a browser."""
+
 from pathlib import Path
 
 import pytest
 from cluster import DEMO
+from films import distance
+from image_host import IMAGES
 from media import pictures
+from playwright.sync_api import expect
+from studio import HOSTILE, assert_unharmed, button, drop
 
 
 def await_video(page, condition):
-    page.wait_for_function(f"() => {{ const video = document.querySelector('video'); return {condition}; }}")
+    page.wait_for_function(f"() => {{ const video = document.querySelector('#live-video'); return {condition}; }}")
 
 
 def start(page, api, prompt):
     api.await_ready()
-    page.goto(api.url + "/studio")
+    page.goto(api.url + "/studio#/live")
     page.get_by_text("Ready", exact=True).wait_for()
-    page.evaluate("document.querySelector('video').defaultPlaybackRate = 4")
+    page.evaluate("document.querySelector('#live-video').defaultPlaybackRate = 4")
     page.get_by_label("Prompt").fill(prompt)
 
 
@@ -26,16 +32,40 @@ def test_six_segments_play_without_a_gap_and_the_result_downloads(api, page):
 
     await_video(page, "video.ended")
     played = page.eval_on_selector(
-        "video", "video => [video.error, video.buffered.length, video.played.length, video.played.end(0)]"
+        "#live-video", "video => [video.error, video.buffered.length, video.played.length, video.played.end(0)]"
     )
     assert played == [None, 1, 1, pytest.approx(739 / 24, abs=1 / 24)]
-    shots = page.locator("#reel span").all_inner_texts()
+    shots = page.locator("#reel .caption").all_inner_texts()
     assert (len(shots), shots[0], shots[-1]) == (6, "a <b>harbour</b> step_ms=50", "a storm")
-    assert page.get_by_role("alert").inner_text() == ""
+    assert page.get_by_role("alert").count() == 0
 
     with page.expect_download() as download:
         page.get_by_role("link", name="Download MP4").click()
     assert len(pictures(Path(download.value.path()).read_bytes(), 448 * 256)) == 739
+
+
+def test_a_portrait_session_starts_on_a_picture_shows_progress_and_outlasts_another_tab(api, page):
+    start(page, api, f"{HOSTILE} step_ms=600")
+    drop(page.get_by_label("Prompt"), ("wide.png", (IMAGES / "wide.png").read_bytes()))
+    button(page, "Remove the first image").wait_for()
+    page.get_by_label("Size").select_option("256x448")
+    button(page, "Start").click()
+    expect(page.get_by_role("progressbar", name="First shot")).not_to_have_attribute("aria-valuenow", "0")
+    page.get_by_role("link", name="Library").click()
+    await_video(page, "video.currentTime > 0")
+    page.get_by_role("link", name="Live").click()
+    button(page, "Finish").click()
+    page.get_by_text("Saved to the library").wait_for()
+    assert_unharmed(page)
+
+    [video] = api.get("/v1/videos")["data"]
+    [asset] = api.get("/v1/assets")["data"]
+    like = {"size": "256x448", "seed": video["seed"], "num_inference_steps": 4}
+    first_frames = [
+        pictures(api.video(job), 256 * 448)[0]
+        for job in (video["id"], api.submit(**like, first_frame=asset["id"], fit="cover"), api.submit(**like))
+    ]
+    assert distance(first_frames[0], first_frames[1]) < 1 < distance(first_frames[0], first_frames[2])
 
 
 def test_it_offers_each_model_and_plays_ltx_2_without_a_gap(cluster, page):
@@ -48,7 +78,7 @@ def test_it_offers_each_model_and_plays_ltx_2_without_a_gap(cluster, page):
     page.get_by_role("button", name="Start").click()
 
     await_video(page, "video.ended")
-    played = page.eval_on_selector("video", "video => [video.error, video.buffered.length, video.played.end(0)]")
+    played = page.eval_on_selector("#live-video", "video => [video.error, video.buffered.length, video.played.end(0)]")
     assert played == [None, 1, pytest.approx(681 / 24, abs=1 / 24)]
     page.get_by_role("link", name="Download MP4").wait_for()
     [video] = api.get("/v1/videos")["data"]
@@ -59,11 +89,11 @@ def test_it_asks_for_a_key_and_outlives_a_restart_of_the_server(cluster, page):
     api = cluster.serve("--no-workers", "--admin-key", "sesame")
     api.http.headers["Authorization"] = "Bearer sesame"
     cluster.worker()
-    start(page, api, "chunk_ms=100")
-    page.keyboard.press("Enter")
-    page.get_by_text("Check the API key").wait_for()
-
+    page.goto(api.url + "/studio#/live")
     page.get_by_label("API key").fill("sesame")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    start(page, api, "chunk_ms=100")
     page.get_by_label("Length").select_option("0")
     page.get_by_role("button", name="Start").click()
     await_video(page, "video.currentTime > 0")
@@ -72,12 +102,12 @@ def test_it_asks_for_a_key_and_outlives_a_restart_of_the_server(cluster, page):
     await_video(page, "video.currentTime > 11")
     page.get_by_role("button", name="Finish").click()
     page.get_by_role("link", name="Download MP4").wait_for()
-    assert page.eval_on_selector("video", "video => [video.error, video.buffered.length]") == [None, 1]
+    assert page.eval_on_selector("#live-video", "video => [video.error, video.buffered.length]") == [None, 1]
 
 
 def test_it_notices_a_worker_that_comes_late_and_can_leave_the_line(cluster, page):
     api = cluster.serve("--no-workers")
-    page.goto(api.url + "/studio")
+    page.goto(api.url + "/studio#/live")
     page.get_by_text("No worker is ready yet").wait_for()
     page.get_by_label("Prompt").fill("a harbour")
     page.keyboard.press("Enter")
