@@ -768,6 +768,46 @@ paths:
         "200": {$ref: "#/components/responses/BulkAction"}
         default: {$ref: "#/components/responses/Error"}
 
+  /generation-capabilities:
+    get:
+      operationId: getGenerationCapabilities
+      summary: The default model of a live session and its modes, for DreamVerse's page
+      security: []
+      responses:
+        "200":
+          description: The modes.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [model_id, modes]
+                properties:
+                  model_id: {type: string}
+                  modes: {type: array, items: {enum: [t2va, fl2va]}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /creation-capabilities:
+    get:
+      operationId: getCreationCapabilities
+      summary: What a live session of each model may ask for, for DreamVerse's page
+      security: []
+      responses:
+        "200":
+          description: The choices of each model. At the top level are those of any.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [model_ids, models]
+                properties:
+                  model_ids: {type: array, items: {type: string}}
+                  models:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      required: [generation_modes, unsupported_generation_modes, aspect_ratios, resolutions, duration_sec]
+        default: {$ref: "#/components/responses/Error"}
+
   /status:
     get:
       operationId: poolStatus

@@ -57,6 +57,7 @@ void join_shots(const WorkflowHost& host, const SessionClaim& claim, const Custo
   int lost = 0;
   bool mixed = false;
   bool all_warned = true;
+  std::optional<StoredObject> ending;  // If it was reached.
   for (const Shot& shot : workflow.finished) {
     host.save();
     const std::optional<StoredShot> stored = read_shot(host.store, host.objects, shot);
@@ -66,6 +67,9 @@ void join_shots(const WorkflowHost& host, const SessionClaim& claim, const Custo
     last = stored->job.status;
     all_warned &= !last.warnings.empty();
     add_prompt(spec.prompt, stored->job.request.spec.prompt);
+    for (const Input& input : stored->job.request.spec.inputs) {
+      if (input.role == InputRole::last_frame) ending = input.object;
+    }
     joiner.add(stored->file);
   }
   joiner.finish();
@@ -80,8 +84,10 @@ void join_shots(const WorkflowHost& host, const SessionClaim& claim, const Custo
                                                      lost, workflow.finished.size())});
   }
   if (mixed) warnings.push_back({"mixed_weights", "the weights changed during the session; provenance names the last"});
-  if (const auto image = workflow.image ? host.objects.find(workflow.image->key) : std::nullopt) {
-    spec.add_keyframe(InputRole::first_frame, host.objects.put(input_key(video.id, InputRole::first_frame), *image));
+  for (const auto& [role, given] :
+       {std::pair{InputRole::first_frame, workflow.image}, {InputRole::last_frame, ending}}) {
+    if (const auto image = given ? host.objects.find(given->key) : std::nullopt)
+      spec.add_keyframe(role, host.objects.put(input_key(video.id, role), *image));
   }
   const StoredObject stored = host.objects.put_file(attempt_key({video.id, claim.owner}, "video.mp4"), file.path);
   if (!SessionStore{host.store.scripts()}.record_video(claim, video, stored, last, host.limits)) throw_session_taken();

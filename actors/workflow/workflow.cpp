@@ -1,5 +1,6 @@
 #include "actors/workflow/workflow.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace backlot {
@@ -25,6 +26,11 @@ std::optional<JobRequest> Workflow::next() const {
     shot.spec.add_tail(tail_frames, tail.value());
   } else if (const auto& start = current->continued ? tail : image) {
     shot.spec.add_keyframe(InputRole::first_frame, *start);
+  }
+  if (ending) {
+    const auto cut = std::find_if(finished.rbegin(), finished.rend(), [](const Shot& each) { return !each.continued; });
+    const auto shots_since_cut = current->continued ? cut - finished.rbegin() + 2 : 1;
+    if (shots_since_cut == ending->shots) shot.spec.add_keyframe(InputRole::last_frame, ending->image);
   }
   shot.delivery = {current->first_frame, current->continued, session, follows};
   return shot;

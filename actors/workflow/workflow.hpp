@@ -17,6 +17,12 @@ struct Shot {
   bool stopping = false;  ///< Set before that job is cancelled, so that a new owner takes it for no failure.
 };
 
+/// A frame that each cut leads up to.
+struct Ending {
+  StoredObject image;
+  int shots = 1;  ///< That it takes to get there, counting the cut's own. Any later shot goes on freely.
+};
+
 /// A video that is made shot by shot. It is a value with no I/O: a source adds shots, next() says what to render, and
 /// a WorkflowRunner has that done. A live session is a source that adds shots for as long as its client stays.
 /// An extension is one that has a finished video and a single shot, whose job therefore does the joining too.
@@ -26,8 +32,9 @@ struct Workflow {
   std::string session;                  ///< The live session that is sent each shot, if any.
   std::optional<EarlierVideo> follows;  ///< What comes before the first shot, if anything.
   std::optional<StoredObject> image;    ///< That each cut starts on.
-  std::optional<StoredObject> tail;     ///< Of all that is finished.
-  int tail_frames = 0;                  ///< As a family's. 0: the tail is the last frame, and the next shot's first.
+  std::optional<Ending> ending;
+  std::optional<StoredObject> tail;  ///< Of all that is finished.
+  int tail_frames = 0;               ///< As a family's. 0: the tail is the last frame, and the next shot's first.
   std::vector<Shot> finished;
   std::optional<Shot> current;
   int frames = 0;  ///< Of all that is finished.

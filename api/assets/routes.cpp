@@ -3,6 +3,7 @@
 #include "api/access/scopes.hpp"
 #include "api/assets/upload.hpp"
 #include "api/request/base64.hpp"
+#include "api/request/text.hpp"
 #include "api/videos/routes.hpp"
 #include "api/videos/stored_media.hpp"
 #include "scheduler/base/json.hpp"
@@ -25,7 +26,7 @@ Json asset_object(const Asset& asset) {
           {"has_audio", asset.has_sound}};
 }
 
-Answer store_upload(const Call& call, Json (*describe)(const Asset&)) {
+Answer store_upload(const Call& call, const std::function<Json(const Asset&)>& describe) {
   const AssetUpload upload = AssetUpload::in(call.request);
   return Deferred{upload.source.url.empty() ? SlowPool::recordings : SlowPool::downloads,
                   [=] { return http::json_response(describe(upload.store(call))); }};
@@ -50,6 +51,18 @@ Answer upload_file(const Call& call) {
     Json file = asset_object(asset);
     file["file_id"] = std::stoll(asset.id.substr(AssetStore::id_prefix.size()));
     return {{"file", file}, {"base_resp", {{"status_code", 0}, {"status_msg", "success"}}}};
+  });
+}
+
+/// The page's name for a file is only a label, which two files may share, and the page keeps it itself.
+Answer upload_page_asset(const Call& call) {
+  return store_upload(call, [&request = call.request](const Asset& asset) -> Json {
+    return {{"asset_id", asset.id},
+            {"kind", asset.kind},
+            {"name", request::decode_escapes(request.header("x-asset-name"))},
+            {"mime_type", request::HeaderValue{request.header("content-type")}.word()},
+            {"size", asset.object.bytes},
+            {"url", "/assets/" + asset.id}};
   });
 }
 

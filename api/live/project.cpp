@@ -8,6 +8,7 @@
 #include "api/ingest/keyframes.hpp"
 #include "api/live/messages.hpp"
 #include "api/request/fields.hpp"
+#include "api/request/names.hpp"
 #include "api/request/output_fields.hpp"
 #include "api/request/text.hpp"
 #include "api/videos/stored_media.hpp"
@@ -16,8 +17,6 @@
 namespace backlot::live {
 
 namespace {
-
-constexpr const char* no_references = "a session's segments start from frames, so they cannot have references (Ref2VA)";
 
 using request::refuse;
 
@@ -46,6 +45,8 @@ Order order_in(const Json& init, std::span<const ModelProfile> profiles) {
   if (!text_in(init, "prompt").empty()) refuse_in_session("prompt", "a session's prompts go in curated_prompts");
   Json request{{"prompt", "-"}};
   for (const auto& [name, value] : init.items()) {
+    if (request::is_among(name, "segment_count segment_duration_sec") && !request::is_absent(value))
+      refuse_in_session(name, "generation_segment_cap counts the segments, and seconds is the length of each");
     if (!is_for_the_director(name) && name != "model_id" && name != "duration_sec") request[name] = value;
   }
   const auto family_of = [&](const Order& order) -> const ModelFamily& {
@@ -71,18 +72,16 @@ void check_for_session(const Order& order) {
   if (!order.webhook_url.empty()) refuse_in_session("webhook_url", "only a key's own webhook hears of a session");
   if (!order.references.empty()) refuse_in_session(order.references.front().param, no_references);
   for (const ImageInput& image : order.images) {
-    if (image.role != InputRole::first_frame) {
-      refuse_in_session(image.param, "a session cannot end on a given frame, though POST /v1/videos can");
-    }
     if (!image.url.empty()) {
       refuse(errc::invalid_image, image.param,
-             fmt::format("{} needs a data_url, like data:image/png;base64,...", image.param));
+             fmt::format("{} needs an asset, or a data_url like data:image/png;base64,...", image.param));
     }
   }
 }
 
 /// Every segment but the first is given more, and shows less.
 void check_later_segments(ApiContext& api, Workflow project) {
+  if (project.ending) project.ending->shots = 2;  // So that this one has both frames, as any may.
   project.tail.emplace();
   project.add_shot(project.request.spec.prompt, true);
   const JobRequest later = project.next().value();
@@ -95,7 +94,26 @@ void check_later_segments(ApiContext& api, Workflow project) {
   api.fleet.admit(later);
 }
 
+Submission submission_in(ApiContext& api, const Json& init) {
+  const std::vector<ModelProfile> profiles = api.fleet.refine(api.settings.profiles);
+  Order order = order_in(init, profiles);
+  check_for_session(order);
+  order.shape_follows_image = order.images_are_bare = false;
+  return fill_in(std::move(order), profiles);
+}
+
 }  // namespace
+
+bool would_follow(ApiContext& api, const Json& init) {
+  try {
+    const Submission submission = submission_in(api, init);
+    check_later_segments(api, {.request = submission.request, .tail_frames = submission.profile.family().tail_frames});
+    return submission.request.warnings.empty();
+  } catch (const Failure& failure) {
+    if (failure.error().blame != Blame::request) throw;
+    return false;
+  }
+}
 
 void check_for_project(ApiContext& api, const JobRequest& project, const Json& message) {
   api.fleet.check_length(project, "prompt", text_in(message, "prompt"));
@@ -113,11 +131,7 @@ void check_for_project(ApiContext& api, const JobRequest& project, const Json& m
 
 Workflow read_project(ApiContext& api, const ApiKey& key, const std::string& session, const SessionState& state,
                       const Json& init) {
-  const std::vector<ModelProfile> profiles = api.fleet.refine(api.settings.profiles);
-  Order order = order_in(init, profiles);
-  check_for_session(order);
-  order.shape_follows_image = order.images_are_bare = false;
-  Submission submission = fill_in(std::move(order), profiles);
+  Submission submission = submission_in(api, init);
   const std::vector<Image> images = fit_keyframes(submission, fetcher_for(api, state.customer.tenant, key));
   api.loras.resolve(submission.request.spec.loras);
 
@@ -132,11 +146,17 @@ Workflow read_project(ApiContext& api, const ApiKey& key, const std::string& ses
   request.whole_seconds = 0;  // That would be one segment's.
   if (!submission.seed_given) request.spec.seed = std::stoull(random_hex(7), nullptr, 16);
   check_for_project(api, request, init);
+  // A stream of a stated length ends on its last frame. In DreamVerse, any other reaches it with its first segment.
+  if (!images.empty() && submission.images.back().role == InputRole::last_frame)
+    project.ending = Ending{.shots = pacing_in(init).value_or(Pacing{.segments = 1}).segments};
   check_later_segments(api, project);
 
-  for (const Image& image : images) {
-    project.image = api.objects.put(job_prefix(session) + project.video + ".rgb", bytes_of(image));
-  }
+  const auto keep = [&](const std::string& name, const Image& image) {
+    return api.objects.put(job_prefix(session) + name + ".rgb", bytes_of(image));
+  };
+  if (!images.empty() && submission.images.front().role == InputRole::first_frame)
+    project.image = keep(project.video, images.front());
+  if (project.ending) project.ending->image = keep(new_job_id(), images.back());
   return project;
 }
 

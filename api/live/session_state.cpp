@@ -23,6 +23,7 @@ Json project_record(const SessionState& state) {
   BACKLOT_WRITE_FIELDS(video, request, image, frames)
   write_field(to, "last_frame", from.tail);
   if (from.tail_frames > 0) to["tail_frames"] = from.tail_frames;
+  if (from.ending) to["ending"] = {{"image", from.ending->image}, {"shots", from.ending->shots}};
   for (const Shot& shot : from.finished)
     to["finished"].push_back(shot_record(shot, state.segment(to["finished"].size())));
   if (from.current) to["current"] = shot_record(*from.current, state.current_segment());
@@ -33,6 +34,7 @@ void read_project_record(const Json& from, SessionState& state) {
   Workflow& to = state.project;
   BACKLOT_READ_FIELDS(video, request, image, tail_frames, frames)
   read_field(from, "last_frame", to.tail);
+  if (from.contains("ending")) to.ending = Ending{from["ending"].at("image"), from["ending"].at("shots")};
   for (const Json& shot : from.at("finished")) {
     read_shot_record(shot, state);
     to.finished.push_back(std::exchange(to.current, std::nullopt).value());

@@ -156,6 +156,7 @@ Finds find_media(Fields& fields) {
   for (const std::string& name : names) find_in(name, {.frame = frame_named(name)});
 
   find_in("references", {.is_reference = true, .keeps_order = true});
+  find_in("conditioning_assets", {.keeps_order = true});  // DreamVerse's.
   if (auto conditions = fields.take_structure("conditions")) find_conditions(std::move(*conditions), finds);
   if (auto content = fields.take_structure("content")) find_content(std::move(*content), fields, finds);
   // vLLM-Omni's, fal's, the same in short, and SGLang's.

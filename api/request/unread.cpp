@@ -30,7 +30,8 @@ constexpr auto missing_features = std::to_array<Feature>({
      "characters",
      "false", "references are read only from the top-level field references, and the others that the manual lists",
      errc::unsupported_task},
-    {"conditioning_assets", "false", "an asset is named where its file would go, as asset://NAME"},
+    {"conditioning_assets", "false",
+     "conditioning_assets is read only at the top level of a request or an init message"},
     {"video remix_video_id", "false", "a video goes in references, and POST /v1/videos/extensions continues one"},
     {"source_audio", "false", "the clip's own sound cannot be supplied, but one in references guides it"},
     {"audio_mode", "native", "the sound cannot be supplied, but a sequence can have a soundtrack"},
@@ -91,7 +92,7 @@ constexpr auto harmless_features = std::to_array<Feature>({
 
 constexpr std::string_view clip_settings =
     "size width height aspect_ratio ratio resolution short_edge seconds duration duration_seconds duration_sec "
-    "num_frames num_inference_steps seed task fit";
+    "num_frames num_inference_steps seed task generation_mode fit";
 constexpr std::string_view rate_names = "fps frame_rate frames_per_second";
 constexpr std::string_view groups_of_settings = "params parameters options config settings args kwargs input extra";
 

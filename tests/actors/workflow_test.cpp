@@ -38,6 +38,18 @@ TEST_CASE("a shot that is given a tail repeats its frames, and a cut is given no
   CHECK(shots[2].delivery.first_frame == 13);
 }
 
+TEST_CASE("after each cut, one shot leads to the ending") {
+  Workflow workflow{.request = common, .ending = Ending{{"closing"}, 2}};
+  std::vector<bool> ends;
+  for (const bool continued : {false, true, true, false, false, true}) {
+    workflow.add_shot("a shot", continued);
+    const std::vector<Input> inputs = workflow.next().value().spec.inputs;
+    ends.push_back(!inputs.empty() && inputs.back().object.key == "closing");
+    workflow.finish_shot({.tail = StoredObject{"last"}});
+  }
+  CHECK(ends == std::vector{false, true, false, false, false, true});
+}
+
 TEST_CASE("an extension is one shot that is joined to its video") {
   const JobRequest shot = Workflow::extending({"video"}, 100, {"last"}, common).next().value();
   CHECK(shot.delivery == Delivery{100, true, "", EarlierVideo{"video"}});

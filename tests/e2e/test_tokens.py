@@ -73,6 +73,7 @@ def test_a_token_opens_the_routes_of_its_scopes_and_no_others(api):
     creating |= {"POST /v1/sequences", "POST /v1/sequences/{id}/retake"}
     reading = {f"GET /v1/videos/{{id}}{rest}" for rest in ("", "/events", "/content", "/inputs/{n}")}
     always = {f"GET /v1/{rest}" for rest in ("models", "models/{id}", "loras", "assets/{id}", "assets/{id}/content")}
+    always.add("GET /v1/model_info")
     usual = always | creating | reading | {"POST /v1/assets", "GET /ws"}
     assert opened() == usual
     assert opened(scopes=["videos:read"]) == always | reading

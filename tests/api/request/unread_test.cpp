@@ -74,7 +74,6 @@ TEST_CASE("a field that would change the video is refused, at any depth") {
            {"audio_cond_noise_aug_for_inference", "0.9"},
            {"lora_name", R"("a")"},
            {"sampler", R"("unipc")"},
-           {"conditioning_assets", R"([{"asset_id": "a"}])"},
            {"subject_reference", R"(["a"])"},
        }) {
     const std::string member = fmt::format(R"("{}": {})", name, value);
