@@ -362,6 +362,7 @@ paths:
     post:
       operationId: retryBatch
       summary: Run an ended batch's failed and cancelled requests again
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
       responses:
         "200": {$ref: "#/components/responses/Batch"}
         default: {$ref: "#/components/responses/Error"}
@@ -370,6 +371,7 @@ paths:
     post:
       operationId: createAsset
       summary: Keep a picture, a video or a sound, for requests to name
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
       requestBody: {$ref: "#/components/requestBodies/Asset"}
       responses:
         "200": {$ref: "#/components/responses/Asset"}
@@ -436,6 +438,7 @@ paths:
     post:
       operationId: uploadFile
       summary: Keep an asset, as MiniMax's hosted API does
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
       requestBody: {$ref: "#/components/requestBodies/Asset"}
       responses:
         "200":

@@ -114,4 +114,8 @@ std::string holder_mark(const ApiKey& key) {
   return has_bound_metadata(key) ? sha256_hex(to_text(key.token->metadata)) + "\n" : "";
 }
 
+std::string own_idempotency_key(const ApiKey& key, std::string_view given) {
+  return key.token && !given.empty() ? fmt::format("token\n{}{}", holder_mark(key), given) : std::string{given};
+}
+
 }  // namespace backlot

@@ -37,4 +37,7 @@ void check_asset_name(const ApiKey& key, std::string_view id_or_name);
 /// The same for all tokens with the same metadata. Empty if there is none.
 std::string holder_mark(const ApiKey& key);
 
+/// A token's keys are apart from its team's, and from those of tokens for other end users.
+std::string own_idempotency_key(const ApiKey& key, std::string_view given);
+
 }  // namespace backlot

@@ -10,6 +10,7 @@
 #include "api/request/tree.hpp"
 #include "api/videos/routes.hpp"
 #include "api/videos/stored_media.hpp"
+#include "storage/jobs/asset_id.hpp"
 #include "workers/media/recording/recording.hpp"
 
 namespace backlot {
@@ -66,16 +67,28 @@ AssetUpload AssetUpload::in(const http::Request& request) {
 
 Asset AssetUpload::store(const Call& call) const {
   if (!name.empty()) check_asset_name(call.key, name);
-  Asset asset{.name = name};
+  const std::string id =
+      new_asset_id(call.key.tenant, own_idempotency_key(call.key, call.request.header("idempotency-key")));
   Content file;
+  try {
+    for_field(source.param, [&] { file = fetcher_for(call.api, call.tenant, call.key)(source, InputRole::reference); });
+  } catch (const Failure& failure) {
+    // A repeat may find its link used up.
+    if (failure.error().code != errc::download_failed) throw;
+    std::optional<Asset> earlier = call.api.assets.find(call.tenant, id);
+    if (!earlier || earlier->name != name) throw;
+    return std::move(*earlier);
+  }
+
+  Asset asset{.id = id, .name = name};
   for_field(source.param, [&] {
-    file = fetcher_for(call.api, call.tenant, call.key)(source, InputRole::reference);
     if (is_image(file))
       return with_image(file, [&](const Image& image, std::string_view /*file*/) { asset.size = image.size; });
     // Its start shows whether it can be read. A job checks the part that it uses.
     const MediaFormat format = call.api.settings.profiles.front().family().format;
     const Recording found = measure_recording(file, {format, format.fps});
-    asset = {.name = name,
+    asset = {.id = id,
+             .name = name,
              .kind = found.kind,
              .size = found.shape.size,
              .seconds = found.seconds,

@@ -7,6 +7,7 @@
 #include "api/request/limits.hpp"
 #include "api/videos/routes.hpp"
 #include "api/videos/video_object.hpp"
+#include "storage/jobs/batch_retry.hpp"
 
 namespace backlot {
 namespace {
@@ -97,7 +98,8 @@ Answer cancel_any_batch(const Call& call) {
 }
 
 Answer retry_batch(const Call& call) {
-  const BatchAnswer answer = call.api.batches.change(call.tenant, call.id, "retry");
+  const BatchAnswer answer = retry_batch_once(call.api.store.scripts(), call.tenant, call.id,
+                                              std::string{call.request.header("idempotency-key")});
   const Batch batch = batch_or_refuse(answer, call.id);
   if (answer.verdict == Verdict::done) return http::json_response(batch_object(batch));
   throw Failure{Blame::request, errc::wrong_state,

@@ -30,11 +30,6 @@ Job commit_takes(const Call& call, NewJob first, const StagedInputs& inputs) {
   return commit_jobs(call.api, takes, {});
 }
 
-/// A token's keys are apart from its team's, and from those of tokens for other end users.
-std::string own_idempotency_key(const ApiKey& key, std::string_view given) {
-  return key.token && !given.empty() ? fmt::format("token\n{}{}", holder_mark(key), given) : std::string{given};
-}
-
 /// A webhook is signed with the team's secret, and has links that outlive a token. So a token's job has only the URL
 /// that its key, or the job that it repeats, was given.
 void check_webhook_of_token(const Call& call, const JobRequest& request) {

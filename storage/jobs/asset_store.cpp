@@ -4,18 +4,13 @@
 
 #include "scheduler/base/crypto.hpp"
 #include "scheduler/base/json.hpp"
+#include "storage/jobs/asset_id.hpp"
 
 namespace backlot {
 
 BACKLOT_JSON(Asset, id, name, api_key, kind, object, size, seconds, has_sound, created_at)
 
 namespace {
-
-/// MiniMax's clients take a file's id for a number, so it has digits that a double holds.
-std::string new_asset_id() {
-  constexpr std::uint64_t least = 1'000'000'000'000'000;
-  return fmt::format("{}{}", AssetStore::id_prefix, least + std::stoull(random_hex(16), nullptr, 16) % (8 * least));
-}
 
 std::optional<Asset> asset_in(const Json& answer) {
   return answer.contains("asset") ? std::optional{answer.at("asset").get<Asset>()} : std::nullopt;
@@ -24,7 +19,7 @@ std::optional<Asset> asset_in(const Json& answer) {
 }  // namespace
 
 Asset AssetStore::add(const ApiKey& key, Asset asset, const Content& file) {
-  asset.id = new_asset_id();
+  if (asset.id.empty()) asset.id = new_asset_id(key.tenant, {});
   asset.api_key = key.id;
   asset.object = {fmt::format("assets/{}/file", random_hex(32)), file.size(), file.sha256()};
   const auto ask = [&](bool written) {
@@ -44,6 +39,11 @@ Asset AssetStore::add(const ApiKey& key, Asset asset, const Content& file) {
   if (outcome == "added") return answer["asset"];
   if (outcome == "too_late")
     throw Failure{Blame::dependency, errc::store_stalled, "Storing the asset took too long. Try again."};
+  if (outcome == "id_taken") {
+    throw Failure{Blame::request, errc::idempotency_key_reused,
+                  "This Idempotency-Key was used for another file or name. Use a new key for a new upload.",
+                  "Idempotency-Key"};
+  }
   if (outcome == "name_taken") {
     throw Failure{Blame::request, errc::name_taken,
                   fmt::format("Another file has this name, as {}. Delete it, or choose another name.",

@@ -33,8 +33,8 @@ public:
 
   AssetStore(ScriptRunner& scripts, ObjectStore& objects) : scripts_{scripts}, objects_{objects} {}
 
-  /// Gives it its id and its object. The same file under the same name is the asset that is there already.
-  /// Throws the request's "name_taken" or "asset_quota_exceeded".
+  /// Gives it its object, and an id if it has none. The same file under the same name or id is the asset that is there
+  /// already. Throws the request's "name_taken", "idempotency_key_reused" or "asset_quota_exceeded".
   Asset add(const ApiKey& key, Asset asset, const Content& file);
 
   std::optional<Asset> find(const std::string& tenant, const std::string& id_or_name);

@@ -4,11 +4,17 @@
 
 local asset, tenant = args.asset, args.tenant
 local function answer(outcome, found)
-  if args.written and (not found or found.id ~= asset.id) then doom(asset.object.key, now) end
+  if args.written and (not found or found.object.key ~= asset.object.key) then doom(asset.object.key, now) end
   return cjson.encode({outcome = outcome, asset = found, used = asset_bytes_used(tenant, asset.api_key)})
 end
 
-local earlier = load_asset(tenant, asset.id) or (asset.name ~= '' and load_asset(tenant, asset.name))
+-- Uploads with the same idempotency key have the same id.
+local repeated = load_asset(tenant, asset.id)
+if repeated then
+  local is_same = repeated.object.sha256 == asset.object.sha256 and repeated.name == asset.name
+  return answer(is_same and 'added' or 'id_taken', repeated)
+end
+local earlier = asset.name ~= '' and load_asset(tenant, asset.name)
 if earlier then return answer(earlier.object.sha256 == asset.object.sha256 and 'added' or 'name_taken', earlier) end
 if redis.call('HLEN', key('assets', tenant)) >= args.most then return answer('too_many') end
 if args.quota > 0 and asset_bytes_used(tenant, asset.api_key) + asset.object.bytes > args.quota then
