@@ -10,6 +10,12 @@ void add_client_flags(CLI::App& command, client::Endpoint& endpoint, const std::
   command.add_option("--api-key", endpoint.api_key, "The server's key, if it has one");
 }
 
+void add_retry_flag(CLI::App& command, int& seconds) {
+  command.add_option("--retry-seconds", seconds, "How long to send a request again while the server is away or busy")
+      ->check(CLI::Range(0, 86'400))
+      ->capture_default_str();
+}
+
 void add_admin_flags(CLI::App& command, client::AdminOptions& options) {
   command
       .add_option("subject", options.subject,
@@ -128,6 +134,7 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
       ->allow_extra_args(false)
       ->take_all();
   add_client_flags(generate, call.endpoint, "A running server (a private one is started)");
+  add_retry_flag(generate, call.generate.retry_seconds);
   generate.add_option("--data-dir", call.service.data_dir, "Where its private server may keep files meanwhile");
   add_profile_flag(generate, call.service);
   add_worker_flags(generate, call.service);
@@ -178,6 +185,7 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
                           "  backlot qualify clip.mp4");
   qualify.add_option("file", call.qualify.file, "An MP4 to check, instead of requesting one");
   add_client_flags(qualify, call.qualify.endpoint, "The server to request the samples from");
+  add_retry_flag(qualify, call.qualify.retry_seconds);
   add_profile_flag(qualify, call.service);
   qualify.add_option("--steps", call.qualify.steps,
                      "Denoising steps, of the first stage if there are two (the profile's own)");

@@ -84,7 +84,8 @@ void check_files(const GenerateOptions& options) {
 
 int generate(const Endpoint& endpoint, const GenerateOptions& options) {
   check_writable(options.output);
-  const std::optional<Video> video = order_video(endpoint, request_for(options));
+  const std::optional<Video> video =
+      order_video(endpoint, request_for(options), std::chrono::seconds{options.retry_seconds});
   if (!video) return interrupted_status;
   save_clip(options.output, video->mp4);
 

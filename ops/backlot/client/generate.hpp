@@ -28,6 +28,7 @@ struct GenerateOptions {
   std::string reference_resize_mode;
   std::vector<std::string> loras;   ///< NAME or NAME=SCALE.
   std::vector<std::string> fields;  ///< NAME=VALUE.
+  int retry_seconds = usual_retry_seconds;
 };
 
 /// Throws a Failure for an input that should be a file and cannot be read.

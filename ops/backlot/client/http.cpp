@@ -1,6 +1,8 @@
 #include "ops/backlot/client/http.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <chrono>
 #include <optional>
 #include <vector>
@@ -18,6 +20,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr long stall_seconds = 30;
 constexpr long checking_seconds = 900;
+constexpr curl_off_t longest_retry_after = 86'400;
 constexpr const char* json_type = "Content-Type: application/json";
 /// Long enough to learn the id of a job that was just submitted, and again to cancel it.
 constexpr std::chrono::seconds grace_after_interrupt{3};
@@ -54,6 +57,19 @@ std::size_t receive(char* bytes, std::size_t /*one*/, std::size_t count, void* s
     receiver.write_error = errno;
     return 0;
   }
+  return count;
+}
+
+std::size_t read_header(char* bytes, std::size_t /*one*/, std::size_t count, void* state) {
+  constexpr std::size_t sha256_digits = 64;
+  Reply& reply = *static_cast<Reply*>(state);
+  std::string line{bytes, count};
+  std::erase_if(line, [](unsigned char letter) { return std::isspace(letter) || letter == '"'; });
+  std::ranges::transform(line, line.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  if (line == "x-should-retry:true" || line == "x-should-retry:false") reply.should_retry = line.ends_with("true");
+  // A proxy may put W/ before a tag.
+  const std::string last_digits = line.substr(line.find_last_not_of("0123456789abcdef") + 1);
+  if (line.starts_with("etag:") && last_digits.size() == sha256_digits) reply.sha256 = last_digits;
   return count;
 }
 
@@ -96,9 +112,11 @@ Reply Http::post(std::string_view path, const std::string& json) {
 }
 
 Reply Http::post_once(std::string_view path, const std::string& json, std::string_view idempotency_key) {
-  return send(path, {.body = &json,
-                     .headers = {json_type, fmt::format("Idempotency-Key: {}", idempotency_key)},
-                     .silent_seconds = checking_seconds});
+  return send(path,
+              {.body = &json,
+               // A key may have been told to wait for the video of a JSON request.
+               .headers = {json_type, "Prefer: respond-async", fmt::format("Idempotency-Key: {}", idempotency_key)},
+               .silent_seconds = checking_seconds});
 }
 
 Reply Http::upload(std::string_view path, const std::string& file) {
@@ -146,18 +164,29 @@ Reply Http::send(std::string_view path, const Exchange& exchange) {
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason.data());
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &receive);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &receiver);
+  curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, &read_header);
+  curl_easy_setopt(curl, CURLOPT_HEADERDATA, &reply);
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, &should_abort);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &deadline);
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
   const CURLcode result = curl_easy_perform(curl);
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply.status);
+  curl_off_t retry_after = 0;
+  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
+  long bytes_sent = 0;
+  curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &bytes_sent);
   curl_easy_reset(curl);  // It points into this frame.
   if (receiver.write_error != 0) {
     errno = receiver.write_error;
     throw_errno(Blame::request, errc::output_not_writable, "cannot save a download");
   }
+  if (result != CURLE_OK) {
+    const bool speaks_no_http = result == CURLE_UNSUPPORTED_PROTOCOL || result == CURLE_WEIRD_SERVER_REPLY;
+    return {.body = reason[0] != '\0' ? reason.data() : curl_easy_strerror(result),
+            .was_lost = bytes_sent > 0 && !speaks_no_http};
+  }
   reply.body = std::move(receiver.body);
-  if (result != CURLE_OK) return {0, reason[0] != '\0' ? reason.data() : curl_easy_strerror(result)};
+  reply.retry_after = std::chrono::seconds{std::clamp<curl_off_t>(retry_after, 0, longest_retry_after)};
   return reply;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,6 +14,10 @@ namespace backlot::client {
 struct Reply {
   long status = 0;  ///< 0 if no whole reply came, and then the body says why.
   std::string body;
+  bool was_lost = false;  ///< No whole reply came, though the server may have had the request.
+  std::chrono::seconds retry_after{0};
+  std::optional<bool> should_retry;  ///< From the header x-should-retry.
+  std::string sha256;                ///< Of a download, if its ETag is one.
 };
 
 /// Requests to one server over a kept connection. One that stalls is given up, and sooner after SIGINT.

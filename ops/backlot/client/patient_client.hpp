@@ -1,11 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <optional>
 
 #include "ops/backlot/client/http.hpp"
 #include "ops/backlot/client/interrupt.hpp"
 #include "ops/backlot/client/progress.hpp"
+#include "scheduler/base/error.hpp"
 #include "scheduler/base/json.hpp"
 
 namespace backlot::client {
@@ -13,14 +15,26 @@ namespace backlot::client {
 /// Thrown after SIGINT.
 struct Interrupted : std::exception {};
 
-/// A client for work that takes hours. Each request is sent again until the server is back, for up to ten minutes, so
-/// it must be safe to repeat. A server that has never answered is not waited for.
+/// For how long a request is sent again.
+struct Patience {
+  std::chrono::seconds outage{600};
+  std::chrono::seconds first_contact{0};                       ///< For a server that has never been reached.
+  std::string advice = "run the same command later to go on";  ///< For when an outage lasts longer.
+};
+
+/// Hears what a request was for, and why it is sent again.
+using RetryListener = std::function<void(std::string_view purpose, const Error& cause)>;
+
+/// A client for work that takes hours. Each request is sent again until the server is back, so it must be safe to
+/// repeat. It keeps to Retry-After and x-should-retry.
 class PatientClient {
 public:
-  PatientClient(const Endpoint& endpoint, ProgressDisplay& display) : http_{endpoint}, display_{display} {}
+  PatientClient(const Endpoint& endpoint, ProgressDisplay& display, Patience patience = {})
+      : http_{endpoint}, display_{display}, patience_{std::move(patience)} {}
 
   /// The first reply that is no outage. Throws Interrupted, or a Failure if none comes.
-  Reply ask(const std::function<Reply(Http&)>& request);
+  /// `purpose` follows "trying again to", for the user.
+  Reply ask(const std::function<Reply(Http&)>& request, std::string_view purpose = {});
   /// Nothing if the server does not have it, or no longer.
   std::optional<Json> find(const std::string& path);
   /// Does nothing to what has ended or is gone.
@@ -34,11 +48,15 @@ public:
 
   const std::string& url() const { return http_.url(); }
 
+  RetryListener on_retry;
+
 private:
   const InterruptGuard interrupts_;
   Http http_;
   ProgressDisplay& display_;
-  bool has_answered_ = false;
+  Patience patience_;
+  bool was_reached_ = false;
+  bool has_told_of_pace_ = false;
 };
 
 bool is_gone(const Reply& reply);

@@ -35,6 +35,14 @@ struct Skipped {
   std::string reason;
 };
 
+/// A fault that was waited out. It fails no check, but whoever qualifies a server wants to know of it.
+struct Retry {
+  std::string purpose;
+  std::string code;
+  std::string message;  ///< The first of its kind.
+  int times = 1;
+};
+
 /// What came of one sample, or of a file.
 struct Trial {
   std::vector<Check> checks;
@@ -52,6 +60,7 @@ struct Report : Trial {
   std::vector<std::string> kept;  ///< The clips that were saved.
   Json groups = Json::array();    ///< Those that ran the jobs.
   std::string why_no_groups;
+  std::vector<Retry> retries;
 
   std::ptrdiff_t failures() const { return std::ranges::count(checks, false, &Check::passed); }
 };
@@ -160,7 +169,9 @@ private:
     const auto start = std::chrono::steady_clock::now();
     std::optional<Video> video;
     try {
-      video = order_video(options_.endpoint.api_key.empty() ? admin_ : options_.endpoint, trial.request);
+      video = order_video(options_.endpoint.api_key.empty() ? admin_ : options_.endpoint, trial.request,
+                          std::chrono::seconds{options_.retry_seconds},
+                          [this](std::string_view purpose, const Error& cause) { note_retry(purpose, cause); });
     } catch (const Failure& failure) {
       trial.checks.push_back({"request", false, "completed", failure.what()});
       return true;
@@ -176,6 +187,16 @@ private:
     if (!output.empty()) save_clip(report_.kept.emplace_back(output), video->mp4);
     inspect_download(video->mp4, sample.from(family_of(trial.job)), trial);
     return true;
+  }
+
+  void note_retry(std::string_view purpose, const Error& cause) {
+    const std::string code{cause.code.name()};
+    for (Retry& known : report_.retries) {
+      if (known.purpose != purpose || known.code != code) continue;
+      ++known.times;
+      return;
+    }
+    report_.retries.push_back({std::string{purpose}, code, cause.message});
   }
 
   bool try_full_size() {
@@ -213,6 +234,10 @@ std::string as_json(const Report& report, const QualifyOptions& options) {
   }
   Json skipped = Json::array();
   for (const auto& [name, reason] : report.skipped) skipped.push_back({{"name", name}, {"reason", reason}});
+  Json retries = Json::array();
+  for (const auto& [purpose, code, message, times] : report.retries) {
+    retries.push_back({{"purpose", purpose}, {"code", code}, {"message", message}, {"times", times}});
+  }
   const auto or_null = [](const std::string& text) { return text.empty() ? Json{} : Json(text); };
   const Json record{{"version", 1},
                     {"at", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))},
@@ -224,6 +249,7 @@ std::string as_json(const Report& report, const QualifyOptions& options) {
                   {"synthetic", report.synthetic},
                   {"checks", checks},
                   {"skipped", skipped},
+                  {"retries", retries},
                   {"request", report.request},
                   {"job", report.job},
                   {"elapsed_seconds", report.seconds},
@@ -262,6 +288,10 @@ void print_table(const Report& report, std::ostream& out) {
 
   out << (report.failures() == 0 ? fmt::format("\nAll {} checks passed.\n", report.checks.size())
                                  : fmt::format("\n{} of {} checks failed.\n", report.failures(), report.checks.size()));
+  for (const auto& [purpose, code, message, times] : report.retries) {
+    out << fmt::format("Warning: it took {} more {} to {}: {}\n", times, times == 1 ? "try" : "tries", purpose,
+                       message);
+  }
   if (!report.kept.empty()) out << fmt::format("Kept {}.\n", fmt::join(report.kept, " and "));
   if (report.synthetic) out << "Note: " << synthetic_notice << ".\n";
 }

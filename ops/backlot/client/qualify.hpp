@@ -20,6 +20,7 @@ struct QualifyOptions {
   std::string expect_gpus;
   std::string admin_key;  ///< Absent: the endpoint's key, which may be one.
   std::string source_revision;
+  int retry_seconds = usual_retry_seconds;
 };
 
 /// Requests the samples, or takes a file, checks them and prints a report on stdout.

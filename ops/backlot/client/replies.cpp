@@ -11,7 +11,16 @@ std::string text_at(const Json& json, const char* pointer, std::string_view othe
   return json.contains(path) && json[path].is_string() ? json[path].get<std::string>() : std::string{otherwise};
 }
 
-bool is_outage(const Reply& reply) { return reply.status == 0 || reply.status == 429 || reply.status >= 500; }
+std::string code_in(const Reply& reply) { return text_at(Json::parse(reply.body, nullptr, false), "/error/code"); }
+
+std::string followed_by(std::string_view message, std::string_view remark) {
+  if (message.ends_with('.')) message.remove_suffix(1);
+  return fmt::format("{}; {}", message, remark);
+}
+
+bool is_outage(const Reply& reply) {
+  return reply.status == 0 || reply.status == 408 || reply.status == 429 || reply.status >= 500;
+}
 
 Error error_in(const Reply& reply, const Http& http) {
   if (reply.status == 0) {
