@@ -63,12 +63,13 @@ CHECKS = {
     "api/webhooks": ("api", "webhooks"),
     "ops/backlot/batch": ("ops", "batch_command"),
     "ops/backlot/cli": ("", "commands manual profiles families render_command"),
-    "ops/backlot/client": ("ops", "admin commands batch_command render_command bulk_actions qualify"),
+    "ops/backlot/client": ("ops", "admin commands batch_command render_command bulk_actions qualify command_retries"),
     "ops/backlot/doctor": ("actors", "doctor"),
     "ops/backlot/film": ("ops", "render_command"),
     "ops/backlot/service": ("actors", "commands profiles weights ltx2 shortages"),
     "ops/bench": ("", "bench chaos cluster large_fleet redis_failover packing lists tenants"),
     "ops/build-nvidia-kernels": ("workers/engine", "nvidia_kernels"),
+    "ops/clients": ("", "python_client python_package python_retries"),
     "ops/deploy": ("", "deployment_files kubernetes kubernetes_redis launchers metrics"),
     "ops/dev": ("", "dev_tools"),
     "ops/dev/requirements/nvidia.txt": ("workers/engine", "nvidia_kernels"),
@@ -77,6 +78,7 @@ CHECKS = {
     "ops/nvidia-kernels": ("workers/engine", "nvidia_kernels"),
     "ops/pull-model": ("", "pull_model"),
     "docs": ("", "manual"),
+    "docs/python.md": ("", "manual python_package"),
     "README.md": ("", "manual"),
 }
 
