@@ -78,6 +78,15 @@ def test_generate_keeps_out_of_the_cluster_that_its_settings_name(cluster, tmp_p
     assert [(job["id"], job["attempts"]) for job in api.get("/v1/videos")["data"]] == [(waiting, 0)]
 
 
+def test_a_data_folder_may_give_its_socket_a_path_of_exactly_the_longest_length(in_memory, tmp_path):
+    data = in_memory / ("a" * (107 - len(f"{in_memory}//redis/redis.sock")))
+    api = Api([BIN / "backlot", "serve", "--backend", "null", "--port", "0", "--data-dir", data], tmp_path / "log")
+    try:
+        assert api.get("/v1/videos")["data"] == []
+    finally:
+        assert api.terminate() == 0
+
+
 def test_a_killed_generate_takes_its_redis_along(tmp_path):
     words = ["generate", "step_ms=1000", "-o", tmp_path / "clip.mp4", "--backend", "null", "--size", "64x64"]
     generate = Child([BIN / "backlot", *words, "--data-dir", tmp_path], tmp_path / "log")

@@ -90,7 +90,8 @@ void start_log_from_dump(const fs::path& folder) {
 
 RedisSocket::RedisSocket(const fs::path& folder) {
   url_.socket = folder / "redis.sock";
-  if (url_.socket.size() < sizeof(sockaddr_un::sun_path)) return;
+  // hiredis leaves the last byte of sun_path unset, so the path's terminator must come before it.
+  if (url_.socket.size() + 1 < sizeof(sockaddr_un::sun_path)) return;
   folder_ = Descriptor{::open(folder.c_str(), O_PATH | O_CLOEXEC)};
   url_.socket = fmt::format("/proc/self/fd/{}/redis.sock", folder_.get());
 }
