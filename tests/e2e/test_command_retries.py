@@ -76,7 +76,9 @@ def test_generate_gives_up_with_what_became_of_the_job(api, network, tmp_path):
     assert failure(SUBMIT, refuse(503, "anything", x_should_retry="false")).endswith("It is anything.")
     admin(api, "queue", "pause")
     message = failure(POLL, *[refuse(503, "server_busy")] * 9)
-    assert f"It is server_busy; the job may still finish, and `backlot videos download {jobs(api)[0]}`" in message
+    assert (
+        f"It is server_busy; the job may still finish, and `backlot videos download {jobs(api)[0]} --wait`" in message
+    )
     admin(api, "queue", "resume")
     message = failure(CONTENT, flip_a_bit)
     assert f"{jobs(api)[0]} arrived damaged" in message

@@ -6,6 +6,7 @@ import json
 import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import backlot
@@ -145,6 +146,44 @@ def test_lists_page_by_themselves_even_while_their_items_are_deleted(cluster):
     assert [item.index for item in client.batches.items(batch)] == list(range(1001))
 
 
+def test_every_filter_of_the_list_reaches_the_server(cluster):
+    client = Backlot(cluster.serve("--no-workers", "--profile", "h3,ltx-2").url)
+    odd = {"a]&b=é": "1 + 1"}
+    fox, rain = client.videos.create("a fox", metadata=odd), client.videos.create("雨 & fox", model="ltx-2")
+    hour_ago = datetime.fromtimestamp(fox.created_at, UTC) - timedelta(hours=1)
+    for filters, expected in [
+        ({"q": "fox", "order": "asc"}, [fox, rain]),
+        ({"q": "雨 &"}, [rain]),
+        ({"model": "ltx-2"}, [rain]),
+        ({"metadata": odd}, [fox]),
+        ({"created_after": hour_ago, "created_before": rain.created_at + 1.5}, [rain, fox]),
+        ({"created_before": hour_ago.date()}, []),
+        ({"created_after": rain.created_at + 1}, []),
+    ]:
+        assert [video.id for video in client.videos.list(**filters)] == [video.id for video in expected]
+    with pytest.raises(ValueError, match="empty"):
+        client.videos.list(metadata={"user": ""})
+
+
+def test_a_token_acts_for_one_user_and_usage_is_reported_by_user(cluster):
+    api = cluster.serve("--admin-key", "the-admin-key")
+    key = admin(api, "keys", "create", "--monthly-gpu-seconds", "1000", "--admin-key", "the-admin-key")
+    client = Backlot(api.url, api_key=key["key"])
+    token = client.tokens.create(expires_in=300, scopes=["videos:create", "videos:read"], metadata={"a,b": "ann"})
+    assert token.token not in repr(token)
+    page = Backlot(api.url, api_key=token.token)
+    video = page.videos.wait(page.videos.create("step_ms=20", **SMALL))
+    with pytest.raises(backlot.AccessDenied):
+        page.videos.delete(video)
+
+    report = client.usage.get(start=video.created_at, period="day", group_by=["key", "metadata.a,b"])
+    (row,) = report.data
+    assert (row.key, row.metadata, row.videos_completed) == (key["id"], {"a,b": "ann"}, 1)
+    assert report.total.gpu_seconds == video.gpu_seconds > 0
+    assert report.budget.monthly_gpu_seconds == 1000
+    assert client.usage.get(start="2020-01", end="2020-02").data == []
+
+
 def test_takes_pause_and_go_on_and_a_video_is_rerun_and_extended(client, tmp_path):
     prompt = "a\u2028b\ndata: [DONE]"
     take = client.videos.wait(client.videos.create(prompt, **SMALL, n=2, pause_after_step=1).takes[1])
@@ -184,6 +223,7 @@ def test_a_sequence_is_made_and_retaken(client, tmp_path):
         ("three", False, 1),
     ]
     assert probe(client.videos.download(retake, tmp_path / "film.mp4"))["video"]["nb_frames"] == "48"
+    assert [shot.prompt for shot in client.sequences.retake(film, shots=[{"shot": 0}]).shots] == ["one"]
     assert client.sequences.create([{"video": film}, {"video": retake}]).num_frames == 96
 
 

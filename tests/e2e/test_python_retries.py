@@ -58,6 +58,18 @@ def test_every_call_that_makes_something_makes_it_once_though_its_reply_is_lost(
     assert ids_in(api, "batches") == [batch.id]
 
 
+def test_a_prompt_is_enhanced_once_and_a_failure_to_is_not_retried(cluster, language_model):
+    with BadNetwork(cluster.serve("--no-workers", *language_model.flags)) as network:
+        client = Backlot(network.url)
+        network.plan("POST /v1/videos", lose_reply)
+        video = client.videos.create("A fox.", enhance_prompt=True)
+        assert (video.original_prompt, "Draft 1" in video.prompt) == ("A fox.", True)
+        language_model.will_say("")
+        with pytest.raises(backlot.ServerError) as caught:
+            client.videos.create("A hen.", enhance_prompt=True)
+    assert (caught.value.code, len(language_model.asked)) == ("enhancement_failed", 2)
+
+
 def test_a_batch_s_retry_runs_once_though_it_has_ended_before_it_is_sent_again(client, network, api):
     batch = client.batches.wait(client.batches.create([{"prompt": "nan=1"}], **SMALL))
 

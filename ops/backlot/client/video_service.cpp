@@ -105,7 +105,7 @@ private:
 
   std::string whereabouts() const {
     if (id_.empty()) return "the job may have been accepted, so look at `backlot videos list` before you send it again";
-    return fmt::format("the job {}, and `backlot videos download {}` gets it",
+    return fmt::format("the job {}, and `backlot videos download {} --wait` gets it",
                        has_finished_ ? "has finished" : "may still finish", id_);
   }
 

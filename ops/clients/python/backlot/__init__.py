@@ -21,7 +21,7 @@ from .errors import (
     VideoFailed,
     WaitTimeout,
 )
-from .results import Asset, Batch, BatchItem, Lora, Model, Video
+from .results import Asset, Batch, BatchItem, Lora, Model, Token, UsageReport, Video
 from .webhooks import WebhookEvent, verify_webhook
 
 __all__ = [
@@ -40,7 +40,9 @@ __all__ = [
     "RateLimited",
     "Refused",
     "ServerError",
+    "Token",
     "Unreachable",
+    "UsageReport",
     "Video",
     "VideoFailed",
     "WaitTimeout",

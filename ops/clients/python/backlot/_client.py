@@ -9,6 +9,8 @@ from ._batches import Batches
 from ._catalogue import Loras, Models
 from ._connection import Connection
 from ._sequences import Sequences
+from ._tokens import Tokens
+from ._usage import Usage
 from ._videos import Videos
 
 
@@ -41,6 +43,8 @@ class Backlot:
         self.assets = Assets(self._connection)
         self.models = Models(self._connection)
         self.loras = Loras(self._connection)
+        self.usage = Usage(self._connection)
+        self.tokens = Tokens(self._connection)
 
     def close(self) -> None:
         if self._owns_http_client:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import datetime
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +15,7 @@ import httpx
 from ._bodies import json_body
 from ._retries import Retries, Setback, may_pass, retry_after
 from .errors import AccessDenied, BacklotError, NotFound, RateLimited, Refused, ServerError, Unreachable, WaitTimeout
+from .fields import Time
 from .results import Asset, Batch, Video
 
 Json = dict[str, Any]
@@ -30,6 +32,14 @@ def path_of(collection: str, item: Video | Asset | Batch | str) -> str:
     if name in ("", ".", ".."):
         raise ValueError(f"{name!r} is no id or name")
     return f"/v1/{collection}/{quote(name, safe='')}"
+
+
+def time_in_query(moment: Time | None) -> str | int | None:
+    if isinstance(moment, datetime.datetime):
+        return int(moment.timestamp())
+    if isinstance(moment, datetime.date):
+        return moment.isoformat()
+    return int(moment) if isinstance(moment, float) else moment
 
 
 class Connection:

@@ -1,15 +1,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from ._connection import Connection, Json, path_of
+from ._connection import Connection, Json, path_of, time_in_query
 from ._downloads import download
 from ._events import follow
 from .errors import VideoFailed
-from .fields import RerunFields, VideoFields
+from .fields import RerunFields, Time, VideoFields
 from .results import Status, Video
 
 if TYPE_CHECKING:
@@ -40,9 +40,31 @@ class Videos:
     def get(self, video: Video | str) -> Video:
         return Video(self._connection.call("GET", path_of("videos", video)))
 
-    def list(self, *, status: Status | None = None, order: Literal["desc", "asc"] = "desc") -> Iterator[Video]:
-        """All that match, newest first. Pages are fetched as they are needed."""
-        return map(Video, self._connection.items("/v1/videos", {"status": status, "order": order}))
+    def list(
+        self,
+        *,
+        status: Status | None = None,
+        model: str | None = None,
+        q: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+        created_after: Time | None = None,
+        created_before: Time | None = None,
+        order: Literal["desc", "asc"] = "desc",
+    ) -> Iterator[Video]:
+        """All that pass every filter, newest first. Pages are fetched as they are needed. `q` is words to find."""
+        query = {
+            "status": status,
+            "model": model,
+            "q": q,
+            "created_after": time_in_query(created_after),
+            "created_before": time_in_query(created_before),
+            "order": order,
+        }
+        for key, value in (metadata or {}).items():
+            if value in ("", None):  # The server would drop the filter, and list everyone's videos.
+                raise ValueError(f"metadata[{key!r}] is empty; give the value to find, or leave the key out")
+            query[f"metadata[{key}]"] = value
+        return map(Video, self._connection.items("/v1/videos", query))
 
     def wait(
         self, video: Video | str, *, timeout: float | None = None, on_progress: Callable[[Video], object] | None = None
@@ -66,7 +88,7 @@ class Videos:
         return map(Video, follow(self._connection, f"{path_of('videos', video)}/events"))
 
     def download(self, video: Video | str, path: str | os.PathLike[str], *, variant: str = "video") -> Path:
-        """Saves the MP4, or a variant: thumbnail, spritesheet, last_frame, audio, preview or a format's name."""
+        """Saves the MP4, or a variant such as thumbnail, audio, preview or the name of a format."""
         return download(self._connection, f"{path_of('videos', video)}/content", {"variant": variant}, path)
 
     def continue_(self, video: Video | str) -> Video:

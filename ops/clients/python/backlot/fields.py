@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import os
 from collections.abc import Mapping, Sequence
 from typing import IO, Any, Literal, TypedDict
@@ -11,6 +12,8 @@ from .results import Asset, MediaType, Priority, Video
 File = os.PathLike[str] | bytes | IO[bytes]
 Media = File | Asset | Video | str
 """A str is a URL, `asset://NAME` or an id. It is never read as a path, so your users' text cannot name your files."""
+Time = datetime.date | float | str
+"""A date or a datetime, Unix seconds, or text that the server reads. A datetime without a zone is local."""
 
 
 class Reference(TypedDict, total=False):
@@ -28,6 +31,7 @@ class Settings(TypedDict, total=False):
     """What any clip may have, beside its prompt."""
 
     model: str
+    enhance_prompt: bool
     seconds: float
     num_frames: int
     fps: int
@@ -106,5 +110,10 @@ class SequenceFields(ClipFields, SoundFields, total=False):
     reuse: Video | str
 
 
-class RetakeFields(ShotFields, SoundFields, total=False):
+class RetakenShot(ShotFields, total=False):
     shot: int
+
+
+class RetakeFields(RetakenShot, SoundFields, total=False):
+    shots: Sequence[RetakenShot]
+    """In place of `shot`, all of the new sequence's. Each has the number of an old one, or is new."""

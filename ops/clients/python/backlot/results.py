@@ -9,6 +9,16 @@ from ._record import Record
 Status = Literal["queued", "in_progress", "completed", "failed"]
 Priority = Literal["low", "normal", "high"]
 MediaType = Literal["image", "video", "audio"]
+Scope = Literal[
+    "videos:create",
+    "videos:read",
+    "videos:list",
+    "videos:delete",
+    "assets:create",
+    "assets:list",
+    "assets:delete",
+    "live",
+]
 
 
 class Notice(Record):
@@ -27,6 +37,7 @@ class Shot(Record):
     stage: str
     join: Literal["cut", "continue"]
     prompt: str
+    original_prompt: str | None
     seconds: float
     num_frames: int
     seed: int
@@ -92,6 +103,7 @@ class Video(Record):
     family: str
     task: str
     prompt: str
+    original_prompt: str | None
     size: str
     seconds: float
     num_frames: int
@@ -183,3 +195,52 @@ class Lora(Record):
     bytes: int
     created: int
     error: str | None
+
+
+class Token(Record):
+    token: str
+    expires_at: int
+    scopes: list[Scope]
+    metadata: dict[str, str]
+
+    def __repr__(self) -> str:
+        """Without the secret, since results end up in logs."""
+        return f"Token(expires_at={self.expires_at}, scopes={self.scopes})"
+
+
+class Amounts(Record):
+    gpu_seconds: float
+    videos_completed: int
+    videos_failed: int
+    video_seconds: float
+
+
+class UsageRow(Amounts):
+    period: str
+    key: str | None
+    model: str | None
+    overflow: bool
+
+    @property
+    def metadata(self) -> dict[str, str | None]:
+        """The key that the report is grouped by, if any, with this row's value."""
+        return {
+            name.removeprefix("metadata."): value for name, value in self.raw.items() if name.startswith("metadata.")
+        }
+
+
+class Budget(Record):
+    monthly_gpu_seconds: float
+    used_gpu_seconds: float
+    remaining_gpu_seconds: float
+    resets_at: int
+    postponed_jobs: int
+
+
+class UsageReport(Record):
+    start: int
+    end: int
+    total: Amounts
+    budget: Budget | None
+    data: list[UsageRow]
+    recorded_since: int | None
