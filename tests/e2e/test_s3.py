@@ -55,6 +55,8 @@ def test_a_job_s_files_live_in_the_bucket(endpoint, cluster, tmp_path):
 
     assert link.startswith(f"{endpoint}/videos/backlot/jobs/{job}/")
     assert httpx.get(link, trust_env=False).content == video
+    through_server = api.job(job)["data"][0]["content_url"]
+    assert (through_server.startswith(api.url), httpx.get(through_server, trust_env=False).content) == (True, video)
     content = f"/v1/videos/{job}/content"
     assert api.http.get(content, headers={"Range": "bytes=10-99"}).content == video[10:100]
     redirect = api.http.get(content, params={"redirect": True})

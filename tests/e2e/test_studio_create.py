@@ -165,6 +165,21 @@ def test_takes_wait_in_line_pause_with_previews_and_are_continued_or_cancelled(c
     ]
 
 
+def test_an_enhanced_prompt_is_offered_only_with_a_language_model_and_both_texts_show(cluster, page, language_model):
+    open_studio(page, cluster.serve())
+    control(page, "prompt").wait_for()
+    assert page.get_by_label("language model").count() == 0
+
+    open_studio(page, cluster.serve(*language_model.flags))
+    write(page, "A fox.")
+    page.get_by_label("language model").check()
+    video = generate(page)
+    expect(page.locator(".lead")).to_have_text("A fox.")
+    page.get_by_text("as it was written out").click()
+    expect(page.locator(".notes .full")).to_have_text(video["prompt"])
+    assert "Draft 1." in video["prompt"]
+
+
 def test_a_lost_answer_and_a_reload_make_one_job(api, page):
     open_studio(page, api)
     write(page, "a harbour")

@@ -21,6 +21,7 @@ def test_search_and_filters_find_a_video_and_outlast_a_reload(cluster, page):
     page.set_viewport_size({"width": 390, "height": 800})
     open_studio(page, api, "library")
     expect(captions(page)).to_have_count(4)
+    expect(button(page, "Start")).to_be_hidden()
     assert_unharmed(page)
 
     page.get_by_role("searchbox").fill("fox")

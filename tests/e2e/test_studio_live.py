@@ -111,7 +111,7 @@ def test_it_notices_a_worker_that_comes_late_and_can_leave_the_line(cluster, pag
     page.get_by_text("No worker is ready yet").wait_for()
     page.get_by_label("Prompt").fill("a harbour")
     page.keyboard.press("Enter")
-    page.get_by_text("Waiting for a worker").wait_for()
+    page.get_by_role("status").get_by_text("Waiting for a worker").wait_for()
     page.get_by_role("button", name="Finish").click()
     page.get_by_role("button", name="Start").wait_for()
 

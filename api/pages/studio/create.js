@@ -126,5 +126,5 @@ function result(model) {
 
 export function createTab() {
   const model = chosenModel();
-  return [form(model), h("section.result", { "aria-label": "Result" }, result(model))];
+  return [form(model), h("section.result", { "aria-label": "Result", ...dropsOn(addAnywhere) }, result(model))];
 }

@@ -2,7 +2,7 @@
 
 import { h } from "./elements.js";
 import { moment } from "./formats.js";
-import { offer, sizeText } from "./models.js";
+import { modelNamed, offer, sizeText } from "./models.js";
 import { address, memory, redraw, route } from "./page.js";
 import { button, icon, input, prose, select, welcome } from "./parts.js";
 import { Shelf } from "./shelf.js";
@@ -62,7 +62,7 @@ function filters(query) {
 function card({ key, ids }, index) {
   const left = ids.filter((id) => !isGone(id));
   const lead = watch(left.find((id) => peek(id).data) ?? left.find((id) => peek(id).status !== "failed") ?? left[0]);
-  const about = [lead.metadata.project, lead.model, sizeText(lead.size)].filter(Boolean).join(" · ");
+  const about = [lead.metadata.project, modelNamed(lead.model)?.id ?? lead.model, sizeText(lead.size)].filter(Boolean).join(" · ");
   return h("a.card", { href: `#/video/${lead.id}`, "data-key": key, "data-index": index, ...playsOnHover(lead) },
     still(lead, left.length), prose("span.caption", promptOf(lead).slice(0, 300)),
     h("small", h("span", about), h("time", moment(1000 * lead.created_at, false))));

@@ -9,7 +9,7 @@ import { acting, ask, button, check, field, icon, input, meter, prose, tool } fr
 import { newOrder, submit } from "./server.js";
 import { Shelf } from "./shelf.js";
 import { playsOnHover, still } from "./stills.js";
-import { isGone, peek, promptOf, remember, stateOf, watch } from "./videos.js";
+import { countingFromOne, isGone, peek, promptOf, remember, stateOf, watch } from "./videos.js";
 
 let dragged = null;
 let sending = false;
@@ -113,8 +113,7 @@ async function render(video, shots) {
     discard(video);
     go(`video/${next.id}`);
   } catch (error) {
-    // The API counts shots from 0.
-    refusal = { id: video.id, text: error.message.replace(/^shots\[(\d+)\]/i, (_, index) => `Shot ${Number(index) + 1}`) };
+    refusal = { id: video.id, text: countingFromOne(error.message) };
   }
   sending = false;
 }

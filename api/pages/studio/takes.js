@@ -5,7 +5,7 @@ import { h } from "./elements.js";
 import { ratioOf } from "./models.js";
 import { button, meter, prose } from "./parts.js";
 import { soundTool, togglePlaying, transport } from "./transport.js";
-import { fileOf, hasEnded, isGone, previewOf, secondsOf, stateOf, timeLeft, watch } from "./videos.js";
+import { countingFromOne, fileOf, hasEnded, isGone, previewOf, secondsOf, stateOf, timeLeft, watch } from "./videos.js";
 
 function picture(video, alone) {
   if (video.data) {
@@ -20,7 +20,7 @@ function picture(video, alone) {
     preview && h("img", { src: preview, alt: "Preview" }),
     h(`div.state.${video.status}${preview && !hasEnded(video) ? ".low" : ""}`,
       h("p", h("b", stateOf(video)), timeLeft(video) && h("span", timeLeft(video))),
-      reason && prose("small", reason),
+      reason && prose("small", countingFromOne(reason)),
       !hasEnded(video) && meter(video.progress, "Progress")),
   ];
 }
@@ -56,5 +56,5 @@ export function takes(ids) {
 
 /** Its warnings, and the prompt that a language model wrote for it. */
 export const notes = (video) => h("div.notes",
-  video.warnings.filter(({ code }) => code !== "demo_model").map(({ message }) => prose("p.warning", message)),
+  video.warnings.filter(({ code }) => code !== "demo_model").map(({ message }) => prose("p.warning", countingFromOne(message))),
   video.original_prompt && h("details", h("summary", "The prompt as it was written out"), prose("p.full", video.prompt)));

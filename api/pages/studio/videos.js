@@ -17,12 +17,21 @@ function entryOf(id) {
 
 export const hasEnded = (video) => video.status === "completed" || video.status === "failed";
 
+const isPostponed = (video) => video.warnings?.some(({ code }) => code === "budget_exceeded");
+
+/** The less that it can change, the less often it is read. A key may have a limit on its requests. */
+function msUntilStale(video) {
+  if (hasEnded(video)) return 300_000;
+  if (video.stage === "paused" || isPostponed(video)) return 5000;
+  return video.queue_position > 1 ? 2500 : 700;
+}
+
 export function remember(video) {
   const entry = entryOf(video.id);
   // Each reading has a new link, and a new link would load the picture again.
-  if (entry.video?.data && Date.now() < entry.due) video.data = entry.video.data;
-  const wait = hasEnded(video) ? LINK_MS : video.stage === "paused" ? 5000 : 700;
-  Object.assign(entry, { video, gone: false, due: entry.video?.data === video.data && video.data ? entry.due : Date.now() + wait });
+  if (entry.video?.data && Date.now() < entry.linkedAt + LINK_MS) video.data = entry.video.data;
+  else entry.linkedAt = Date.now();
+  Object.assign(entry, { video, gone: false, due: Date.now() + msUntilStale(video) });
   if (video.data && entry.preview) URL.revokeObjectURL(entry.preview.url);
   redraw();
   return video;
@@ -109,8 +118,13 @@ export function stateOf(job) {
   if (job.status === "completed") return "Done";
   if (job.status === "failed") return job.error?.code === "cancelled" ? "Cancelled" : "Failed";
   if (job.stage === "paused") return `Paused at step ${job.step} of ${job.total_steps}`;
+  if (isPostponed(job)) return "Waiting for the budget";
   if (job.queue_position) return `Number ${job.queue_position} in line`;
   return job.stage === "queued" ? STAGES.queued : `${STAGES[job.stage] ?? STAGES.finalizing}, ${job.progress}%`;
 }
+
+/** The API counts a sequence's shots from 0, and the page from 1. */
+export const countingFromOne = (message) =>
+  message.replace(/^shots?[ [](\d+)\]?/i, (_, index) => `Shot ${Number(index) + 1}`);
 
 export const timeLeft = (job) => (job.eta_seconds == null ? null : `about ${duration(Math.ceil(job.eta_seconds))} left`);
