@@ -37,7 +37,7 @@ def milliseconds(page: Page, action: Callable[[], object], shown: str) -> float:
 def measure(page: Page, url: str, depth: int) -> dict[str, float]:
     cards = "document.querySelectorAll('#grid .card').length"
     figures = {"ms to open": milliseconds(page, lambda: page.goto(f"{url}/studio#/library"), cards)}
-    for place in (depth // 20, depth):
+    for place in (depth // 4, depth):
         figures[f"ms to scroll a screen, at card {place}"] = page.evaluate(SCROLL, place)
         figures[f"elements, at card {place}"] = page.evaluate("document.querySelectorAll('*').length")
     figures["ms to reload there"] = milliseconds(page, page.reload, cards)

@@ -1,9 +1,13 @@
 """The studio's Library tab, in a browser."""
 
 import datetime
+import json
+import sys
 import time
 
 import clones
+from cluster import ROOT
+from command import succeed
 from playwright.sync_api import expect
 from studio import HOSTILE, assert_unharmed, button, control, generate, open_studio
 
@@ -114,6 +118,13 @@ def test_a_long_list_keeps_few_cards_on_the_page_and_its_place_through_a_reload(
     page.wait_for_function(f"first => {in_sight}.slice(0, 8).includes(first)", arg=ids[0])
     button(page, "Show the newest").click()
     page.wait_for_function(f"() => (scrollBy(0, 1500), {cards}.at(-1)?.dataset.index == {len(listed) - 1})")
+
+
+def test_the_benchmark_of_the_library_runs():
+    bench = [sys.executable, ROOT / "ops/bench/studio_bench.py", "--videos", 400, "--originals", 1, "--depth", 200]
+    figures = json.loads(succeed(*bench))
+    assert 100 < figures["elements, at card 200"] < 1000
+    assert len(figures) == 7
 
 
 def test_a_sequence_is_begun_added_to_reordered_and_retaken(api, page):

@@ -125,6 +125,8 @@ export function stateOf(job) {
 
 /** The API counts a sequence's shots from 0, and the page from 1. */
 export const countingFromOne = (message) =>
-  message.replace(/^shots?[ [](\d+)\]?/i, (_, index) => `Shot ${Number(index) + 1}`);
+  message
+    .replace(/; shots\[\d+\]\.error says why/, "")
+    .replace(/^shots?[ [](\d+)\]?/i, (_, index) => `Shot ${Number(index) + 1}`);
 
 export const timeLeft = (job) => (job.eta_seconds == null ? null : `about ${duration(Math.ceil(job.eta_seconds))} left`);
