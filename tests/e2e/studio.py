@@ -25,7 +25,7 @@ def control(within, name):
 def generate(page, verb="Generate"):
     """The video that the server answered with."""
     with page.expect_response(lambda reply: reply.request.method == "POST" and "/v1/videos" in reply.url) as reply:
-        page.get_by_role("button", name=verb).click()
+        page.get_by_role("form").get_by_role("button", name=verb).click()
     assert reply.value.ok, reply.value.text()
     return reply.value.json()
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from pathlib import Path
 
 from cluster import ROOT, wait_for
@@ -13,6 +14,7 @@ from recordings import ffmpeg, quarters, tone
 from studio import HOSTILE, assert_unharmed, button, control, drop, generate, open_studio, smallest_size, tab_to
 
 WIDE = (IMAGES / "wide.png").read_bytes()
+ADAPTER = ROOT / "tests/fixtures/h3/adapters/peft.safetensors"
 SETTINGS = ["prompt", "model", "size", "num_frames", "seed", "num_inference_steps", "flow_shift", "sampler", "loras"]
 
 
@@ -31,7 +33,7 @@ def sign_in(page, client):
 def test_from_an_upload_to_a_download_with_hostile_text_in_every_field(cluster, page, tmp_path):
     (tmp_path / "loras").mkdir()
     lora = "<b>ink & 'oil'"
-    shutil.copyfile(ROOT / "tests/fixtures/h3/adapters/peft.safetensors", tmp_path / f"loras/{lora}.safetensors")
+    shutil.copyfile(ADAPTER, tmp_path / f"loras/{lora}.safetensors")
     api = serve_with_keys(cluster, "--lora-dir", tmp_path / "loras")
     acme = tenant(api, "acme")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
@@ -198,6 +200,27 @@ def test_a_lost_answer_and_a_reload_make_one_job(api, page):
     assert [video["id"] for video in api.get("/v1/videos")["data"]] == [*set(lost)]
 
 
+def test_a_double_click_makes_one_job_and_an_extension_drops_what_the_form_no_longer_shows(cluster, page, tmp_path):
+    (tmp_path / "loras").mkdir()
+    shutil.copyfile(ADAPTER, tmp_path / "loras/ink.safetensors")
+    api = cluster.serve("--lora-dir", tmp_path / "loras")
+    open_studio(page, api)
+    write(page, "a harbour silent=1")
+    control(page, "flow_shift").fill("5")
+    button(page, "Add a LoRA").click()
+    page.clock.set_fixed_time(time.time())  # So the second click is soon after the first on any machine.
+    first = generate(page)
+    page.get_by_role("figure").wait_for()
+    assert generate(page)["id"] == first["id"]
+
+    button(page, "Extend").click()
+    button(page, "Make a new video instead").wait_for()
+    button(page, "Remove LoRA 1").click()
+    control(page, "flow_shift").fill("")
+    longer = generate(page, "Extend")
+    assert (longer.get("loras"), longer["flow_shift"], longer["num_inference_steps"]) == (None, 12, 2)
+
+
 def test_a_team_sees_only_its_own_and_signing_out_leaves_nothing(cluster, page):
     api = serve_with_keys(cluster)
     acme, other = tenant(api, "acme"), tenant(api, "other")
@@ -215,6 +238,14 @@ def test_a_team_sees_only_its_own_and_signing_out_leaves_nothing(cluster, page):
     control(page, "prompt").fill("our secret")
     page.get_by_role("link", name="Library").click()
     page.get_by_text("No videos yet").wait_for()
+
+    for key in api.get("/admin/api/keys")["data"]:
+        if key["tenant"] == "acme":
+            api.http.post(f"/admin/api/keys/{key['id']}/revoke").raise_for_status()
+    sign_in(page, other)
+    page.get_by_text("their secret").wait_for()
+    page.get_by_role("link", name="Create").click()
+    expect(control(page, "prompt")).to_have_value("")
     button(page, "Sign out").click()
     page.get_by_label("API key").wait_for()
     assert page.evaluate("localStorage.length + sessionStorage.length") == 0

@@ -71,8 +71,10 @@ def test_a_card_plays_on_hover_and_its_takes_play_in_step(api, page):
     page.evaluate("document.querySelectorAll('video.in-step')[2].currentTime += 2")
     page.wait_for_function(f"() => Math.max(...{times}) - Math.min(...{times}) < 0.05")
     page.get_by_role("slider", name="Time").press("Home")
-    page.get_by_role("slider", name="Time").press("ArrowRight")
-    page.wait_for_function(f"() => {times}.every(time => Math.floor(time * 24) === 1)")
+    for frame in (1, 2, 3):
+        page.get_by_role("slider", name="Time").press("ArrowRight")
+        expect(page.locator("#playhead")).to_have_text(f"{(frame + 0.5) / 24:.2f} s")
+        page.wait_for_function(f"() => {times}.every(time => Math.floor(time * 24) === {frame})")
     button(page, "Hear take 2").click()
     page.wait_for_function("() => `${[...document.querySelectorAll('.in-step')].map(v => +v.muted)}` === '1,0,1'")
 
@@ -117,7 +119,30 @@ def test_a_long_list_keeps_few_cards_on_the_page_and_its_place_through_a_reload(
     page.reload()
     page.wait_for_function(f"first => {in_sight}.slice(0, 8).includes(first)", arg=ids[0])
     button(page, "Show the newest").click()
-    page.wait_for_function(f"() => (scrollBy(0, 1500), {cards}.at(-1)?.dataset.index == {len(listed) - 1})")
+    page.locator(f"a[href$='{listed[0]}']").wait_for()
+    page.locator(f"a[href$='{api.submit()}']").wait_for()
+    page.wait_for_function(f"() => (scrollBy(0, 1500), {cards}.at(-1)?.dataset.index == {len(listed)})")
+
+
+def test_a_video_that_finishes_after_later_ones_joins_a_filtered_list(api, page):
+    late = api.submit("late silent=1", pause_after_step=1)
+    api.await_job(late, lambda job: job["stage"] == "paused")
+    api.await_end(api.submit("later silent=1"))
+    open_studio(page, api, "library?status=completed")
+    expect(captions(page)).to_have_text(["later silent=1"])
+    api.http.post(f"/v1/videos/{late}/continue").raise_for_status()
+    expect(captions(page)).to_have_text(["later silent=1", "late silent=1"])
+
+
+def test_a_video_s_retake_in_a_new_sequence_keeps_its_whole_prompt_and_its_shape(api, page):
+    video = api.await_end(api.submit("word " * 100 + "silent=1", size="64x128", flow_shift=5))
+    open_studio(page, api, f"sequence/{video['id']}")
+    button(page, "Retake shot 1").click()
+    button(page.get_by_role("dialog"), "Retake").click()
+    button(page, "Render 1 shot and join").click()
+    page.wait_for_url("**/video/*")
+    film = api.job(page.url.split("/")[-1])
+    assert [film[name] for name in ("prompt", "size", "flow_shift")] == [video["prompt"], "64x128", 5]
 
 
 def test_the_benchmark_of_the_library_runs():

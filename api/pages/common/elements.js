@@ -1,6 +1,7 @@
 // Building and updating a page. Strings become text nodes and nothing else, so users' text stays text.
 
 const SVG_TAGS = new Set(["svg", "g", "path", "rect", "line", "circle", "text", "title"]);
+const CONTROLS = "a, button, input";
 const handlers = new WeakMap();
 
 const flatten = (children) => [children].flat(Infinity).filter((child) => child != null && child !== false && child !== "");
@@ -83,8 +84,8 @@ function heirsOf(element) {
   const row = element.closest("[data-key]");
   const rows = row ? [...row.parentNode.children].filter((sibling) => sibling.dataset.key) : [];
   const place = rows.indexOf(row);
-  const heirs = [...rows.slice(place), ...rows.slice(0, place).reverse()].map((each) => each.querySelector("a, button, input"));
-  return [...heirs, element.closest("[role=group]")?.querySelector("a, button, input"), element.parentNode.closest("[tabindex]")];
+  const heirs = [...rows.slice(place), ...rows.slice(0, place).reverse()].map((each) => (each.matches(CONTROLS) ? each : each.querySelector(CONTROLS)));
+  return [...heirs, element.closest("[role=group]")?.querySelector(CONTROLS), element.parentNode.closest("[tabindex]")];
 }
 
 /** Gives `parent` these children by changing only what differs, so that focus, selections and a playing video stay. */

@@ -6,7 +6,7 @@ import { addAnywhere, frames, isUploading, references } from "./inputs.js";
 import { caveat, describe, ideas } from "./models.js";
 import { memory, redraw } from "./page.js";
 import { acting, ask, button, check, dropsOn, field, prose, select, toast, tool, welcome } from "./parts.js";
-import { asCurl, newOrder, submit } from "./server.js";
+import { asCurl, submitOnce } from "./server.js";
 import * as settings from "./settings.js";
 import { still } from "./stills.js";
 import { notes, takes } from "./takes.js";
@@ -19,23 +19,18 @@ let shown = 0;
 let sending = false;
 let refusal = null;
 
-/** An order whose answer never came is kept, so that neither a reload nor a second try makes a second job. */
 async function send(order) {
-  memory.set("order", order, { lasting: false });
   [sending, refusal] = [true, null];
   redraw();
   try {
-    const video = remember(await submit(order));
+    const video = remember(await submitOnce("order", order));
     recent = [video.takes, ...recent.filter(([id]) => id !== video.id)].slice(0, MOST_RECENT);
     memory.set("recent", recent);
-    memory.set("order", null, { lasting: false });
     shown = 0;
     requestAnimationFrame(() => document.querySelector(".result")?.scrollIntoView({ block: "nearest", behavior: "smooth" }));
   } catch (error) {
     refusal = error.message;
-    const unknown = !error.status || error.status >= 500;
-    memory.set("order", unknown ? { ...order, failed: true } : null, { lasting: false });
-    const culprit = document.querySelector(`.request [name="${CSS.escape(error.param ?? "")}"]`);
+    const culprit = document.querySelector(`.request [name="${CSS.escape(error.param?.split(/[.[]/)[0] ?? "")}"]`);
     culprit?.closest("details")?.setAttribute("open", "");
     culprit?.focus();
   }
@@ -45,16 +40,12 @@ async function send(order) {
 
 export function finishInterruptedOrder() {
   const order = memory.get("order");
-  if (order && !order.failed) send(order);
+  if (order?.underWay) send(order);
 }
 
 function generate(event) {
   event.preventDefault();
-  if (sending || isUploading()) return;
-  const { path, body } = request();
-  const earlier = memory.get("order");
-  const same = earlier && JSON.stringify(earlier.body) === JSON.stringify(body);
-  return send(same ? { path, body, key: earlier.key } : newOrder(path, body));
+  if (!sending && !isUploading()) send(request());
 }
 
 /** A page that is not on HTTPS has no clipboard. */
@@ -74,7 +65,7 @@ function origin() {
 
 function form(model) {
   const onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.currentTarget.requestSubmit();
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.repeat) event.currentTarget.requestSubmit();
   };
   const onpaste = acting(({ clipboardData: { files, types } }) => files.length > 0 && !types.includes("text/plain") && addAnywhere([...files]));
   const verb = draft.extends ? "Extend" : "Generate";

@@ -24,7 +24,7 @@ const blank = () => ({
   references: [],
   loras: [],
   project: "",
-  extends: null, // The id and the family of the video that it goes on from.
+  extends: null, // The id, the family and the inherited texts of the video that it goes on from.
 });
 
 export const draft = { ...blank(), ...memory.get("draft") };
@@ -53,7 +53,10 @@ export const KEYFRAMES = ["first_frame", "last_frame"];
 
 /** Those that the form shows. */
 export const keyframes = (model) => KEYFRAMES.filter((role) => model.inputs[role] && draft[role] && !draft.extends);
-export const steps = (model) => Number(draft.steps || model.num_inference_steps.default);
+export const steps = (model) => {
+  const { minimum, maximum, default: usual } = model.num_inference_steps;
+  return Number((minimum < maximum && draft.steps) || usual);
+};
 export const pauseStep = (model) => draft.pauseAfter || String(Math.max(1, Math.round(steps(model) / 8)));
 
 /** Text that is no number is sent as it is, for the server to refuse with the reason. So is a seed, which may be long. */
@@ -76,27 +79,40 @@ const unlessEmpty = (list) => (list.length ? list : undefined);
 export function request() {
   const model = chosenModel();
   const references = model.inputs.references ? draft.references : [];
-  const parameters = model.parameters
-    .filter(({ name }) => (draft.parameters[name] ?? "") !== "")
-    .map(({ name, type }) => [name, ["number", "integer"].includes(type) ? number(draft.parameters[name]) : draft.parameters[name]]);
+  const loras = model.inputs.loras ? draft.loras.map(({ name, scale }) => ({ name, scale: number(scale) })) : [];
+  const { minimum, maximum, default: usualSteps } = model.num_inference_steps;
+  // An extension inherits whatever it leaves out, so it states the defaults that the form shows.
+  const usual = (value) => (draft.extends ? (value ?? undefined) : undefined);
+  const parameters = model.parameters.map(({ name, type, default: value }) => {
+    const given = draft.parameters[name] ?? "";
+    return [name, given === "" ? usual(value) : ["number", "integer"].includes(type) ? number(given) : given];
+  });
   const body = {
     model: model.id,
     prompt: draft.prompt,
     enhance_prompt: (model.enhance_prompt && draft.enhance) || undefined,
     ...framing(model),
     references: unlessEmpty(references.map(({ id, start }) => (start ? { file_id: id, start_time_seconds: number(start) } : id))),
-    loras: unlessEmpty(model.inputs.loras ? draft.loras.map(({ name, scale }) => ({ name, scale: number(scale) })) : []),
+    loras: unlessEmpty(loras) ?? usual([]),
     seconds: number(draft.seconds),
     fps: draft.extends ? undefined : number(draft.fps),
     seed: number(draft.seed.trim()),
     n: draft.takes === "1" ? undefined : number(draft.takes),
     pause_after_step: draft.pauses ? number(pauseStep(model)) : undefined,
-    num_inference_steps: number(draft.steps),
+    num_inference_steps: minimum < maximum ? (number(draft.steps) ?? usual(usualSteps)) : undefined,
     ...Object.fromEntries(parameters),
     metadata: draft.project.trim() ? { project: draft.project.trim() } : undefined,
   };
   return { path: draft.extends ? "videos/extensions" : "videos", body };
 }
+
+/** An empty text cannot be stated, so an extension shows the one that it would inherit. */
+const originOf = (video, model) => ({
+  id: video.id,
+  family: video.family,
+  project: video.metadata.project,
+  texts: Object.fromEntries((model?.parameters ?? []).map(({ name }) => [name, video[name]])),
+});
 
 /** The fields that would make the video again, but for its inputs. */
 export function settingsOf(video) {
@@ -122,15 +138,16 @@ export function settingsOf(video) {
     parameters: Object.fromEntries(parameters),
     loras: (video.loras ?? []).map(({ name, scale }) => ({ name, scale: String(scale) })),
     project: video.metadata.project ?? "",
-    extends: earlier ? { id: earlier, family: video.family } : null,
+    extends: earlier ? { ...originOf(video, model), id: earlier } : null,
   };
 }
 
 export const extensionOf = (video) => ({
   ...settingsOf({ ...video, references: undefined }),
+  ...(video.references && { steps: "", parameters: {} }), // Another model goes on from it.
   prompt: promptOf(video.shots?.at(-1) ?? video),
   enhance: Boolean((video.shots?.at(-1) ?? video).original_prompt),
   seconds: "",
   seed: "",
-  extends: { id: video.id, family: video.family },
+  extends: originOf(video, modelNamed(video.model)),
 });

@@ -1,5 +1,6 @@
 // Changes to a sequence that have not been rendered yet. They outlast a reload.
 
+import { modelNamed } from "./models.js";
 import { memory, randomWord } from "./page.js";
 import { promptOf, secondsOf } from "./videos.js";
 
@@ -8,7 +9,7 @@ import { promptOf, secondsOf } from "./videos.js";
  * `video`, or new. `changes` are the fields that it is to be rendered with.
  */
 export const finishedShot = (video) => ({
-  key: randomWord(), video: video.id, prompt: promptOf(video).slice(0, 300), seconds: secondsOf(video), join: "cut",
+  key: randomWord(), video: video.id, prompt: video.prompt, seconds: secondsOf(video), join: "cut",
 });
 
 export const newShot = (changes) => ({ key: randomWord(), ...changes, changes });
@@ -46,11 +47,19 @@ export function toRender(video, shots) {
 export function request(video, shots) {
   const listed = shots.map((shot, index) => {
     if (shot.video) return { video: shot.video };
-    return { shot: shot.number, ...shot.changes, ...(joinOf(shot, index) !== shot.join && { join: "cut" }) };
+    const changes = { ...shot.changes, ...(joinOf(shot, index) !== shot.join && { join: "cut" }) };
+    // No model takes both references and the frame to continue from.
+    return { shot: shot.number, ...changes, ...(changes.join === "continue" && { references: [] }) };
   });
   if (video.shots) return { path: `sequences/${video.id}/retake`, body: { shots: listed } };
   return { path: "sequences", body: { metadata: video.metadata, shots: listed.map((shot) => (shot.video ? shot : { ...likeOf(video), ...shot })) } };
 }
 
 /** A retake's new shots are like their neighbours. Those of a first sequence must say so. */
-const likeOf = (video) => (video.references ? {} : { model: video.model, num_inference_steps: video.num_inference_steps, loras: video.loras });
+function likeOf(video) {
+  const shape = { size: video.size, fps: video.fps };
+  const model = modelNamed(video.model);
+  if (!model || video.references) return shape;
+  const parameters = Object.fromEntries(model.parameters.map(({ name }) => [name, video[name]]));
+  return { ...shape, model: model.id, num_inference_steps: video.num_inference_steps, loras: video.loras, ...parameters };
+}

@@ -75,7 +75,7 @@ function frame(role) {
   const [asset, title] = [draft[role], TITLES[role].toLowerCase()];
   const choose = async () => add(role, await chooseFiles(PICTURES));
   return h("div.slot", { "data-key": role, ...dropsOn((files) => add(role, files)) },
-    h(`button.drop${asset ? ".full" : ""}`, { type: "button", "aria-label": `Upload a ${title}`, onclick: acting(choose) },
+    h(`button.drop${asset ? ".full" : ""}`, { type: "button", name: role, "aria-label": `Upload a ${title}`, onclick: acting(choose) },
       asset ? pictureOf(asset) : icon("image"), h("span", TITLES[role])),
     progressOf(role),
     h("div.under",
@@ -121,6 +121,6 @@ export function references() {
   const choose = async () => add("references", await chooseFiles(`${PICTURES},video/*,audio/*`, true));
   return group("References", button("From assets", () => pick("references"), { kind: "link" }),
     h("ul", all.map(row)), progressOf("references"),
-    h("button.drop.low", { type: "button", onclick: acting(choose), ...dropsOn((files) => add("references", files)) },
+    h("button.drop.low", { type: "button", name: "references", onclick: acting(choose), ...dropsOn((files) => add("references", files)) },
       icon("plus"), h("span", "Add pictures, videos or sounds")));
 }

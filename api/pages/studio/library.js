@@ -61,7 +61,7 @@ function filters(query) {
 
 function card({ key, ids }, index) {
   const left = ids.filter((id) => !isGone(id));
-  const lead = watch(left.find((id) => peek(id).data) ?? left.find((id) => peek(id).status !== "failed") ?? left[0]);
+  const lead = watch(left.find((id) => peek(id).data) ?? left.find((id) => !["paused", "done"].includes(peek(id).stage)) ?? left.find((id) => peek(id).status !== "failed") ?? left[0]);
   const about = [lead.metadata.project, modelNamed(lead.model)?.id ?? lead.model, sizeText(lead.size)].filter(Boolean).join(" · ");
   return h("a.card", { href: `#/video/${lead.id}`, "data-key": key, "data-index": index, ...playsOnHover(lead) },
     still(lead, left.length), prose("span.caption", promptOf(lead).slice(0, 300)),

@@ -119,7 +119,7 @@ function controls(model) {
   const sizes = model.sizes.filter(({ aspect_ratio }) => aspect_ratio in SHAPES).map(({ size, aspect_ratio }) => [size, `${SHAPES[aspect_ratio]}, ${sizeText(size)}`]);
   if (!sizes.some(([size]) => size === sizeFor(model))) sizes.unshift([sizeFor(model), sizeText(sizeFor(model))]);
   const onkeydown = (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229) return;
     event.preventDefault();
     event.target.form.requestSubmit();
   };
@@ -142,7 +142,7 @@ function controls(model) {
 
 export function liveTab() {
   const model = chosenModel();
-  if (!model) return null;
+  if (!model || !fleet?.model_ids) return null;
   if (session && !session.open && !session.ticket && session.firstPrompt) {
     setPrompt(form.prompt || session.firstPrompt); // It never began, so its prompt comes back.
     session.firstPrompt = null;

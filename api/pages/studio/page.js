@@ -23,27 +23,39 @@ export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 export const randomWord = () => crypto.getRandomValues(new Uint32Array(1))[0];
 
 const PREFIX = "backlot-studio-";
-const namesIn = (storage) => Object.keys(storage).filter((name) => name.startsWith(PREFIX));
+const KEY = `${PREFIX}key`;
+
+function empty(storage) {
+  for (const name of Object.keys(storage)) if (name.startsWith(PREFIX)) storage.removeItem(name);
+}
+
+// A tab keeps the key that it began with, whoever signs in on another.
+if (!sessionStorage.getItem(KEY) && localStorage.getItem(KEY)) sessionStorage.setItem(KEY, localStorage.getItem(KEY));
+const isRemembered = () => Boolean(localStorage.getItem(KEY)) && localStorage.getItem(KEY) === sessionStorage.getItem(KEY);
 
 /** All of it goes with the tab, unless the user asks to be remembered. Even then each tab has its own work. */
 export const memory = {
-  get: (name) => JSON.parse(sessionStorage.getItem(PREFIX + name) ?? localStorage.getItem(PREFIX + name)),
+  get: (name) => JSON.parse(sessionStorage.getItem(PREFIX + name) ?? (isRemembered() ? localStorage.getItem(PREFIX + name) : null)),
 
   set(name, value, { lasting = true } = {}) {
     const text = JSON.stringify(value ?? null);
     sessionStorage.setItem(PREFIX + name, text);
-    if (lasting && localStorage.getItem(`${PREFIX}key`)) localStorage.setItem(PREFIX + name, text);
+    if (lasting && isRemembered()) localStorage.setItem(PREFIX + name, text);
   },
 
+  /** No key is shown another's work. */
   setKey(key, lasting) {
-    sessionStorage.setItem(`${PREFIX}key`, JSON.stringify(key));
-    if (lasting) localStorage.setItem(`${PREFIX}key`, JSON.stringify(key));
-    else for (const name of namesIn(localStorage)) localStorage.removeItem(name);
+    const text = JSON.stringify(key);
+    for (const storage of [sessionStorage, localStorage]) {
+      if (storage.getItem(KEY) !== text) empty(storage);
+    }
+    sessionStorage.setItem(KEY, text);
+    if (lasting) localStorage.setItem(KEY, text);
+    else empty(localStorage);
   },
 
   clear() {
-    for (const storage of [sessionStorage, localStorage]) {
-      for (const name of namesIn(storage)) storage.removeItem(name);
-    }
+    empty(sessionStorage);
+    empty(localStorage);
   },
 };

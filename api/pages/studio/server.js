@@ -60,10 +60,7 @@ export const getFile = async (path, signal) => (await call(path, { signal })).bl
 export const post = (path) => json(path, { method: "POST" });
 export const remove = (path) => json(path, { method: "DELETE" });
 
-export const newOrder = (path, body) => ({ path, body, key: `studio-${[1, 2, 3, 4].map(randomWord).join("-")}` });
-
-/** Makes a job. However often one order is sent, it makes only one. */
-export async function submit({ path, body, key }) {
+async function submit({ path, body, key }) {
   const headers = { "Content-Type": "application/json", "Idempotency-Key": key, Prefer: "respond-async" };
   for (let tries = 1; ; tries++) {
     try {
@@ -72,6 +69,28 @@ export async function submit({ path, body, key }) {
       if (error.status === 429 || !(error.passing || error.code === "outcome_unknown") || tries === 5) throw error;
       await pause(1000 * tries);
     }
+  }
+}
+
+const DOUBLE_CLICK_MS = 700;
+const keep = (name, order) => memory.set(name, order, { lasting: false });
+
+/**
+ * Makes a job. The order is kept under `name` until its outcome is known, so the same request after a lost answer, a
+ * reload or a double click makes no second one.
+ */
+export async function submitOnce(name, { path, body }) {
+  const earlier = memory.get(name);
+  const same = earlier?.path === path && JSON.stringify(earlier.body) === JSON.stringify(body) && Date.now() < (earlier.until ?? Infinity);
+  const order = { path, body, key: same ? earlier.key : `studio-${[1, 2, 3, 4].map(randomWord).join("-")}` };
+  keep(name, { ...order, underWay: true });
+  try {
+    const video = await submit(order);
+    keep(name, { ...order, until: Date.now() + DOUBLE_CLICK_MS });
+    return video;
+  } catch (error) {
+    keep(name, error.status < 500 ? null : order);
+    throw error;
   }
 }
 

@@ -65,7 +65,7 @@ export function loras(model) {
   return group("LoRAs", unused.length > 0 && draft.loras.length < model.inputs.loras && button("Add a LoRA", add, { kind: "link" }),
     draft.loras.map((lora, index) => h("div.lora",
       select(lora.name, [lora.name, ...unused].map((name) => [name, name]), (name) => put(index, { ...lora, name }), { "aria-label": `LoRA ${index + 1}` }),
-      input(lora.scale, (scale) => put(index, { ...lora, scale }), { inputmode: "decimal", "aria-label": `Scale of LoRA ${index + 1}` }),
+      input(lora.scale, (scale) => put(index, { ...lora, scale }), { name: "loras", inputmode: "decimal", "aria-label": `Scale of LoRA ${index + 1}` }),
       tool("close", `Remove LoRA ${index + 1}`, () => put(index)))));
 }
 
@@ -79,7 +79,7 @@ function parameter(row) {
   const control = () => {
     if (type === "boolean") return h("div.name", check(title, value === "" ? row.default : value, set, named), h("small", hint));
     if (row.enum) return field(title, select(value || row.default, row.enum.map((each) => [each, each]), set, named), hint);
-    return field(title, input(value, set, { ...named, placeholder: row.default, inputmode: type === "string" ? null : "decimal" }), hint);
+    return field(title, input(value, set, { ...named, placeholder: row.default ?? draft.extends?.texts[name], inputmode: type === "string" ? null : "decimal" }), hint);
   };
   return h("div.parameter", { "data-key": name }, control(), h("small", { id: `about-${name}` }, row.description));
 }
@@ -93,4 +93,4 @@ export function more(model) {
     model.parameters.map(parameter));
 }
 
-export const project = () => field("Project", typed("project", { name: "metadata", dir: "auto", placeholder: "To find it by in the library" }));
+export const project = () => field("Project", typed("project", { name: "metadata", dir: "auto", placeholder: draft.extends?.project ?? "To find it by in the library" }));

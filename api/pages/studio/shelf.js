@@ -2,14 +2,13 @@
 
 import { redraw } from "./page.js";
 import { get } from "./server.js";
-import { isGone, remember } from "./videos.js";
+import { isGone, peek, remember } from "./videos.js";
 
 const PAGE = 60;
 
 /** Takes are neighbours in a list. */
 function addTo(entries, videos) {
   for (const video of videos) {
-    remember(video);
     const last = entries.at(-1);
     if (last?.key === video.takes[0]) last.ids.unshift(video.id);
     else entries.push({ key: video.takes[0], ids: [video.id] });
@@ -38,7 +37,7 @@ export class Shelf {
     this.reading = true;
     try {
       const page = await this.#page(this.after);
-      addTo(this.all, page.data);
+      addTo(this.all, page.data.map(remember));
       Object.assign(this, { after: page.last_id, more: page.has_more });
     } catch (error) {
       this.fault = error.message;
@@ -47,20 +46,19 @@ export class Shelf {
     redraw();
   }
 
-  /** Puts what has been made since in front. After more than a page of that, the list begins anew. */
+  /** Reads the first page again. If more than a page is new, the list begins anew. */
   async readNewer() {
     if (this.start || this.reading) return;
     this.reading = true;
     const page = await this.#page().catch(() => null);
     this.reading = false;
     if (!page) return;
-    const newest = this.all[0]?.ids.at(-1) ?? "";
-    const newer = page.data.filter(({ id }) => id > newest);
-    if (!page.has_more || (newer.length === page.data.length && page.last_id > newest && newer.length)) {
-      Object.assign(this, { all: addTo([], page.data), after: page.last_id, more: page.has_more });
-    } else {
-      this.all.unshift(...addTo([], newer.filter((video) => video.takes[0] !== this.all[0]?.key)));
-    }
+    const ids = this.all.flatMap((entry) => entry.ids.toReversed());
+    const older = ids.filter((id) => id < page.last_id);
+    const joins = page.has_more && older.length < ids.length;
+    if (!joins && page.has_more && page.data.length < PAGE) return; // A slow search has not come as far as what is shown.
+    this.all = addTo([], [...page.data.map(remember), ...(joins ? older.map(peek).filter(Boolean) : [])]);
+    if (!joins || page.last_id < this.after) Object.assign(this, { after: page.last_id, more: page.has_more });
     redraw();
   }
 

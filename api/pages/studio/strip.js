@@ -6,7 +6,7 @@ import { duration } from "./formats.js";
 import { sizeText } from "./models.js";
 import { go, randomWord } from "./page.js";
 import { acting, ask, button, check, field, icon, input, meter, prose, tool } from "./parts.js";
-import { newOrder, submit } from "./server.js";
+import { submitOnce } from "./server.js";
 import { Shelf } from "./shelf.js";
 import { playsOnHover, still } from "./stills.js";
 import { countingFromOne, isGone, peek, promptOf, remember, stateOf, watch } from "./videos.js";
@@ -14,16 +14,16 @@ import { countingFromOne, isGone, peek, promptOf, remember, stateOf, watch } fro
 let dragged = null;
 let sending = false;
 let refusal = null; // With the id of the video that it is about.
-let order = null;
 
 /** Resolves to the fields that differ from the shot's, or to nothing. */
-async function askForShot(title, verb, shot, { first, old }) {
+async function askForShot(title, verb, shot, { first, old, note }) {
   const fields = { prompt: shot.prompt, seconds: String(+shot.seconds.toFixed(3)), join: shot.join };
   const before = { ...fields };
   let reseeds = true;
   const set = (name) => (value) => { fields[name] = value; };
   const agreed = await ask(title, (finish) =>
     h("form.fields", { onsubmit: (event) => { event.preventDefault(); finish(true); } },
+      note && h("p.warning", note),
       field("Prompt", h("textarea", { rows: 5, dir: "auto", required: true, value: fields.prompt, oninput: ({ target }) => set("prompt")(target.value) })),
       field("Seconds", input(fields.seconds, set("seconds"), { type: "number", step: "any", min: 0.02, required: true })),
       !first && check("Continue from the last frame of the shot before", fields.join === "continue", (on) => set("join")(on ? "continue" : "cut")),
@@ -47,14 +47,15 @@ async function askForVideo(like) {
   const suits = (video) => video && ["size", "fps", "family"].every((name) => video[name] === like[name]);
   const chosen = await ask("Add a video from the library", (finish) => {
     const videos = shelf.entries.flatMap(({ ids }) => ids.map(peek)).filter(suits);
-    if (videos.length < wanted) shelf.readMore();
+    const looks = videos.length < wanted && shelf.more && shelf.all.length < 25 * wanted; // Few may suit it.
+    if (looks) shelf.readMore();
     return [
       input(shelf.filters.q ?? "", search, { type: "search", "aria-label": "Search prompts", placeholder: "Search prompts", dir: "auto" }),
-      h("p", shelf.fault ?? `${videos.length || shelf.more ? "These" : "No videos"} have the sequence's kind of model, its rate and its size of ${sizeText(like.size)}.`),
+      h("p", shelf.fault ?? `${looks ? "Looking for" : "These are the"} videos with the sequence's kind of model, its rate and its size of ${sizeText(like.size)}.`),
       h("div.choices", videos.slice(0, wanted).map((video) =>
         h("button.card", { type: "button", "data-key": video.id, onclick: () => finish(video), ...playsOnHover(video) },
           still(video), prose("span.caption", promptOf(video).slice(0, 300))))),
-      (videos.length > wanted || shelf.more) && button("Show more", () => { wanted += 12; }),
+      (videos.length > wanted || shelf.more) && button("Look further back", () => { wanted += 12; }),
     ];
   });
   shelf.close();
@@ -78,7 +79,8 @@ function item(video, shots, index, fresh) {
   const name = `shot ${index + 1}`;
   const move = (from, to) => to in shots && setShots(video, shots.toSpliced(from, 1).toSpliced(to, 0, shots[from]));
   const retake = async () => {
-    const changes = await askForShot(`Retake ${name}`, "Retake", shot, { first: index === 0, old: shot.number != null });
+    const note = shot.video && "This makes a new shot from the prompt alone, without the video's frames or references.";
+    const changes = await askForShot(`Retake ${name}`, "Retake", shot, { first: index === 0, old: shot.number != null, note });
     if (!changes) return;
     const next = shot.video ? newShot(changes) : changed(shot, { prompt: shot.prompt, ...changes });
     setShots(video, shots.with(index, next));
@@ -104,12 +106,9 @@ function item(video, shots, index, fresh) {
 
 async function render(video, shots) {
   if (sending) return;
-  const { path, body } = request(video, shots);
-  if (order?.path !== path || JSON.stringify(order.body) !== JSON.stringify(body)) order = newOrder(path, body);
   [sending, refusal] = [true, null];
   try {
-    const next = remember(await submit(order));
-    order = null;
+    const next = remember(await submitOnce("edit-order", request(video, shots)));
     discard(video);
     go(`video/${next.id}`);
   } catch (error) {

@@ -28,7 +28,7 @@ function picture(video, alone) {
 function take(video, alone) {
   const name = `take ${video.takes.indexOf(video.id) + 1}`;
   const title = video.shots ? null : alone && video.takes.length === 1 ? "Details" : `T${name.slice(1)}`;
-  return h("figure.take", { "data-key": video.id, "aria-label": `T${name.slice(1)}` },
+  return h("figure.take", { "data-key": video.id, "aria-label": `T${name.slice(1)}`, tabindex: -1 },
     h("div.screen", picture(video, alone)),
     h("figcaption",
       title && h("a", { href: `#/video/${video.id}?alone=1` }, title),

@@ -64,6 +64,6 @@ export function transport(seconds, fps) {
   };
   return h("div.transport",
     tool(paused ? "play" : "pause", paused ? "Play all" : "Pause all", togglePlaying),
-    h("input", { id: "scrubber", type: "range", max: seconds, step: 1 / fps, value: now, "aria-label": "Time", oninput }),
+    h("input", { id: "scrubber", type: "range", min: 0, max: seconds, step: 1 / fps, value: now, "aria-label": "Time", oninput }),
     h("span", { id: "playhead" }, `${now.toFixed(2)} s`));
 }
