@@ -62,7 +62,7 @@ public:
         {SlowPool::files, pool("files", {.threads = 16, .patience = 30s})},
         {SlowPool::lookups, pool("lookups", {.threads = 8, .patience = 30s})},
         {SlowPool::downloads, pool("downloads", {.threads = 16, .patience = 30s})},
-        {SlowPool::prompts, pool("prompts", {.threads = enhances ? 16 : 1, .patience = 120s})},
+        {SlowPool::prompts, pool("prompts", {.threads = enhances ? 16 : 1, .patience = 120s, .in_background = true})},
         {SlowPool::pictures, pool("pictures", {.threads = 4, .patience = 30s, .heavy = true, .in_background = true})},
         {SlowPool::previews, pool("previews", {.threads = 4, .patience = 30s, .heavy = true, .in_background = true})},
         {SlowPool::searches, pool("searches", {.threads = 4, .patience = 30s, .heavy = true, .in_background = true})},

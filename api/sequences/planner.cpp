@@ -195,7 +195,9 @@ void SequencePlanner::add(PlannedShot shot, Seed seed, Wording wording) {
   if (seed == Seed::shared) shot.spec.seed += std::ranges::count(plan_.shots, clients_prompt(shot), clients_prompt);
   const bool is_written_anew = awaits_prompt(shot) && wording == Wording::anew;
   if (const PlannedShot* const match = is_written_anew ? nullptr : match_for(shot, seed)) {
-    plan_.shots.emplace_back(*match).reused = true;
+    PlannedShot& taken = plan_.shots.emplace_back(*match);
+    taken.reused = true;
+    taken.metadata = std::move(shot.metadata);  // For any later render of it. Its video keeps its own.
     return;
   }
   if (awaits_prompt(shot) && !is_written_anew) take_earlier_prompt(shot);
@@ -230,7 +232,10 @@ const PlannedShot* SequencePlanner::match_for(const PlannedShot& shot, Seed seed
 }
 
 bool SequencePlanner::is_usable(const PlannedShot& shot) const {
-  if (const JobStatus* const job = earlier_->job_of(shot)) return job->video || !job->ended();
+  if (const JobStatus* const job = earlier_->job_of(shot)) {
+    const bool awaits_other_budget = job->state == JobState::paused && job->key != call_.key.id;
+    return job->video || (!job->ended() && !awaits_other_budget);
+  }
   return !earlier_->sequence.status.ended() && !earlier_->deleted.contains(shot.video);
 }
 

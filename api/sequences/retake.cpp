@@ -30,12 +30,15 @@ void take_own_fields(Order& order, JobRequest& request) {
   if (!order.webhook_url.empty()) request.webhook_url = std::exchange(order.webhook_url, {});
 }
 
-/// What its shots had of the old sequence's metadata follows the new one's, since their usage is counted by it.
+/// Every shot has the new sequence's metadata in place of the old one's, since its usage is counted by it.
 void pass_metadata_on(const JobRequest& old, JobRequest& request) {
-  if (request.metadata == old.metadata) return;
   for (PlannedShot& shot : request.plan->shots) {
     std::erase_if(shot.metadata, [&](const auto& pair) { return std::ranges::count(old.metadata, pair) > 0; });
     shot.metadata.insert(request.metadata.begin(), request.metadata.end());
+    if (shot.metadata.size() <= request_limits::metadata_pairs) continue;
+    refuse(errc::invalid_value, "metadata",
+           fmt::format("with the sequence's, a shot's metadata would have {} pairs, and {} are the most",
+                       shot.metadata.size(), request_limits::metadata_pairs));
   }
 }
 
@@ -132,6 +135,7 @@ Answer retake(const Call& call) {
              .digest = plain_digest(said)};
   if (const std::optional<Job> earlier = earlier_job(call, job.digest)) return job_response(call, *earlier);
   refuse_if_draining(api);
+  check_numbers(listed, shots.size());
   const bool changes_whole = !listed.empty() || sound.cues || sound.model_gain || changes.clip.formats;
   take_own_fields(changes.clip, job.request);
   if (!listed.empty() && (number || !changes_nothing(changes))) {

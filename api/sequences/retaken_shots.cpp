@@ -28,7 +28,7 @@ JobRequest request_of(const Job& sequence, const PlannedShot& shot) {
 
 ListedShot read_shot(Json shot, const request::LongValues& long_values, const JobRequest& old,
                      std::span<const ModelProfile> profiles) {
-  const std::optional<std::size_t> number = take_shot_number(shot, old.plan->shots.size());
+  const std::optional<std::size_t> number = take_shot_number(shot, request_limits::shots);
   ShotOrder changes = take_placing(shot);
   changes.clip = read_changes(std::move(shot), long_values, old, profiles, true);
   check_shot(changes.clip);
@@ -78,6 +78,13 @@ std::vector<ListedShot> take_listed_shots(request::Tree& tree, const JobRequest&
            [&] { listed.push_back(read_shot(std::move(shot), tree.long_values, old, profiles)); });
   }
   return listed;
+}
+
+void check_numbers(std::span<const ListedShot> listed, std::size_t shots) {
+  for (std::size_t index = 0; index < listed.size(); ++index) {
+    Json number{{"shot", listed[index].number}};
+    within(shot_name(index), [&] { take_shot_number(number, shots); });
+  }
 }
 
 bool changes_nothing(const ShotOrder& shot) { return said_in(shot) == said_in(ShotOrder{}); }

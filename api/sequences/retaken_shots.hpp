@@ -18,6 +18,9 @@ std::optional<std::size_t> take_shot_number(Json& root, std::size_t shots);
 std::vector<ListedShot> take_listed_shots(request::Tree& tree, const JobRequest& old,
                                           std::span<const ModelProfile> profiles);
 
+/// It comes after the search for a repeat, which is read beside the sequence that it made, and that may be shorter.
+void check_numbers(std::span<const ListedShot> listed, std::size_t shots);
+
 bool changes_nothing(const ShotOrder& shot);
 bool needs_enhancing(const ListedShot& shot, const Job& sequence);
 

@@ -74,6 +74,11 @@ def test_a_retake_that_lists_its_shots_moves_adds_and_changes_them_and_keeps_the
     assert (added["num_inference_steps"], added["task"], added["metadata"]) == (2, "t2va", {"client": "acme"})
     assert max(left_channel(save(tmp_path, api.video(edited["id"])))[:24000]) > 0.3
 
+    shorter = {"shots": [{"shot": 3, "seed": 8, "metadata": {"scene": "2"}}]}
+    first, again = (accepted(api.http.post(path, json=shorter, headers={"Idempotency-Key": "s"})) for _ in range(2))
+    api.await_end(again["id"])
+    assert (first["id"], api.job(shot_ids(again)[0])["metadata"]) == (again["id"], {"client": "acme", "scene": "2"})
+
     other = api.http.post(path, json={"shots": listed[:2]}, headers={"Idempotency-Key": "k"})
     assert refusal(other)["code"] == "idempotency_key_reused"
     for fields, param in [
@@ -85,6 +90,13 @@ def test_a_retake_that_lists_its_shots_moves_adds_and_changes_them_and_keeps_the
         ({"shots": []}, "shots"),
     ]:
         assert refusal(post(api, path, **fields))["param"] == param
+
+
+def test_a_reused_shot_is_retaken_with_the_metadata_of_its_new_sequence(api):
+    old = sequence(api, CHAIN[0], metadata={"user": "ann"})
+    new = sequence(api, CHAIN[0], metadata={"user": "bob"}, reuse=old["id"])
+    retaken = api.await_end(accepted(post(api, f"/v1/sequences/{new['id']}/retake", shot=0))["id"])
+    assert [api.job(shot_ids(each)[0])["metadata"]["user"] for each in (new, retaken)] == ["ann", "bob"]
 
 
 def test_a_shot_is_the_start_of_a_longer_clip_and_its_sound_keeps_step(api, tmp_path):

@@ -73,12 +73,12 @@ def test_a_token_opens_the_routes_of_its_scopes_and_no_others(api):
     creating |= {"POST /v1/sequences", "POST /v1/sequences/{id}/retake"}
     reading = {f"GET /v1/videos/{{id}}{rest}" for rest in ("", "/events", "/content", "/inputs/{n}")}
     always = {f"GET /v1/{rest}" for rest in ("models", "models/{id}", "loras", "assets/{id}", "assets/{id}/content")}
-    always.add("GET /v1/model_info")
-    usual = always | creating | reading | {"POST /v1/assets", "GET /ws"}
+    always |= {"GET /v1/model_info", "GET /assets/{id}"}
+    usual = always | creating | reading | {"POST /v1/assets", "POST /assets", "GET /ws"}
     assert opened() == usual
     assert opened(scopes=["videos:read"]) == always | reading
     lists_and_deletions = {"GET /v1/videos", "GET /v1/assets", "DELETE /v1/videos/{id}", "DELETE /v1/assets/{id}"}
-    assert opened(scopes=ALL_SCOPES) == usual | lists_and_deletions
+    assert opened(scopes=ALL_SCOPES) == usual | lists_and_deletions | {"DELETE /assets/{id}"}
 
 
 def test_terms_that_are_wrong_or_would_widen_a_token_by_mistake_are_refused(team):

@@ -254,6 +254,18 @@ def test_a_spent_budget_refuses_new_work_and_keeps_what_was_accepted(cluster):
     assert operator.get("/admin/api/jobs/counts").json()["states"]["paused"] == 1  # The take.
 
 
+def test_a_retake_does_not_wait_for_shots_that_another_key_s_budget_holds(cluster):
+    api = serve_with_keys(cluster)
+    poor, rich = new_key(api, "--monthly-gpu-seconds", "1"), new_key(api)
+    api.http.headers.update(poor["headers"])
+    film = sequence(api, {"prompt": f"{QUICK} step_ms=600"}, {"prompt": QUICK, "join": "continue"}, seconds=1)
+    wait_for(lambda: api.get("/v1/usage")["budget"]["postponed_jobs"], "the second shot to be postponed")
+
+    api.http.headers.update(rich["headers"])
+    retake = api.await_end(accepted(post(api, f"/v1/sequences/{film['id']}/retake"))["id"])
+    assert (retake["status"], [shot["reused"] for shot in retake["shots"]]) == ("completed", [True, False])
+
+
 def test_the_work_that_spends_a_budget_is_the_last_to_run(cluster):
     api = serve_with_keys(cluster)
     live, batched = (new_key(api, "--monthly-gpu-seconds", "1") for _ in range(2))
