@@ -1,4 +1,5 @@
-backlot_library(client backlot/client backlot/batch backlot/film USES backlot::media backlot::models backlot::request
+backlot_library(client backlot/client backlot/batch backlot/film backlot/videos
+  USES backlot::media backlot::models backlot::request
   PRIVATE CURL::libcurl PkgConfig::utf8proc csv tomlplusplus)
 backlot_library(service backlot/service backlot/doctor USES backlot::api)
 backlot_library(cli backlot/cli USES backlot::client backlot::service PRIVATE cli11 tomlplusplus)

@@ -67,6 +67,7 @@ CHECKS = {
     "ops/backlot/doctor": ("actors", "doctor"),
     "ops/backlot/film": ("ops", "render_command"),
     "ops/backlot/service": ("actors", "commands profiles weights ltx2 shortages"),
+    "ops/backlot/videos": ("", "videos_command"),
     "ops/bench": ("", "bench chaos cluster large_fleet redis_failover packing lists tenants"),
     "ops/build-nvidia-kernels": ("workers/engine", "nvidia_kernels"),
     "ops/clients": ("", "python_client python_package python_retries"),

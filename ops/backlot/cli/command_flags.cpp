@@ -1,6 +1,7 @@
 #include "ops/backlot/cli/command_flags.hpp"
 
 #include "ops/backlot/cli/service_flags.hpp"
+#include "ops/backlot/cli/videos_flags.hpp"
 
 namespace backlot {
 namespace {
@@ -163,6 +164,16 @@ void add_commands(CLI::App& app, Invocation& call, std::string& config) {
   batch.add_flag("--dry-run", call.batch.dry_run, dry_run_help);
   add_client_flags(batch, call.batch.endpoint, "The server");
   batch.get_option("--url")->capture_default_str();
+
+  CLI::App& videos = add("videos", "List, look at, download or cancel a tenant's videos",
+                         "  backlot videos list --search \"red ball\" --status completed --url http://gpu-host:8000\n"
+                         "  backlot videos list --metadata scene=12 --created-after 2026-12-01 --json\n"
+                         "  backlot videos download video_0123 video_4567 -o clips/ --wait\n"
+                         "  backlot videos cancel video_0123");
+  add_client_flags(videos, call.videos.endpoint, "The server");
+  videos.get_option("--url")->capture_default_str();
+  add_retry_flag(videos, call.videos.retry_seconds);
+  add_videos_flags(videos, call.videos);
 
   CLI::App& serve = add("serve", "Run the API, the scheduler and workers",
                         "  backlot serve --model MiniMaxAI/MiniMax-H3\n"

@@ -238,6 +238,7 @@ int run_command(Invocation call) {
   if (call.command == "generate") return generate(call);
   if (call.command == "render") return render(call);
   if (call.command == "batch") return client::batch(call.batch);
+  if (call.command == "videos") return client::videos(call.videos);
   if (call.command == "qualify") return check_clip(call.qualify);
   if (call.command == "doctor") return examine(call);
   if (call.command == "ready") return doctor::host_is_ready(call.service.redis);

@@ -23,6 +23,8 @@ class PlainHelp : public CLI::Formatter {
 
 /// The long names of a command's flags, without their dashes.
 std::vector<std::string> flag_names(const CLI::App& command) {
+  // Its others say what one call is about, and a host's `model` or `output` means something else.
+  if (command.get_name() == "videos") return {"config", "url", "api-key", "retry-seconds"};
   std::vector<std::string> names;
   for (const CLI::Option* option : command.get_options()) {
     if (!option->get_lnames().empty() && option != command.get_help_ptr())

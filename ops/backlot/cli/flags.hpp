@@ -10,6 +10,7 @@
 #include "ops/backlot/client/qualify.hpp"
 #include "ops/backlot/doctor/doctor.hpp"
 #include "ops/backlot/service/options.hpp"
+#include "ops/backlot/videos/videos.hpp"
 
 namespace backlot {
 
@@ -29,6 +30,7 @@ struct Invocation {
   client::GenerateOptions generate;
   RenderOptions render;
   client::BatchOptions batch;
+  client::VideosOptions videos;
   client::QualifyOptions qualify;
   client::AdminOptions admin;
   doctor::Options doctor;

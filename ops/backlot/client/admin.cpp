@@ -127,15 +127,6 @@ const Action& chosen_action(const AdminOptions& options) {
   throw usage_error(fmt::format("`admin {}` can: {}", options.subject, fmt::join(known, ", ")));
 }
 
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const unsigned char byte : text) {
-    const bool plain = std::isalnum(byte) || byte == '-' || byte == '_' || byte == '.';
-    safe += plain ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
-  }
-  return safe;
-}
-
 Json request_body(const AdminOptions& options) {
   if (options.action == "priority") return {{"priority", options.value}};
   return options.subject == "keys" ? key_request(options) : Json::object();

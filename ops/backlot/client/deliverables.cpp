@@ -43,8 +43,10 @@ std::optional<Error> download(PatientClient& server, const std::string& video, c
     throw_errno(Blame::request, errc::output_not_writable, "cannot write " + path.string());
   });
   if (reply.status != 200) return server.refusal_in(reply);
-  if (file.sha256.empty() || sha256_of_file(path) == file.sha256) return std::nullopt;
-  return Error{Blame::dependency, errc::object_corrupt, fmt::format("its {} arrived damaged", file.variant)};
+  const std::string& expected = file.sha256.empty() ? reply.sha256 : file.sha256;
+  if (expected.empty() || sha256_of_file(path) == expected) return std::nullopt;
+  return Error{Blame::dependency, errc::object_corrupt,
+               fmt::format("its {} arrived damaged", file.variant.empty() ? "MP4" : file.variant)};
 }
 
 std::string sha256_of_file(const std::filesystem::path& path) {

@@ -81,6 +81,15 @@ int should_abort(void* state, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
 
 }  // namespace
 
+std::string escaped(std::string_view text) {
+  std::string safe;
+  for (const unsigned char byte : text) {
+    const bool plain = std::isalnum(byte) || byte == '-' || byte == '_' || byte == '.';
+    safe += plain ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
+  }
+  return safe;
+}
+
 Http::Http(const Endpoint& endpoint) : api_key_{endpoint.api_key}, curl_{curl_easy_init(), &curl_easy_cleanup} {
   const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> url{curl_url(), &curl_url_cleanup};
   if (!curl_ || !url) throw std::bad_alloc{};

@@ -20,6 +20,9 @@ struct Reply {
   std::string sha256;                ///< Of a download, if its ETag is one.
 };
 
+/// For a part of a URL.
+std::string escaped(std::string_view text);
+
 /// Requests to one server over a kept connection. One that stalls is given up, and sooner after SIGINT.
 class Http {
 public:
