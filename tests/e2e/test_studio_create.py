@@ -16,6 +16,12 @@ from studio import HOSTILE, assert_unharmed, button, control, drop, generate, op
 WIDE = (IMAGES / "wide.png").read_bytes()
 ADAPTER = ROOT / "tests/fixtures/h3/adapters/peft.safetensors"
 SETTINGS = ["prompt", "model", "size", "num_frames", "seed", "num_inference_steps", "flow_shift", "sampler", "loras"]
+BRIGHTEST = """async (image) => {
+    await image.decode();
+    const context = new OffscreenCanvas(16, 16).getContext("2d");
+    context.drawImage(image, 0, 0, 16, 16);
+    return Math.max(...context.getImageData(0, 0, 16, 16).data.filter((_, index) => index % 4 < 3));
+}"""
 
 
 def write(page, prompt, steps=2):
@@ -125,6 +131,7 @@ def test_references_have_the_labels_that_the_server_gives_and_a_bad_file_is_name
     button(page, "From assets").click()
     page.get_by_role("dialog").get_by_role("button", name="voice.wav").filter(has_text="×").click()
     button(page, "Remove <Picture 1>").wait_for()
+    assert page.locator(".reference:first-child img").evaluate(BRIGHTEST) > 100
     page.get_by_label("Start of <Video 1>").fill("1.5")
     button(page, "<Audio 2>").click()
     labels = page.locator(".reference .chip").all_inner_texts()
@@ -212,6 +219,7 @@ def test_a_double_click_makes_one_job_and_an_extension_drops_what_the_form_no_lo
     first = generate(page)
     page.get_by_role("figure").wait_for()
     assert generate(page)["id"] == first["id"]
+    page.clock.set_system_time(time.time() + 60)
 
     button(page, "Extend").click()
     button(page, "Make a new video instead").wait_for()

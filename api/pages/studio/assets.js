@@ -17,7 +17,9 @@ async function makePicture(asset, file) {
   try {
     const media = await new Promise((resolve, onerror) => {
       const ready = ({ target }) => resolve(target);
-      h(asset.type === "image" ? "img" : "video", { onload: ready, onloadeddata: ready, onerror, src: url });
+      // A video that has only loaded may draw as nothing, and many begin with black.
+      const onloadeddata = ({ target }) => { target.currentTime = asset.seconds / 2; };
+      h(asset.type === "image" ? "img" : "video", { onload: ready, onloadeddata, onseeked: ready, onerror, src: url });
     });
     const [width, height] = [media.naturalWidth ?? media.videoWidth, media.naturalHeight ?? media.videoHeight];
     const scale = 240 / Math.max(width, height);
