@@ -130,3 +130,5 @@ def test_it_says_what_the_demo_model_can_do(cluster, page):
     page.get_by_role("button", name="A yellow ball bounces").wait_for()
     assert page.get_by_text("demo model, a toy").is_visible()
     assert not page.get_by_text("weights are random").is_visible()
+    page.get_by_role("link", name="Create").click()
+    expect(page.locator("[name=model] option")).to_have_text(["h3 · demo model"])

@@ -20,7 +20,7 @@ export async function loadLoras() {
 export const modelNamed = (name) => offer.models.find((model) => model.id === offer.names.get(name));
 
 export const describe = (model) =>
-  [model.title, model.inputs.references > 0 && "with references", model.distilled && "distilled"].filter(Boolean).join(", ");
+  [model.demo ? "demo model" : model.title, model.inputs.references > 0 && "with references", model.distilled && "distilled"].filter(Boolean).join(", ");
 
 export function caveat(model) {
   if (model.demo) return "This server runs the demo model, a toy. Ask for a red, green, blue, yellow or white ball.";
