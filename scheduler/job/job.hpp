@@ -157,7 +157,7 @@ struct JobEvent {
   Instant at = 0;
   /// accepted, reprioritised, granted, checkpointed, left_gpu, retried, handed_back, succeeded, failed or cancelled.
   /// A live session's video is recorded instead of granted. A job may also be paused and continued, or be rendered
-  /// and then claimed and released by those who make its files.
+  /// and then claimed and released by those who make its files. It is postponed while its key has no budget left.
   std::string type;
   int attempt = 0;
   std::string fence;
