@@ -222,6 +222,23 @@ TEST_CASE_METHOD(Accounts,
   CHECK(usage({.start = 2029y / 1 / 1, .by_metadata = "32"}) == Report{{"2029-02 x", clips_of(1)}});
 }
 
+TEST_CASE_METHOD(Accounts, "usage with too many rows is refused, and can be had by month") {
+  render("first", {{"order", "first"}});
+  for (int day = 1; day <= 10; ++day) {
+    redis.call({"EVAL", R"(
+      for n = 1, 10000 do
+        if n > 1 then redis.call('HSET', KEYS[1], 'order' .. n, n) end
+        redis.call('HSET', KEYS[2], cjson.encode({tonumber(ARGV[1]), '', 'h3', n}), '[1,0,0,0]')
+      end)",
+                "2", "{backlot}:usage_values:2027-01:a:1", "{backlot}:usage_by_value:2027-01:a:1",
+                std::to_string(day)});
+  }
+
+  CHECK(usage({.end = 2027y / 1 / 11, .by_day = true, .by_metadata = "order"}).size() == 100'000);
+  CHECK_THROWS_WITH(usage({.by_day = true, .by_metadata = "order"}), ContainsSubstring("over 100000 rows"));
+  CHECK(usage({.by_metadata = "order"}).size() == 10'000);
+}
+
 TEST_CASE_METHOD(Accounts, "usage of a whole budget postpones the key's jobs until it is raised or the month ends") {
   keys.create({.id = "k"}, {.monthly_gpu_seconds = 2});
   constexpr int queued = 600;  // More than one script goes through.
