@@ -115,6 +115,7 @@ def test_a_server_without_keys_lets_in_named_origins_only_and_not_as_operators(c
     assert api.http.get("/v1/models").headers["vary"] == "Origin"
 
 
+@pytest.mark.sanitized
 def test_any_origin_can_read_every_refusal_but_nothing_of_admin(cluster):
     api = cluster.serve("--no-workers", "--admin-key", "operator", "--cors-origin", "*")
     api.http.headers.update({"Authorization": "Bearer operator", "Origin": OTHER})

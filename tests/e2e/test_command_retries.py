@@ -62,6 +62,7 @@ def test_generate_makes_one_job_through_lost_replies_and_refusals(api, network, 
         assert f"; trying again to {purpose} for up to 120 s" in result.stderr
 
 
+@pytest.mark.sanitized
 def test_generate_gives_up_with_what_became_of_the_job(api, network, tmp_path):
     def failure(pattern, *faults):
         network.plans.clear()

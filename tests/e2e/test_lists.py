@@ -5,6 +5,7 @@ import sys
 from datetime import UTC, datetime
 
 import openai
+import pytest
 from cluster import ROOT
 from command import succeed
 from test_packing import age, await_packing
@@ -20,6 +21,7 @@ def refusal(api, query):
     return reply.status_code, reply.json()["error"]["code"], reply.json()["error"]["param"]
 
 
+@pytest.mark.sanitized
 def test_filters_combine_and_find_packed_videos_like_others(cluster):
     api = cluster.serve("--no-workers", "--profile", "h3,testcard")
     fox = api.submit("A RED Fuchs läuft", metadata={"scene": "1", "a[b]&": "x=y %"})

@@ -102,6 +102,7 @@ def test_terms_that_are_wrong_or_would_widen_a_token_by_mistake_are_refused(team
         assert (reply.status_code, reply.json()["error"]["param"]) == (400, param), terms
 
 
+@pytest.mark.sanitized
 def test_a_token_whose_terms_were_changed_is_not_known(api, team):
     start, terms, signature = team.mint().secret.split(".")
     wider = json.loads(base64.urlsafe_b64decode(terms + "==")) | {"scopes": ALL_SCOPES}
@@ -167,6 +168,7 @@ def test_links_streams_and_sessions_end_when_a_token_expires(api, team):
     client.socket.close()
 
 
+@pytest.mark.sanitized
 def test_an_end_user_s_token_marks_what_it_makes_and_sees_nothing_else(api, team):
     ann, bob = (team.mint(metadata={"user": user}, scopes=VIDEO_SCOPES) for user in ("ann", "bob"))
     video = ann.finished(metadata={"title": "mine"})

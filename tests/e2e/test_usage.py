@@ -134,6 +134,7 @@ def test_it_is_exact_after_kills_of_a_worker_a_server_and_redis_and_after_a_rest
         copy.close()
 
 
+@pytest.mark.sanitized
 def test_a_tenant_sees_its_own_and_operators_see_all_as_json_csv_or_a_table(cluster):
     api = serve_with_keys(cluster)
     acme, other, viewer = (new_key(api, *flags) for flags in (["--tenant", "acme"], [], ["--role", "read-only"]))

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import threading
 
+import pytest
 from cluster import BIN, clean_environment
 from command import run
 
@@ -17,6 +18,7 @@ def videos(url, *words, status=0, cwd=None, **environment):
     return result
 
 
+@pytest.mark.sanitized
 def test_a_tenant_lists_looks_at_and_cancels_its_own(cluster):
     api = cluster.serve("--no-workers", "--admin-key", "the-operator-s-key")
     api.http.headers["Authorization"] = "Bearer the-operator-s-key"
@@ -56,6 +58,7 @@ def test_a_tenant_lists_looks_at_and_cancels_its_own(cluster):
     assert "KEY=VALUE" in as_acme("list", "--metadata", "scene=", status=1).stderr
 
 
+@pytest.mark.sanitized
 def test_downloads_wait_and_replace_nothing_unasked(cluster, tmp_path):
     api, here = cluster.serve("--no-workers"), tmp_path / "here"
     here.mkdir()

@@ -43,7 +43,7 @@ Reply PatientClient::ask(const std::function<Reply(Http&)>& request, std::string
     const std::chrono::seconds limit = was_reached_ ? patience_.outage : patience_.first_contact;
     const auto give_up = away_since.value_or(now) + limit;
     if (now + reply.retry_after >= give_up) {
-      const std::string_view advice = was_reached_ ? patience_.advice : "start `backlot serve`, or pass another --url";
+      const std::string advice = was_reached_ ? patience_.advice : "start `backlot serve`, or pass another --url";
       if (!advice.empty()) error.message = followed_by(error.message, advice);
       throw Failure{error};
     }
