@@ -67,7 +67,8 @@ ModelAnswer answer_in(const Json& reply) {
   const Json ending = member_at(reply, "/choices/0/finish_reason");
   if (ending == "length") reject_answer("its answer was cut off at its limit of tokens");
   if (ending == "content_filter") reject_answer("its content filter refused the request");
-  if (const Json why = member_at(reply, "/choices/0/message/refusal"); why.is_string() && why != "")
+  if (const Json why = member_at(reply, "/choices/0/message/refusal");
+      why.is_string() && !why.get<std::string>().empty())
     reject_as_refused(why.get_ref<const std::string&>());
 
   const Json content = member_at(reply, "/choices/0/message/content");

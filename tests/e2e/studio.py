@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 expect.set_options(timeout=60_000)
 
-HOSTILE = "<img src=x onerror=\"window.hacked=1\"> '; touch hacked $(id) `id` \\ &amp; \u202eאב 🎬"
+HOSTILE = '<img src=x onerror="window.hacked=1"> \'; touch hacked $(id) `id` \\ &amp; \u202eאב 🎬'
 
 
 def open_studio(page, api, place="create"):

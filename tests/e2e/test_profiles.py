@@ -36,7 +36,8 @@ def test_a_model_takes_what_its_description_offers(cluster):
     api = cluster.serve("--no-workers", "--profile", "h3,fast-h3,h3-ref,ltx-2")
     inputs = {name: list(api.get(f"/v1/models/{name}")["inputs"].values()) for name in ("h3", "h3-ref", "ltx-2")}
     assert inputs == {"h3": [1, 1, 4, 0], "h3-ref": [0, 0, 4, 12], "ltx-2": [1, 0, 4, 0]}
-    names = [[row["name"] for row in api.get(f"/v1/models/{name}")["parameters"]] for name in ("h3", "fast-h3", "ltx-2")]
+    tables = [api.get(f"/v1/models/{name}")["parameters"] for name in ("h3", "fast-h3", "ltx-2")]
+    names = [[row["name"] for row in table] for table in tables]
     shifts = ["flow_shift", "audio_flow_shift"]
     assert names == [[*shifts, "step_skipping", "sampler"], shifts, ["refine_steps"]]
 

@@ -25,7 +25,8 @@ def test_it_sees_all_that_operators_see_but_secrets_and_can_do_nothing(cluster, 
 
     assert len(ROUTES) == len(re.findall(r"Access::\w+,", (ROOT / "api/router.cpp").read_text())) > 70
     for method, pattern, access in ROUTES:
-        subject = "admin" if pattern.startswith(("/admin/assets", "/studio/")) else pattern.partition("/{id}")[0].split("/")[-1]
+        is_page = pattern.startswith(("/admin/assets", "/studio/"))
+        subject = "admin" if is_page else pattern.partition("/{id}")[0].split("/")[-1]
         path = pattern.format(id=ids.get(subject, job), n=0)
         body = {} if method == "GET" else {"json": {"prompt": "a", "weight": 2, "priority": "high"}}
         reply = api.http.request(method, path, headers={"Authorization": f"Bearer {viewer['key']}"}, **body)

@@ -79,7 +79,9 @@ def test_from_an_upload_to_a_download_with_hostile_text_in_every_field(cluster, 
     page.get_by_text("The command is copied").wait_for()
     command, key = page.evaluate("navigator.clipboard.readText()"), acme.headers["Authorization"].split()[1]
     again = json.loads(run("sh", "-c", command, cwd=tmp_path, no_proxy="*", BACKLOT_API_KEY=key).stdout)
-    assert ([again[name] for name in SETTINGS], key in command, (tmp_path / "hacked").exists()) == (wanted, False, False)
+    assert [again[name] for name in SETTINGS] == wanted
+    assert key not in command
+    assert not (tmp_path / "hacked").exists()
 
     button(page, "Reset").click()
     button(page, "Reuse settings").click()
