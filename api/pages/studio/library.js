@@ -1,4 +1,4 @@
-// The Library tab. Only the rows in sight are on the page, so it is as quick at the end of a long list as at the start.
+// The Library tab. Only the rows in sight are on the page, so a long list does not make it grow.
 
 import { h } from "./elements.js";
 import { moment } from "./formats.js";
