@@ -137,7 +137,8 @@ def test_a_live_session_has_its_loras_in_every_segment(cluster, folder):
     client = Client(api)
     client.start(["one", "two"], loras=["ink"]).until("prompt_sources_blocked")
     # The session hears of a segment's end from Redis, and so can be ahead of the log.
-    ran = api.await_log(r"(?s)(video_\w+): completed.*?(video_\w+): completed").groups()
+    wait_for(lambda: api.log.count(": completed") >= 2, "both segments in the log")
+    ran = re.findall(r"(video_\w+): completed", api.log)
 
     assert [api.get(f"/admin/api/jobs/{job}")["loras"] for job in ran] == [[{"name": "ink", "scale": 1}]] * 2
     client.finish()
