@@ -51,6 +51,11 @@ Json member_at(const Json& reply, const char* pointer) {
   return reply.contains(place) ? reply.at(place) : Json{};
 }
 
+std::string string_at(const Json& reply, const char* pointer) {
+  const Json text = member_at(reply, pointer);
+  return text.is_string() ? text.get<std::string>() : "";
+}
+
 std::int64_t count_at(const Json& reply, const char* pointer) {
   const Json count = member_at(reply, pointer);
   return count.is_number_unsigned() && count <= INT32_MAX ? count.get<std::int64_t>() : 0;
@@ -67,12 +72,10 @@ ModelAnswer answer_in(const Json& reply) {
   const Json ending = member_at(reply, "/choices/0/finish_reason");
   if (ending == "length") reject_answer("its answer was cut off at its limit of tokens");
   if (ending == "content_filter") reject_answer("its content filter refused the request");
-  if (const Json why = member_at(reply, "/choices/0/message/refusal");
-      why.is_string() && !why.get<std::string>().empty())
-    reject_as_refused(why.get_ref<const std::string&>());
+  if (const std::string why = string_at(reply, "/choices/0/message/refusal"); !why.empty()) reject_as_refused(why);
 
-  const Json content = member_at(reply, "/choices/0/message/content");
-  const std::string_view text = content.is_string() ? after_reasoning(content.get_ref<const std::string&>()) : "";
+  const std::string content = string_at(reply, "/choices/0/message/content");
+  const std::string_view text = after_reasoning(content);
   if (text.empty()) reject_answer("it gave an empty answer");
   return {std::string{text}, {count_at(reply, "/usage/prompt_tokens"), count_at(reply, "/usage/completion_tokens")}};
 }
